@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(tilesim VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "A cycle-approximate simulator of tiled AI accelerators")
+
+option(TILESIM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TILESIM_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Folder.cmake)
+
+add_library(tilesim SHARED)
+add_library(tilesim::tilesim ALIAS tilesim)
+
+# Each folder may include only the folders before it.
+foreach(folder base traces memory exchange tiles kernels sim)
+  add_subdirectory(${folder})
+endforeach()
+
+if(TILESIM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

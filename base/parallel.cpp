@@ -1,0 +1,60 @@
+#include "base/parallel.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace tilesim {
+namespace {
+
+thread_local bool inside_parallel_for = false;
+
+Index thread_count() {
+  const char* asked = std::getenv("TILESIM_THREADS");
+  return std::max<Index>(
+      1, asked != nullptr ? std::strtol(asked, nullptr, 10) : std::thread::hardware_concurrency());
+}
+
+}  // namespace
+
+void parallel_for(Index count, const std::function<void(Index)>& work) {
+  static const Index available = thread_count();
+  const Index threads = inside_parallel_for ? 1 : std::min(available, count);
+  if (threads <= 1) {
+    for (Index index = 0; index < count; ++index) work(index);
+    return;
+  }
+
+  std::atomic<Index> next = 0;
+  std::mutex failure_lock;
+  std::exception_ptr failure;
+  Index failed_index = count;
+  const auto drain = [&] {
+    inside_parallel_for = true;
+    for (Index index = next++; index < count; index = next++) {
+      try {
+        work(index);
+      } catch (...) {
+        const std::lock_guard guard(failure_lock);
+        if (index < failed_index) {
+          failure = std::current_exception();
+          failed_index = index;
+        }
+        next = count;
+      }
+    }
+    inside_parallel_for = false;
+  };
+  {
+    std::vector<std::jthread> helpers;
+    for (Index thread = 1; thread < threads; ++thread) helpers.emplace_back(drain);
+    drain();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace tilesim

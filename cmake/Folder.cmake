@@ -1,0 +1,26 @@
+# The settings that every target built from this tree shares.
+add_library(tilesim_settings INTERFACE)
+target_compile_features(tilesim_settings INTERFACE cxx_std_20)
+target_include_directories(tilesim_settings INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(tilesim_settings INTERFACE
+  -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TILESIM_WERROR}>:-Werror>
+  -fno-semantic-interposition
+  # A fused multiply-add rounds differently, and results may not depend on the host.
+  -ffp-contract=off)
+target_link_libraries(tilesim_settings INTERFACE fmt::fmt Threads::Threads PkgConfig::SystemC)
+
+# Makes the object library tilesim_NAME of every source below the current folder, and puts it in libtilesim.
+function(tilesim_folder name)
+  cmake_parse_arguments(PARSE_ARGV 1 folder "" "" "USES;EXCEPT")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  if(folder_EXCEPT)
+    list(REMOVE_ITEM sources ${folder_EXCEPT})
+  endif()
+  if(NOT sources)
+    return()
+  endif()
+  add_library(tilesim_${name} OBJECT ${sources})
+  set_target_properties(tilesim_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_link_libraries(tilesim_${name} PRIVATE tilesim_settings ${folder_USES})
+  target_link_libraries(tilesim PRIVATE tilesim_${name})
+endfunction()

@@ -1,0 +1,1 @@
+tilesim_folder(kernels USES Eigen3::Eigen)

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/dims.hpp"
+
+namespace tilesim::kernels {
+
+/// What a vector unit does to single elements. Comparisons and logic give 0 or 1.
+enum class Fn : std::uint8_t {
+  // Leaves.
+  Operand,
+  Constant,
+  // One argument.
+  Neg,
+  Abs,
+  Sign,
+  Floor,
+  Ceil,
+  Round,
+  Trunc,
+  Not,
+  IsNan,
+  IsInf,
+  Reciprocal,
+  Sqrt,
+  Rsqrt,
+  Exp,
+  Expm1,
+  Log,
+  Log1p,
+  Erf,
+  Sin,
+  Cos,
+  Tan,
+  Asin,
+  Acos,
+  Atan,
+  Sinh,
+  Cosh,
+  Tanh,
+  Asinh,
+  Acosh,
+  Atanh,
+  Relu,
+  Sigmoid,
+  Softplus,
+  Swish,
+  GeluTanh,
+  GeluErf,
+  // Two.
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Pow,
+  Min,
+  Max,
+  FloorMod,
+  TruncMod,
+  Equal,
+  NotEqual,
+  Less,
+  LessEqual,
+  Greater,
+  GreaterEqual,
+  And,
+  Or,
+  Xor,
+  // Three: condition, then, else.
+  Select,
+};
+
+/// A formula over the elements of some operands, which one codelet evaluates without storing what lies
+/// between. Immutable; a subexpression that is used twice is computed once.
+class Expr {
+ public:
+  struct Node {
+    Fn fn = Fn::Constant;
+    double value = 0;  ///< The constant, or the operand's position.
+    std::vector<Expr> arguments;
+  };
+
+  Expr(double constant);  // NOLINT(google-explicit-constructor): formulas read like `0.5 * x`.
+  Expr(Fn fn, std::vector<Expr> arguments);
+  static Expr operand(int position);
+
+  const Node& node() const { return *node_; }
+
+ private:
+  std::shared_ptr<const Node> node_;
+};
+
+inline Expr call(Fn fn, const Expr& a) { return {fn, {a}}; }
+inline Expr call(Fn fn, const Expr& a, const Expr& b) { return {fn, {a, b}}; }
+inline Expr select(const Expr& condition, const Expr& a, const Expr& b) {
+  return {Fn::Select, {condition, a, b}};
+}
+inline Expr operator-(const Expr& a) { return call(Fn::Neg, a); }
+inline Expr operator+(const Expr& a, const Expr& b) { return call(Fn::Add, a, b); }
+inline Expr operator-(const Expr& a, const Expr& b) { return call(Fn::Sub, a, b); }
+inline Expr operator*(const Expr& a, const Expr& b) { return call(Fn::Mul, a, b); }
+inline Expr operator/(const Expr& a, const Expr& b) { return call(Fn::Div, a, b); }
+
+/// The formula with operand i replaced by operands[i].
+Expr substitute(const Expr& formula, const std::vector<Expr>& operands);
+
+/// Equal for formulas that compute the same in the same way.
+std::string to_string(const Expr& formula);
+
+}  // namespace tilesim::kernels

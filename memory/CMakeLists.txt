@@ -1,0 +1,1 @@
+tilesim_folder(memory USES Eigen3::Eigen)

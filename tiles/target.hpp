@@ -1,0 +1,87 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "exchange/fabric_spec.hpp"
+#include "memory/layout.hpp"
+#include "memory/specs.hpp"
+
+namespace tilesim::tiles {
+
+/// One way to run the matrix unit: it holds a block_in x block_out block of weights and streams rows through
+/// it.
+struct MatrixMode {
+  memory::DType input = memory::DType::Float16;
+  memory::DType partials = memory::DType::Float32;
+  Index block_in = 1;
+  Index block_out = 1;
+  double row_cycles = 1;
+
+  double macs_per_cycle() const { return static_cast<double>(block_in * block_out) / row_cycles; }
+};
+
+struct MatrixUnitSpec {
+  Index units = 1;  ///< Per tile; they share out the weight blocks.
+  std::vector<MatrixMode> modes;
+  Index row_grain = 1;  ///< Rows stream in groups of this many.
+  double load_bytes_per_cycle = 1;
+  bool load_overlaps = false;         ///< Whether the next block loads while rows stream through this one.
+  Cycles block_cycles = 0;            ///< Control overhead for each weight block.
+  Cycles drain_cycles = 0;            ///< To fill and drain the pipeline, for each weight block.
+  Cycles start_cycles = 0;            ///< Once for each vertex.
+  double grouped_macs_per_cycle = 0;  ///< Of a 16-bit mode for groups of few channels; 0 if there is none.
+  std::vector<memory::Layout> layouts{memory::Layout::Flat};  ///< Those in which it takes images.
+};
+
+/// Workers run the vector codelets. Each issues one vector instruction every `issue_cycles`: a slot.
+struct VectorUnitSpec {
+  Index workers = 1;
+  double issue_cycles = 1;
+  Bytes bytes = 8;  ///< The width of a vector.
+};
+
+/// What a program costs in a tile's own memory. All 0 on a chip that runs its code from main memory.
+struct CodeSpec {
+  Bytes instruction_bytes = 0;
+  Bytes pointer_bytes = 0;  ///< Of vertex state, for each operand.
+  Bytes control_bytes_per_step = 0;
+  Bytes exchange_bytes_per_send = 0;
+  Bytes exchange_bytes_per_receive = 0;
+  Bytes stack_bytes = 0;
+};
+
+struct TileSpec {
+  int count = 1;
+  VectorUnitSpec vector;
+  MatrixUnitSpec matrix;
+  CodeSpec code;
+  double copy_bytes_per_cycle = 8;  ///< Of a copy within the tile.
+};
+
+/// A machine, as an architecture file describes it.
+struct Target {
+  std::string name;
+  int chips = 0;  ///< 0: as many as the plan needs.
+  double clock = 1e9;
+  TileSpec tiles;
+  memory::TcmSpec tcm;
+  memory::MainMemorySpec main;
+  memory::DmaSpec dma;
+  exchange::FabricSpec fabric;
+  std::string default_placement = "tcm";
+};
+
+/// The fastest mode for `input` that accumulates at least as precisely as `partials`; null if there is none.
+const MatrixMode* find_matrix_mode(const TileSpec& tile, memory::DType input, memory::DType partials);
+
+/// Elements of `dtype` in one vector.
+Index vector_lanes(const TileSpec& tile, memory::DType dtype);
+
+/// One tile's best rate of multiply-adds, on whichever unit is faster.
+double peak_macs_per_cycle(const TileSpec& tile, memory::DType input, memory::DType partials);
+
+/// The time of a vertex whose busiest worker issues `slots` instructions.
+Cycles slot_cycles(const TileSpec& tile, double slots);
+
+}  // namespace tilesim::tiles

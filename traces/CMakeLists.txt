@@ -1,0 +1,1 @@
+tilesim_folder(traces USES nlohmann_json::nlohmann_json)

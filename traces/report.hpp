@@ -1,0 +1,118 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "traces/event.hpp"
+
+namespace tilesim::traces {
+
+struct LayerReport {
+  std::string name;
+  std::string op;
+  std::string implementation;
+  std::string plan;  ///< How its matrix product is split, if it has one.
+  CyclesByActivity cycles;
+  CyclesByPhase phases;
+  Index flops = 0;
+  Index parameters = 0;
+  Bytes exchange_bytes = 0;
+  Bytes main_bytes = 0;
+};
+
+/// One step of the program. A step in a loop stands once, and its figures cover all its runs.
+struct StepReport {
+  std::string name;
+  std::string kind;  ///< "compute", "exchange", "dma", "wait", "link" or "host".
+  int layer = -1;    ///< Index into Report::layers.
+  Phase phase = Phase::Forward;
+  int stage = 0;  ///< The pipeline stage whose program holds the step.
+  Index runs = 0;
+  Cycles cycles = 0;
+  int tiles_used = 0;
+  BytesByCategory live;       ///< Over all tiles of the chip, code included.
+  Bytes live_tile_bytes = 0;  ///< On the fullest tile at this step, gaps included.
+};
+
+/// A tile at its own worst step.
+struct TileReport {
+  int stage = 0;
+  int tile = 0;
+  BytesByCategory bytes;
+  Bytes peak_bytes = 0;  ///< The categories plus the allocator's gaps.
+  int peak_step = 0;
+  Cycles compute_cycles = 0;  ///< Spent in its own codelets.
+};
+
+/// A block of memory and the steps over which it is live, both ends included.
+struct VariableReport {
+  std::string name;
+  Category category = Category::Activations;
+  bool in_main_memory = false;
+  Bytes bytes = 0;
+  Bytes fullest_tile_bytes = 0;  ///< Its share of MemoryReport::fullest_tile.
+  int first_step = 0;
+  int last_step = 0;
+};
+
+struct MemoryReport {
+  bool fits = true;
+  Bytes tile_capacity_bytes = 0;
+  Bytes peak_tile_bytes = 0;
+  Bytes peak_total_bytes = 0;
+  Bytes peak_main_bytes = 0;
+  Bytes main_capacity_bytes = 0;
+  int fullest_tile = 0;  ///< Index into Report::tiles.
+  int peak_step = 0;     ///< The fullest tile's worst step.
+};
+
+struct TrafficReport {
+  Bytes exchange_bytes = 0;
+  Bytes main_bytes = 0;
+  Bytes link_bytes = 0;
+};
+
+/// One tile's own time in each step, kept only for the tiles that the user asked for.
+struct TileDetail {
+  int tile = 0;
+  std::vector<Cycles> busy_cycles;  ///< Per entry of Report::steps, for one run of the step.
+};
+
+/// Everything that one simulated step tells. The writers turn it into files.
+struct Report {
+  std::string model;
+  std::string arch;
+  std::map<std::string, std::string> settings;  ///< The user's --set values.
+  int chips = 1;
+  int tiles_per_chip = 1;
+  double clock_hertz = 1;
+  double peak_flops_per_second = 0;  ///< Over all chips, in the type that most of the model's work has.
+
+  CyclesByActivity cycles;  ///< The critical path.
+  Index samples = 1;        ///< Rows per step, over all replicas and micro-batches.
+  Index flops = 0;
+  Index parameters = 0;
+  MemoryReport memory;
+  TrafficReport traffic;
+
+  std::vector<LayerReport> layers;
+  std::vector<StepReport> steps;
+  std::vector<TileReport> tiles;
+  std::vector<VariableReport> variables;
+  std::vector<TileDetail> tile_details;
+  std::vector<Event> timeline;  ///< In time order for each chip and engine; the first kMostEvents of the run.
+  bool timeline_is_whole = true;
+
+  /// Tensor name to .npy file, relative to the output folder.
+  std::map<std::string, std::string> values;
+  std::map<std::string, std::string> gradients;
+  std::vector<std::string> notes;
+
+  /// Keeps trace.json within what a browser opens.
+  static constexpr std::size_t kMostEvents = 200'000;
+
+  double seconds() const { return static_cast<double>(cycles.total()) / clock_hertz; }
+};
+
+}  // namespace tilesim::traces
