@@ -1,6 +1,8 @@
 #pragma once
 
-#include "kernels/core/graph.hpp"
+#include <optional>
+
+#include "kernels/core/op.hpp"
 #include "kernels/elementwise/expr.hpp"
 
 namespace tilesim::kernels {
@@ -11,17 +13,36 @@ struct MapResult {
   int overwrites = -1;  ///< The input whose bytes it takes over, to update a weight in place.
 };
 
+using MapResults = std::vector<MapResult>;
+
 /// Evaluates formulas over inputs that broadcast as in NumPy, in one codelet. Operand i is inputs[i]; their
 /// types may differ. The gradient is derived from the formulas.
-Tensors map(const std::string& name, const Tensors& inputs, const std::vector<MapResult>& results);
+Tensors map(const std::string& name, const Tensors& inputs, const MapResults& results);
 /// One result, of the first input's type.
 Tensor map(const std::string& name, const Tensors& inputs, const Expr& formula);
+
+/// The formulas of a node that map() added; null for any other op.
+const MapResults* map_results(const Op& op);
+
+/// The steps of map(), for an op that lowers several steps itself.
+Values lower_map(ProgramBuilder& builder, const std::string& name, const Values& inputs,
+                 const MapResults& results);
+
+/// The backward pass of map(), for an op that computes these formulas.
+Tensors map_gradient(const std::string& name, const MapResults& results, const Backward& backward);
 
 /// One function of inputs of one type. Comparisons and logic give bool; an integer division truncates.
 Tensor apply(Fn fn, const Tensors& inputs);
 Tensor cast(Tensor x, DType dtype);
+/// int32 0, 1, ..., count - 1.
+Tensor iota(Graph& graph, Index count);
+
 /// By its Keras name, such as "relu"; "linear" returns x. Refuses others.
 Tensor activate(Tensor x, const std::string& activation);
+/// The same as a formula. Nothing for softmax and log_softmax, which read a whole row.
+std::optional<Expr> activation_formula(const Expr& x, const std::string& activation);
+/// The tanh form if `approximate`, else the erf form.
+Tensor gelu(Tensor x, bool approximate);
 
 inline Tensor operator+(Tensor a, Tensor b) { return apply(Fn::Add, {a, b}); }
 inline Tensor operator-(Tensor a, Tensor b) { return apply(Fn::Sub, {a, b}); }

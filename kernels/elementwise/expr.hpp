@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -74,6 +75,10 @@ enum class Fn : std::uint8_t {
   Select,
 };
 
+/// GeluTanh is x / 2 x (1 + tanh(kGeluScale x (x + kGeluCubic x x^3))).
+inline constexpr double kGeluScale = 0.7978845608028654;
+inline constexpr double kGeluCubic = 0.044715;
+
 /// A formula over the elements of some operands, which one codelet evaluates without storing what lies
 /// between. Immutable; a subexpression that is used twice is computed once.
 class Expr {
@@ -104,6 +109,23 @@ inline Expr operator+(const Expr& a, const Expr& b) { return call(Fn::Add, a, b)
 inline Expr operator-(const Expr& a, const Expr& b) { return call(Fn::Sub, a, b); }
 inline Expr operator*(const Expr& a, const Expr& b) { return call(Fn::Mul, a, b); }
 inline Expr operator/(const Expr& a, const Expr& b) { return call(Fn::Div, a, b); }
+
+inline Expr clamp(const Expr& x, const Expr& low, const Expr& high) {
+  return call(Fn::Min, call(Fn::Max, x, low), high);
+}
+
+/// What is known of a function apart from its values.
+struct FnInfo {
+  const char* name;  ///< "floor_mod".
+  int arity;
+  double slots_16;  ///< For one vector of elements of at most 16 bits.
+  double slots_32;
+};
+
+const FnInfo& info_of(Fn fn);
+
+/// The formula's value, if it is one number.
+std::optional<double> constant_of(const Expr& formula);
 
 /// The formula with operand i replaced by operands[i].
 Expr substitute(const Expr& formula, const std::vector<Expr>& operands);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/graph.hpp"
+#include "kernels/elementwise/elementwise.hpp"
 
 namespace tilesim::kernels {
 
@@ -11,5 +11,39 @@ Tensor reduce(Reduction reduction, Tensor x, const Dims& axes, bool keep_dims = 
 
 /// Sums away the axes along which `shape` was broadcast to x's shape.
 Tensor sum_to_shape(Tensor x, const Dims& shape);
+
+/// The int32 position of the first largest element along the axis, or of the last.
+Tensor argmax(Tensor x, Index axis, bool keep_dims = false, bool last = false);
+Tensor argmin(Tensor x, Index axis, bool keep_dims = false, bool last = false);
+
+/// A reduction of formulas, in one pass over inputs that broadcast as in NumPy.
+struct FusedReduction {
+  Reduction reduction = Reduction::Sum;
+  Dims axes;                ///< Not negative. The results keep them, with extent 1.
+  std::vector<Expr> terms;  ///< What is reduced; operand i is input i.
+  MapResults results;       ///< Operand i is the reduction of terms[i].
+};
+
+/// Has no gradient: it is what other ops and their gradients run as.
+Tensors reduce_fused(const std::string& name, const Tensors& inputs, const FusedReduction& fused);
+
+/// The steps of reduce_fused(), for an op that lowers several steps itself.
+Values lower_reduce(ProgramBuilder& builder, const std::string& name, const Values& inputs,
+                    const FusedReduction& fused);
+
+struct PlainReduction {
+  Reduction reduction = Reduction::Sum;
+  Dims axes;  ///< In order, and not negative.
+};
+
+/// What a node that reduce() added computes; null for any other op. Its output keeps the reduced axes.
+const PlainReduction* plain_reduction(const Op& op);
+
+/// In order and not negative. Refuses one that is out of range or given twice.
+Dims normalize_axes(const Dims& axes, int rank);
+/// The shape with extent 1 along the axes.
+Dims reduced_shape(Dims shape, const Dims& axes);
+/// The axes along which `shape` is broadcast to `wider`.
+Dims broadcast_axes(const Dims& shape, const Dims& wider);
 
 }  // namespace tilesim::kernels
