@@ -1,0 +1,18 @@
+#pragma once
+
+#include "memory/view.hpp"
+#include "tiles/codelet.hpp"
+
+namespace tilesim::kernels {
+
+/// Decides which elements are kept, whichever tile holds them.
+struct DropoutMask {
+  double rate = 0;
+  std::uint64_t stream = 0;  ///< Tells one dropout's random numbers from another's.
+  memory::View draws;        ///< For each element, the number of its random draw.
+};
+
+/// With an input, gives it masked and scaled. Without, gives the mask.
+tiles::CodeletPtr dropout_codelet(const DropoutMask& mask);
+
+}  // namespace tilesim::kernels

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "kernels/core/graph.hpp"
+#include "kernels/gather/codelets.hpp"
+
+namespace tilesim::kernels {
+
+/// For [part.rows, columns] of a table and [n] ids, [n, columns]. An id outside the part gives zeros.
+Tensor lookup_rows(Tensor rows, Tensor ids, const TablePart& part);
+
+/// The gradient of that: [part.rows, columns].
+Tensor scatter_add_rows(Tensor updates, Tensor ids, const TablePart& part);
+
+}  // namespace tilesim::kernels

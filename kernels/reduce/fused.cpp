@@ -1,0 +1,63 @@
+#include <limits>
+
+#include "kernels/elementwise/alignment.hpp"
+#include "kernels/elementwise/formulas.hpp"
+#include "kernels/reduce/codelet.hpp"
+#include "kernels/views/views.hpp"
+
+namespace tilesim::kernels {
+namespace {
+
+class FusedReduce : public Op {
+ public:
+  FusedReduce(std::string name, FusedReduction fused) : name_(std::move(name)), fused_(std::move(fused)) {}
+
+  std::string name() const override { return name_; }
+
+  Types infer(const Types& inputs) const override {
+    const Dims shape = reduced_shape(common_shape(inputs), fused_.axes);
+    Types outputs;
+    for (const MapResult& result : fused_.results) outputs.push_back({result.dtype, shape});
+    return outputs;
+  }
+
+  Index flops(const Types& inputs, const Types& /*outputs*/) const override {
+    return checked_mul(common_shape(inputs).product(),
+                       Formulas(fused_.terms).operations() + std::ssize(fused_.terms));
+  }
+
+  std::optional<Strip> strip(const Types& inputs, const Box& box) const override {
+    const Dims shape = common_shape(inputs);
+    Box read = box;
+    for (const Index axis : fused_.axes) read.extent[axis] = shape[axis];
+    return Strip{nullptr, broadcast_boxes(inputs, read)};
+  }
+
+  Values lower(const Lowering& lowering) const override {
+    return lower_reduce(lowering.builder, name_, lowering.inputs, fused_);
+  }
+
+ private:
+  std::string name_;
+  FusedReduction fused_;
+};
+
+Tensors reduce_nothing(const std::string& name, Graph& graph, const Dims& shape,
+                       const FusedReduction& fused) {
+  double total = neutral_element(combiner_of(fused.reduction));
+  if (fused.reduction == Reduction::Mean) total = std::numeric_limits<double>::quiet_NaN();
+  if (fused.reduction == Reduction::Any) total = 0;
+  const Tensor totals = fill(graph, {DType::Float32, reduced_shape(shape, fused.axes)}, total);
+  return map(name, Tensors(fused.terms.size(), totals), fused.results);
+}
+
+}  // namespace
+
+Tensors reduce_fused(const std::string& name, const Tensors& inputs, const FusedReduction& fused) {
+  Graph& graph = *inputs.front().graph;
+  const Dims shape = common_shape(types_of(inputs));
+  if (shape.product() == 0) return reduce_nothing(name, graph, shape, fused);
+  return graph.add(std::make_shared<FusedReduce>(name, fused), inputs);
+}
+
+}  // namespace tilesim::kernels
