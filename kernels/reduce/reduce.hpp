@@ -16,6 +16,9 @@ Tensor sum_to_shape(Tensor x, const Dims& shape);
 Tensor argmax(Tensor x, Index axis, bool keep_dims = false, bool last = false);
 Tensor argmin(Tensor x, Index axis, bool keep_dims = false, bool last = false);
 
+/// Running sums. With `exclusive`, each element is left out of its own.
+Tensor cumsum(Tensor x, Index axis, bool exclusive = false, bool reverse = false);
+
 /// A reduction of formulas, in one pass over inputs that broadcast as in NumPy.
 struct FusedReduction {
   Reduction reduction = Reduction::Sum;
