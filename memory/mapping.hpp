@@ -74,8 +74,9 @@ class Grid {
   Grid without_axis(Index axis) const;
   /// With other cuts, and so possibly another extent, for one axis.
   Grid with_axis(Index axis, Index extent, AxisCuts cuts) const;
-  /// An owning grid on the same tiles: halos are trimmed, and copies share their cell out.
-  Grid ownership() const;
+  /// An owning grid on the same tiles: halos are trimmed, and copies share their cell out, each getting
+  /// at least so many elements.
+  Grid ownership(Index least_elements = 1) const;
 
   bool operator==(const Grid& other) const;
 

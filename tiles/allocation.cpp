@@ -1,0 +1,170 @@
+#include "tiles/allocation.hpp"
+
+#include "memory/arena.hpp"
+#include "tiles/step_pricer.hpp"
+
+namespace tilesim::tiles {
+namespace {
+
+using traces::Category;
+
+constexpr Bytes kMainAlignment = 128;
+
+class Allocator {
+ public:
+  Allocator(const Program& program, const Target& target)
+      : program_(program), target_(target), tiles_(target.tiles.count), need_(target.tiles.count) {
+    result_.lifetimes = find_lifetimes(program);
+    result_.addresses.resize(program.variables.size());
+    result_.tiles.resize(target.tiles.count);
+  }
+
+  Allocation run(const TileCosts& code, bool keep_addresses) {
+    load_code(code);
+    const std::size_t steps = program_.steps.size();
+    std::vector<std::vector<VariableId>> born(steps);
+    std::vector<std::vector<VariableId>> dying(steps);
+    for (VariableId id = 0; id < std::ssize(program_.variables); ++id) {
+      if (!result_.lifetimes[id].is_used()) continue;
+      born[result_.lifetimes[id].first].push_back(id);
+      if (!program_.variables[id].persistent) dying[result_.lifetimes[id].last].push_back(id);
+    }
+    for (std::size_t step = 0; step < steps; ++step) {
+      // What is released first should lie on top.
+      std::ranges::stable_sort(born[step], std::greater(), [&](VariableId id) {
+        return std::pair(program_.variables[id].persistent, result_.lifetimes[id].last);
+      });
+      for (const VariableId id : born[step]) take(id);
+      record(static_cast<int>(step));
+      for (auto id = dying[step].rbegin(); id != dying[step].rend(); ++id) release(*id);
+      for (const VariableId id : dying[step]) settle_addresses(id, keep_addresses);
+    }
+    for (VariableId id = 0; id < std::ssize(program_.variables); ++id) {
+      if (program_.variables[id].persistent) settle_addresses(id, keep_addresses);
+    }
+    const auto fullest = std::ranges::max_element(result_.tiles, {}, &traces::TileReport::peak_bytes);
+    result_.fullest_tile = static_cast<int>(fullest - result_.tiles.begin());
+    return std::move(result_);
+  }
+
+ private:
+  struct TileMemory {
+    memory::Arena bottom;
+    memory::Arena top;
+    traces::BytesByCategory live;
+  };
+
+  void load_code(const TileCosts& code) {
+    for (int tile = 0; tile < target_.tiles.count; ++tile) {
+      traces::BytesByCategory& live = tiles_[tile].live;
+      live[Category::VertexCode] = code.vertex_code[tile];
+      live[Category::VertexState] = code.vertex_state[tile];
+      live[Category::ControlCode] = code.control_code[tile];
+      live[Category::ExchangeCode] = code.exchange_code[tile];
+      live[Category::Stacks] = target_.tiles.code.stack_bytes;
+      live[Category::Reserved] = target_.tcm.reserved;
+      need_[tile] = round_up(live.total(), target_.tcm.alignment);
+      tiles_[tile].bottom.allocate(need_[tile]);
+      live_ += live;
+      result_.tiles[tile] = {0, tile, live, need_[tile], 0, code.compute_cycles[tile]};
+    }
+  }
+
+  /// Activations kept for the backward pass nest like a stack, as weights do.
+  bool is_long_lived(VariableId id) const {
+    const Lifetime& life = result_.lifetimes[id];
+    return program_.variables[id].persistent || program_.steps[life.first].phase != program_.steps[life.last].phase;
+  }
+
+  /// Calls `visit` with the grid's tile, the chip's tile and the aligned size of each cell.
+  template <typename Visit>
+  void each_cell(const Variable& variable, Visit visit) const {
+    std::vector<Bytes> sizes = cell_bytes(variable);
+    for (Bytes& size : sizes) size = round_up(size, target_.tcm.alignment);
+    const std::vector<int>& extents = variable.mapping.grid.extent_of_tile();
+    ensure(std::ssize(extents) <= target_.tiles.count, "a grid fits the chip");
+    for (int own = 0; own < std::ssize(extents); ++own) {
+      if (extents[own] == memory::Grid::kNoCell) continue;
+      visit(own, chip_tile(variable.mapping, own, target_.tiles.count), sizes[extents[own]]);
+    }
+  }
+
+  static Bytes main_size(const Variable& variable) { return round_up(cell_bytes(variable).front(), kMainAlignment); }
+
+  void take(VariableId id) {
+    const Variable& variable = program_.variables[id];
+    std::vector<Bytes>& addresses = result_.addresses[id];
+    addresses.resize(variable.mapping.grid.span());
+    if (variable.space == memory::Space::Main) {
+      addresses[0] = main_.allocate(main_size(variable));
+      result_.peak_main_bytes = std::max(result_.peak_main_bytes, main_.top());
+      return;
+    }
+    const auto arena = is_long_lived(id) ? &TileMemory::bottom : &TileMemory::top;
+    each_cell(variable, [&](int own, int tile, Bytes size) {
+      addresses[own] = (tiles_[tile].*arena).allocate(size);
+      count(tile, variable.category, size);
+    });
+  }
+
+  void release(VariableId id) {
+    const Variable& variable = program_.variables[id];
+    const std::vector<Bytes>& addresses = result_.addresses[id];
+    if (variable.space == memory::Space::Main) return main_.release(addresses[0], main_size(variable));
+    const auto arena = is_long_lived(id) ? &TileMemory::bottom : &TileMemory::top;
+    each_cell(variable, [&](int own, int tile, Bytes size) {
+      (tiles_[tile].*arena).release(addresses[own], size);
+      count(tile, variable.category, -size);
+    });
+  }
+
+  void count(int tile, Category category, Bytes change) {
+    TileMemory& memory = tiles_[tile];
+    memory.live[category] += change;
+    live_[category] += change;
+    need_[tile] = memory.bottom.top() + memory.top.top();
+  }
+
+  void record(int step) {
+    Bytes fullest = 0;
+    for (int tile = 0; tile < target_.tiles.count; ++tile) {
+      fullest = std::max(fullest, need_[tile]);
+      traces::TileReport& report = result_.tiles[tile];
+      if (need_[tile] <= report.peak_bytes) continue;
+      report.peak_bytes = need_[tile];
+      report.peak_step = step;
+      report.bytes = tiles_[tile].live;
+    }
+    result_.live.push_back(live_);
+    result_.live_tile_bytes.push_back(fullest);
+  }
+
+  /// The top arena counts down from the end of the memory.
+  void settle_addresses(VariableId id, bool keep) {
+    const Variable& variable = program_.variables[id];
+    std::vector<Bytes>& addresses = result_.addresses[id];
+    if (variable.space == memory::Space::Main || addresses.empty()) return;
+    if (!keep) {
+      addresses = std::vector<Bytes>();
+    } else if (!is_long_lived(id)) {
+      const Bytes end = target_.tcm.size - target_.tcm.size % target_.tcm.alignment;
+      each_cell(variable, [&](int own, int /*tile*/, Bytes size) { addresses[own] = end - addresses[own] - size; });
+    }
+  }
+
+  const Program& program_;
+  const Target& target_;
+  std::vector<TileMemory> tiles_;
+  std::vector<Bytes> need_;
+  memory::Arena main_;
+  traces::BytesByCategory live_;
+  Allocation result_;
+};
+
+}  // namespace
+
+Allocation allocate(const Program& program, const TileCosts& code, const Target& target, bool keep_addresses) {
+  return Allocator(program, target).run(code, keep_addresses);
+}
+
+}  // namespace tilesim::tiles

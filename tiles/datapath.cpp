@@ -1,0 +1,110 @@
+#include "tiles/datapath.hpp"
+
+#include <cstring>
+
+#include "base/parallel.hpp"
+#include "tiles/step_pricer.hpp"
+
+namespace tilesim::tiles {
+namespace {
+
+/// All bits set is a NaN in every float type.
+constexpr int kPoison = 0xFF;
+/// Below this many tile cycles in all, starting threads costs more than it saves.
+constexpr Cycles kCyclesWorthThreads = 100'000;
+
+}  // namespace
+
+Datapath::Datapath(const LoadedProgram& loaded, ChipPorts& ports)
+    : program_(loaded.program), allocation_(loaded.allocation), ports_(ports), newborns_(program_.steps.size()) {
+  for (VariableId id = 0; id < std::ssize(program_.variables); ++id) {
+    const Lifetime& life = allocation_.lifetimes[id];
+    if (life.is_used() && !program_.variables[id].persistent) newborns_[life.first].push_back(id);
+  }
+}
+
+exchange::Placed Datapath::placed(VariableId id) const {
+  const Variable& variable = program_.variables[id];
+  return {variable.mapping, variable.dtype, variable.layout, allocation_.addresses[id]};
+}
+
+memory::Cells Datapath::cells(VariableId id) {
+  const Variable& variable = program_.variables[id];
+  if (variable.space == memory::Space::Tcm) return ports_.fabric->reach(placed(id));
+  std::byte* bytes = ports_.dma->main_bytes(allocation_.addresses[id].front(), cell_bytes(variable).front());
+  return {variable.mapping.grid, variable.dtype, variable.layout, {bytes}};
+}
+
+void Datapath::poison_newborns(int step) {
+  for (const VariableId id : newborns_[step]) {
+    const memory::Cells newborn = cells(id);
+    const std::vector<Bytes> sizes = cell_bytes(program_.variables[id]);
+    for (int tile = 0; tile < newborn.grid.span(); ++tile) {
+      if (newborn.bytes[tile] == nullptr) continue;
+      std::memset(newborn.bytes[tile], kPoison, sizes[newborn.grid.extent_of_tile()[tile]]);
+    }
+  }
+}
+
+void Datapath::run_vertex(const ComputeSet& set, const RunPosition& position, int tile) {
+  Vertex vertex{{}, {}, position.seed, position.step, position.replica, position.counters};
+  std::vector<Bytes> addresses;
+  const auto bind = [&](const std::vector<VariableId>& ids, std::vector<Operand>& operands) {
+    operands.reserve(ids.size());
+    for (const VariableId id : ids) {
+      const Variable& variable = program_.variables[id];
+      const memory::Grid& grid = variable.mapping.grid;
+      const int own = grid_tile(variable.mapping, tile, ports_.tiles.size());
+      operands.push_back({variable.dtype, variable.layout, grid.shape(), grid.box_of_cell(grid.cell_of_tile()[own])});
+      addresses.push_back(allocation_.addresses[id][own]);
+    }
+  };
+  bind(set.inputs, vertex.inputs);
+  bind(set.outputs, vertex.outputs);
+  ports_.tiles[tile]->execute(*set.codelet, std::move(vertex), addresses);
+}
+
+void Datapath::compute(const ComputeSet& set, const RunPosition& position, Cycles cycles) {
+  const memory::Mapping& lead = program_.variables[set.outputs.front()].mapping;
+  const auto run = [&](Index own) {
+    if (lead.grid.cell_of_tile()[own] == memory::Grid::kNoCell) return;
+    run_vertex(set, position, chip_tile(lead, static_cast<int>(own), ports_.tiles.size()));
+  };
+  if (cycles * lead.grid.span() >= kCyclesWorthThreads) return parallel_for(lead.grid.span(), run);
+  for (int own = 0; own < lead.grid.span(); ++own) run(own);
+}
+
+void Datapath::move(const std::vector<Fill>& fills, const std::vector<Transfer>& transfers, const std::vector<Index>& counters) {
+  for (const Fill& fill : fills) fill_cells(cells(fill.variable), fill.value);
+  for (const Transfer& transfer : transfers) {
+    memory::View view = transfer.view;
+    Box window = transfer.window;
+    for (const LoopShift& shift : transfer.shifts) {
+      const Index turn = counters.at(shift.depth);
+      view.offset += turn * shift.source;
+      for (int axis = 0; axis < shift.window.size(); ++axis) window.origin[axis] += turn * shift.window[axis];
+    }
+    const auto on_tiles = [&](VariableId id) { return program_.variables[id].space == memory::Space::Tcm; };
+    if (on_tiles(transfer.source) && on_tiles(transfer.destination)) {
+      ports_.fabric->deliver(placed(transfer.source), view, placed(transfer.destination), window);
+    } else {
+      copy_view(cells(transfer.source), view, cells(transfer.destination), window);
+    }
+  }
+}
+
+void Datapath::write(VariableId id, memory::HostTensor tensor) {
+  const Dims& shape = program_.variables[id].mapping.shape();
+  ensure(tensor.elements() == shape.product(), "the host sends a whole variable");
+  copy_view(memory::Cells::of(tensor, {shape.product()}), memory::View::dense(shape), cells(id), Box::whole(shape));
+}
+
+memory::HostTensor Datapath::read(VariableId id) {
+  const Variable& variable = program_.variables[id];
+  const Dims& shape = variable.mapping.shape();
+  auto tensor = memory::HostTensor::zeros(variable.dtype, shape);
+  copy_view(cells(id), memory::View::dense(shape), memory::Cells::of(tensor, shape), Box::whole(shape));
+  return tensor;
+}
+
+}  // namespace tilesim::tiles

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "exchange/fabric.hpp"
+#include "memory/dma.hpp"
+#include "tiles/host.hpp"
+#include "tiles/loaded_program.hpp"
+#include "tiles/tile.hpp"
+
+namespace tilesim::tiles {
+
+/// What a chip is wired to.
+struct ChipPorts {
+  sc_core::sc_port<TileInterface, 0, sc_core::SC_ZERO_OR_MORE_BOUND> tiles{"tiles"};
+  sc_core::sc_port<exchange::FabricInterface> fabric{"fabric_port"};
+  sc_core::sc_port<memory::DmaInterface> dma{"dma_port"};
+};
+
+/// Carries out what a program's steps do to values, through a chip's ports. It takes no simulated time.
+class Datapath {
+ public:
+  Datapath(const LoadedProgram& loaded, ChipPorts& ports);
+
+  /// Overwrites the variables that come alive at this step with NaNs, so that reading stale bytes shows.
+  void poison_newborns(int step);
+  void compute(const ComputeSet& set, const RunPosition& position, Cycles cycles);
+  void move(const std::vector<Fill>& fills, const std::vector<Transfer>& transfers, const std::vector<Index>& counters);
+
+  /// The whole variable, in row-major order.
+  void write(VariableId id, memory::HostTensor tensor);
+  memory::HostTensor read(VariableId id);
+
+ private:
+  exchange::Placed placed(VariableId id) const;
+  memory::Cells cells(VariableId id);
+  void run_vertex(const ComputeSet& set, const RunPosition& position, int tile);
+
+  const Program& program_;
+  const Allocation& allocation_;
+  ChipPorts& ports_;
+  std::vector<std::vector<VariableId>> newborns_;
+};
+
+}  // namespace tilesim::tiles

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "memory/host_tensor.hpp"
+
+namespace tilesim::tiles {
+
+/// Which copy of a program is running, and how far it has come.
+struct RunPosition {
+  int chip = 0;
+  int replica = 0;
+  int stage = 0;
+  std::uint64_t seed = 0;
+  Index step = 0;               ///< How many times the program has run before.
+  std::vector<Index> counters;  ///< Of the loops that it is in, outermost first.
+};
+
+/// The other end of HostCopy steps. It is asked only when values are on.
+class Host {
+ public:
+  virtual ~Host() = default;
+  virtual memory::HostTensor provide(int stream, const RunPosition& position) = 0;
+  virtual void receive(int stream, const RunPosition& position, memory::HostTensor tensor) = 0;
+};
+
+}  // namespace tilesim::tiles

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "tiles/program.hpp"
+
+namespace tilesim::tiles {
+
+/// The steps over which a variable owns its bytes, both ends included.
+struct Lifetime {
+  int first = -1;
+  int last = -1;
+
+  bool is_used() const { return first >= 0; }
+};
+
+struct Accesses {
+  std::vector<VariableId> reads;
+  std::vector<VariableId> writes;
+};
+
+/// A Wait touches what the step that it waits for does.
+Accesses accesses_of(const Program& program, int step);
+
+/// For each variable. One that is live on both sides of a loop's edge is live throughout the loop.
+std::vector<Lifetime> find_lifetimes(const Program& program);
+
+/// For each step, how often it runs in one run of the program.
+std::vector<Index> count_runs(const Program& program);
+
+/// The bytes of each of a variable's distinct cell sizes, in the order of Grid::extents.
+std::vector<Bytes> cell_bytes(const Variable& variable);
+
+}  // namespace tilesim::tiles

@@ -1,0 +1,96 @@
+#include "tiles/pricing.hpp"
+
+#include <map>
+
+#include "base/overloaded.hpp"
+#include "tiles/liveness.hpp"
+#include "tiles/step_pricer.hpp"
+
+namespace tilesim::tiles {
+namespace {
+
+/// Vertex state beyond the operands' pointers: the code's address and the loop counts. Assumed.
+constexpr Index kStateWordsPerVertex = 3;
+
+PricedStep price_in_detail(const Program& program, const Step& step, const Target& target) {
+  return std::visit(Overloaded{[&](const ComputeSet& set) { return price_compute_set(program, set, target); },
+                               [&](const Exchange& exchange) { return price_exchange(program, exchange, target); },
+                               [&](const DmaStart& dma) { return price_dma(program, dma, target); },
+                               [](const auto&) { return PricedStep{}; }},
+                    step.action);
+}
+
+/// Sums up the code that steps leave on each tile.
+class CodeLedger {
+ public:
+  explicit CodeLedger(const Target& target) : code_(target.tiles.code), costs_(target.tiles.count) {}
+
+  void add(const Step& step, const PricedStep& priced, Index runs) {
+    const auto* set = std::get_if<ComputeSet>(&step.action);
+    if (set != nullptr) return add_vertices(*set, priced.busy, runs);
+    // Every tile follows the control flow and joins each barrier.
+    if (!std::holds_alternative<HostCopy>(step.action)) shared_control_ += code_.control_bytes_per_step;
+    for (std::size_t tile = 0; tile < priced.exchange_code.size(); ++tile) {
+      costs_.exchange_code[tile] += priced.exchange_code[tile];
+    }
+  }
+
+  TileCosts finish() {
+    for (Bytes& control : costs_.control_code) control += shared_control_;
+    return std::move(costs_);
+  }
+
+ private:
+  void add_vertices(const ComputeSet& set, const std::vector<Cycles>& busy, Index runs) {
+    std::vector<std::uint8_t>& loaded = loaded_[set.codelet->name()];
+    loaded.resize(busy.size());
+    const Bytes code = set.codelet->instructions() * code_.instruction_bytes;
+    const Bytes state = (std::ssize(set.inputs) + std::ssize(set.outputs) + kStateWordsPerVertex) * code_.pointer_bytes;
+    for (std::size_t tile = 0; tile < busy.size(); ++tile) {
+      if (busy[tile] == 0) continue;
+      if (std::exchange(loaded[tile], 1) == 0) costs_.vertex_code[tile] += code;
+      costs_.vertex_state[tile] += state;
+      costs_.control_code[tile] += code_.control_bytes_per_step;
+      costs_.compute_cycles[tile] += busy[tile] * runs;
+    }
+  }
+
+  CodeSpec code_;
+  TileCosts costs_;
+  Bytes shared_control_ = 0;
+  std::map<std::string, std::vector<std::uint8_t>> loaded_;
+};
+
+}  // namespace
+
+Pricing price_program(const Program& program, const Target& target) {
+  Pricing pricing;
+  CodeLedger ledger(target);
+  const std::vector<Index> runs = count_runs(program);
+  for (std::size_t step = 0; step < program.steps.size(); ++step) {
+    const PricedStep priced = price_in_detail(program, program.steps[step], target);
+    ledger.add(program.steps[step], priced, runs[step]);
+    pricing.steps.push_back(priced.price);
+  }
+  pricing.tiles = ledger.finish();
+  return pricing;
+}
+
+StepPrice price_step(const Program& program, int step, const Target& target) {
+  return price_in_detail(program, program.steps[step], target).price;
+}
+
+traces::TileDetail price_tile(const Program& program, const Target& target, int tile) {
+  traces::TileDetail detail{tile};
+  for (const Step& step : program.steps) {
+    const PricedStep priced = price_in_detail(program, step, target);
+    detail.busy_cycles.push_back(priced.busy.empty() ? 0 : priced.busy[tile]);
+  }
+  return detail;
+}
+
+Cycles step_cycles(const StepPrice& price, const Target& target) {
+  return price.tile_cycles + exchange_time(target.fabric, price.ports).total();
+}
+
+}  // namespace tilesim::tiles
