@@ -22,7 +22,8 @@ class FabricInterface : public virtual sc_core::sc_interface {
   virtual ExchangeTime delay(const PortLoad& load) const = 0;
   /// The bytes of a variable, reached through the tiles' ports.
   virtual memory::Cells reach(const Placed& variable) = 0;
-  virtual void deliver(const Placed& source, const memory::View& view, const Placed& destination, const Box& window) = 0;
+  virtual void deliver(const Placed& source, const memory::View& view, const Placed& destination,
+                       const Box& window) = 0;
 };
 
 /// The on-chip network, with a port to every tile's memory.
@@ -30,11 +31,13 @@ class ExchangeFabric : public sc_core::sc_module, public FabricInterface {
  public:
   sc_core::sc_port<memory::TcmInterface, 0, sc_core::SC_ZERO_OR_MORE_BOUND> tiles{"tiles"};
 
-  ExchangeFabric(const sc_core::sc_module_name& name, const FabricSpec& spec) : sc_module(name), spec_(spec) {}
+  ExchangeFabric(const sc_core::sc_module_name& name, const FabricSpec& spec)
+      : sc_module(name), spec_(spec) {}
 
   ExchangeTime delay(const PortLoad& load) const override { return exchange_time(spec_, load); }
   memory::Cells reach(const Placed& variable) override;
-  void deliver(const Placed& source, const memory::View& view, const Placed& destination, const Box& window) override;
+  void deliver(const Placed& source, const memory::View& view, const Placed& destination,
+               const Box& window) override;
 
  private:
   FabricSpec spec_;

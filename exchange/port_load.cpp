@@ -15,7 +15,8 @@ double bytes_per_cycle(const FabricSpec& fabric, const memory::Grid& destination
   const std::vector<int>& copies = destination.copies();
   const bool one_cell_for_all = std::ssize(copies) == destination.span() - copies.front();
   bool paired = fabric.paired_receive && copies.size() > 1 && (copies.size() % 2 == 0 || one_cell_for_all);
-  for (std::size_t copy = 1; paired && copy < copies.size(); copy += 2) paired = copies[copy] == copies[copy - 1] + 1;
+  for (std::size_t copy = 1; paired && copy < copies.size(); copy += 2)
+    paired = copies[copy] == copies[copy - 1] + 1;
   return fabric.bytes_per_cycle * (paired ? 2 : 1);
 }
 

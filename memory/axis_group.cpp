@@ -34,7 +34,8 @@ WalkedAxis walked_axis(const View& view, const Grid& destination, const Box& win
 /// Folds an uncut inner axis into the one outside it, so that the walk takes longer strides.
 template <typename Axis>
 void absorb(Axis& outer, const Axis& inner) {
-  for (Cut& cut : outer.cuts) cut = {cut.begin * inner.extent, cut.end * inner.extent, cut.tile + inner.cuts[0].tile};
+  for (Cut& cut : outer.cuts)
+    cut = {cut.begin * inner.extent, cut.end * inner.extent, cut.tile + inner.cuts[0].tile};
   outer.extent *= inner.extent;
 }
 
@@ -54,7 +55,8 @@ std::vector<SourceAxis> source_axes(const Grid& source, int from, int to) {
 
 void append(std::vector<WalkedAxis>& axes, WalkedAxis next) {
   const bool uncut = next.cuts.size() == 1 && next.cuts[0].size() == next.extent;
-  if (axes.empty() || !uncut || axes.back().stride != next.stride * next.extent) return axes.push_back(std::move(next));
+  if (axes.empty() || !uncut || axes.back().stride != next.stride * next.extent)
+    return axes.push_back(std::move(next));
   absorb(axes.back(), next);
   axes.back().stride = next.stride;
   axes.back().clipped = axes.back().clipped || next.clipped;
@@ -172,7 +174,8 @@ class Linker {
 
 bool moves(const View& view, Index axis) { return view.shape[axis] > 1 && view.strides[axis] != 0; }
 
-/// Whether the view's axes with strides below `block` stay within one block, so that nothing carries out of it.
+/// Whether the view's axes with strides below `block` stay within one block, so that nothing carries out of
+/// it.
 bool is_boundary(const View& view, Index block) {
   Index lowest = view.offset % block;
   Index highest = lowest;
@@ -191,7 +194,8 @@ double AxisGroup::mean_link() const {
   return links.empty() ? 1 : static_cast<double>(elements) / static_cast<double>(links.size());
 }
 
-std::vector<AxisGroup> group_axes(const Grid& source, const View& view, const Grid& destination, const Box& window) {
+std::vector<AxisGroup> group_axes(const Grid& source, const View& view, const Grid& destination,
+                                  const Box& window) {
   ensure(source.owns(), "data is sent by its owner");
   std::vector<AxisGroup> groups;
   for (int axis = 0; axis < view.rank(); ++axis) {
@@ -216,7 +220,8 @@ std::vector<AxisGroup> group_axes(const Grid& source, const View& view, const Gr
       last_view_axis = static_cast<int>(axis);
       append(walked, walked_axis(view, destination, window, last_view_axis, unit));
     }
-    groups.push_back(Linker(source_axes(source, from, to), std::move(walked), view.offset % block / unit).link());
+    groups.push_back(
+        Linker(source_axes(source, from, to), std::move(walked), view.offset % block / unit).link());
     groups.back().last_view_axis = last_view_axis;
     from = to;
     block = unit;

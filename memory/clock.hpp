@@ -7,14 +7,16 @@
 
 namespace tilesim::memory {
 
-/// Converts between cycles and the kernel's time. The period is rounded to the kernel's picoseconds, so seconds are
-/// worked out from cycles, never from kernel time.
+/// Converts between cycles and the kernel's time. The period is rounded to the kernel's picoseconds, so
+/// seconds are worked out from cycles, never from kernel time.
 class Clock {
  public:
   explicit Clock(double hertz) : hertz_(hertz), period_(std::max<long long>(1, std::llround(1e12 / hertz))) {}
 
   double hertz() const { return hertz_; }
-  sc_core::sc_time time_of(Cycles cycles) const { return sc_core::sc_time::from_value(checked_mul(cycles, period_)); }
+  sc_core::sc_time time_of(Cycles cycles) const {
+    return sc_core::sc_time::from_value(checked_mul(cycles, period_));
+  }
   sc_core::sc_time time_to_move(Bytes bytes, double bytes_per_second) const {
     const double cycles = static_cast<double>(bytes) / bytes_per_second * hertz_;
     return sc_core::sc_time::from_value(whole_cycles(cycles * static_cast<double>(period_)));

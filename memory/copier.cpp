@@ -15,7 +15,10 @@ constexpr Index kElementsWorthThreads = 1 << 18;
 class RowReader {
  public:
   RowReader(const Cells& source, Index stride)
-      : source_(source), strides_(source.grid.shape().strides()), size_(bytes_of(source.dtype)), stride_(stride) {
+      : source_(source),
+        strides_(source.grid.shape().strides()),
+        size_(bytes_of(source.dtype)),
+        stride_(stride) {
     for (const AxisCuts& cuts : source.grid.cuts()) cut_[cut_count_++] = cuts.data();
     if (stride == 0) return;
     stepped_axis_ = 0;
@@ -51,7 +54,8 @@ class RowReader {
       const Index room = step_ > 0 ? cut.end - index : index - cut.begin + 1;
       run = std::min(run, step_ == 1 ? room : ceil_div(room, std::abs(step_)));
     }
-    if (source_.layout != Layout::Flat) offset = stored_position(source_.layout, source_.dtype, extent_, index_);
+    if (source_.layout != Layout::Flat)
+      offset = stored_position(source_.layout, source_.dtype, extent_, index_);
     copy_run(source_.bytes[tile] + offset * size_, gap, run, to);
     return run;
   }
@@ -92,7 +96,8 @@ class RowReader {
 };
 
 /// Fills the part of one cell that the window covers, on each tile that holds a copy of the cell.
-void copy_to_cell(const Cells& source, const View& view, const Cells& destination, const Box& window, int tile) {
+void copy_to_cell(const Cells& source, const View& view, const Cells& destination, const Box& window,
+                  int tile) {
   const Grid& grid = destination.grid;
   const Box cell = grid.box_of_cell(grid.cell_of_tile()[tile]);
   const Box part = intersect(cell, window);
@@ -156,9 +161,11 @@ void fill_cells(const Cells& cells, double value) {
   for (int tile = 0; tile < cells.grid.span(); ++tile) {
     std::byte* cell = cells.bytes[tile];
     if (cell == nullptr) continue;
-    const Bytes bytes = stored_bytes(cells.layout, cells.dtype, cells.grid.extents()[cells.grid.extent_of_tile()[tile]]);
+    const Bytes bytes =
+        stored_bytes(cells.layout, cells.dtype, cells.grid.extents()[cells.grid.extent_of_tile()[tile]]);
     std::memcpy(cell, element.data(), size);
-    for (Bytes done = size; done < bytes; done *= 2) std::memcpy(cell + done, cell, std::min(done, bytes - done));
+    for (Bytes done = size; done < bytes; done *= 2)
+      std::memcpy(cell + done, cell, std::min(done, bytes - done));
   }
 }
 

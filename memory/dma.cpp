@@ -34,8 +34,8 @@ std::byte* Dma::main_bytes(Bytes address, Bytes length) {
   tlm::tlm_dmi access;
   const bool granted = socket->get_direct_mem_ptr(payload, access) && access.is_read_write_allowed();
   if (!granted || static_cast<sc_dt::uint64>(address + length - 1) > access.get_end_address()) {
-    refuse("values need direct access (DMI) to bytes {} to {} of main memory, and its TLM target grants none", address,
-           address + length);
+    refuse("values need direct access (DMI) to bytes {} to {} of main memory, and its TLM target grants none",
+           address, address + length);
   }
   return reinterpret_cast<std::byte*>(access.get_dmi_ptr()) + (address - access.get_start_address());
 }
@@ -64,7 +64,8 @@ void Dma::move(const DmaJob& job) {
   Bytes offset = 0;
   for (Bytes left = job.bytes; left > 0;) {
     const Bytes length = std::min({left, kTransactionBytes, job.region - offset});
-    // The transaction only takes the time. Its data is the memory's own, since the values move when the job lands.
+    // The transaction only takes the time. Its data is the memory's own, since the values move when the job
+    // lands.
     std::byte* data = values_ ? main_bytes(job.address + offset, length) : scratch_.data();
     tlm::tlm_generic_payload payload;
     payload.set_command(job.to_main ? tlm::TLM_WRITE_COMMAND : tlm::TLM_READ_COMMAND);

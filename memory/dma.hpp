@@ -33,8 +33,8 @@ class DmaInterface : public virtual sc_core::sc_interface {
   virtual std::byte* main_bytes(Bytes address, Bytes length) = 0;
 };
 
-/// Moves data between main memory and the TCMs while the tiles work. Loads and stores each have a queue of their
-/// own, served in order.
+/// Moves data between main memory and the TCMs while the tiles work. Loads and stores each have a queue of
+/// their own, served in order.
 class Dma : public sc_core::sc_module, public DmaInterface {
  public:
   tlm_utils::simple_initiator_socket<Dma> socket{"socket"};

@@ -19,11 +19,20 @@ namespace {
 constexpr std::array<std::string_view, 8> kNames{"float32", "float16", "bfloat16", "int32",
                                                  "bool",    "int8",    "int4",     "float8"};
 
-constexpr std::array<std::pair<std::string_view, DType>, 14> kOtherSpellings{{
-    {"fp32", DType::Float32}, {"f32", DType::Float32}, {"float", DType::Float32}, {"single", DType::Float32},
-    {"fp16", DType::Float16}, {"f16", DType::Float16}, {"half", DType::Float16}, {"bf16", DType::BFloat16},
-    {"i32", DType::Int32}, {"int", DType::Int32}, {"boolean", DType::Bool}, {"i8", DType::Int8},
-    {"i4", DType::Int4}, {"fp8", DType::Float8}}};
+constexpr std::array<std::pair<std::string_view, DType>, 14> kOtherSpellings{{{"fp32", DType::Float32},
+                                                                              {"f32", DType::Float32},
+                                                                              {"float", DType::Float32},
+                                                                              {"single", DType::Float32},
+                                                                              {"fp16", DType::Float16},
+                                                                              {"f16", DType::Float16},
+                                                                              {"half", DType::Float16},
+                                                                              {"bf16", DType::BFloat16},
+                                                                              {"i32", DType::Int32},
+                                                                              {"int", DType::Int32},
+                                                                              {"boolean", DType::Bool},
+                                                                              {"i8", DType::Int8},
+                                                                              {"i4", DType::Int4},
+                                                                              {"fp8", DType::Float8}}};
 
 #if defined(__x86_64__)
 constexpr Index kLanes = 8;
@@ -74,7 +83,9 @@ void narrow(const Wide* from, Index count, std::byte* to, Round round) {
 
 std::int32_t saturate(double value) {
   using Limits = std::numeric_limits<std::int32_t>;
-  return std::isnan(value) ? 0 : static_cast<std::int32_t>(std::clamp<double>(value, Limits::min(), Limits::max()));
+  return std::isnan(value)
+             ? 0
+             : static_cast<std::int32_t>(std::clamp<double>(value, Limits::min(), Limits::max()));
 }
 
 [[noreturn]] void refuse_values(DType type) {
@@ -97,11 +108,13 @@ template <typename Wide>
 void encode_each(DType type, const Wide* from, Index count, std::byte* to) {
   switch (type) {
     case DType::Float32: return narrow(from, count, to, [](Wide x) { return static_cast<float>(x); });
-    case DType::Float16: return narrow(from, count, to, [](Wide x) { return Eigen::half(static_cast<float>(x)); });
+    case DType::Float16:
+      return narrow(from, count, to, [](Wide x) { return Eigen::half(static_cast<float>(x)); });
     case DType::BFloat16:
       return narrow(from, count, to, [](Wide x) { return Eigen::bfloat16(static_cast<float>(x)); });
     case DType::Int32: return narrow(from, count, to, saturate);
-    case DType::Bool: return narrow(from, count, to, [](Wide x) { return static_cast<std::uint8_t>(x != 0); });
+    case DType::Bool:
+      return narrow(from, count, to, [](Wide x) { return static_cast<std::uint8_t>(x != 0); });
     default: refuse_values(type);
   }
 }
@@ -124,7 +137,9 @@ void decode(DType type, const std::byte* from, Index count, float* to) {
   decode_each(type, from + bytes_of(type, done), count - done, to + done);
 }
 
-void decode(DType type, const std::byte* from, Index count, double* to) { decode_each(type, from, count, to); }
+void decode(DType type, const std::byte* from, Index count, double* to) {
+  decode_each(type, from, count, to);
+}
 
 void encode(DType type, const float* from, Index count, std::byte* to) {
   const Index done = type == DType::Float16 ? in_vectors(count) : 0;
@@ -132,7 +147,9 @@ void encode(DType type, const float* from, Index count, std::byte* to) {
   encode_each(type, from + done, count - done, to + bytes_of(type, done));
 }
 
-void encode(DType type, const double* from, Index count, std::byte* to) { encode_each(type, from, count, to); }
+void encode(DType type, const double* from, Index count, std::byte* to) {
+  encode_each(type, from, count, to);
+}
 
 void round_to(DType type, float* values, Index count) {
   if (type == DType::Float32) return;

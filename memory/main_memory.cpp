@@ -4,7 +4,8 @@
 
 namespace tilesim::memory {
 
-MainMemory::MainMemory(const sc_core::sc_module_name& name, const MainMemorySpec& spec, const Clock& clock, Bytes stored)
+MainMemory::MainMemory(const sc_core::sc_module_name& name, const MainMemorySpec& spec, const Clock& clock,
+                       Bytes stored)
     : sc_module(name), spec_(spec), clock_(clock), storage_(stored) {
   socket.register_b_transport(this, &MainMemory::transport);
   socket.register_get_direct_mem_ptr(this, &MainMemory::direct_memory);
@@ -29,7 +30,8 @@ void MainMemory::transport(int /*requester*/, tlm::tlm_generic_payload& payload,
   payload.set_response_status(tlm::TLM_OK_RESPONSE);
 }
 
-bool MainMemory::direct_memory(int /*requester*/, tlm::tlm_generic_payload& /*payload*/, tlm::tlm_dmi& access) {
+bool MainMemory::direct_memory(int /*requester*/, tlm::tlm_generic_payload& /*payload*/,
+                               tlm::tlm_dmi& access) {
   if (storage_.size() == 0) return false;
   access.allow_read_write();
   access.set_dmi_ptr(reinterpret_cast<unsigned char*>(storage_.at(0, storage_.size())));

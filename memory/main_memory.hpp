@@ -17,7 +17,8 @@ class MainMemory : public sc_core::sc_module {
   tlm_utils::multi_passthrough_target_socket<MainMemory> socket{"socket"};
 
   /// `stored` is how many bytes hold values: 0 when values are off.
-  MainMemory(const sc_core::sc_module_name& name, const MainMemorySpec& spec, const Clock& clock, Bytes stored);
+  MainMemory(const sc_core::sc_module_name& name, const MainMemorySpec& spec, const Clock& clock,
+             Bytes stored);
 
  private:
   void transport(int requester, tlm::tlm_generic_payload& payload, sc_core::sc_time& delay);

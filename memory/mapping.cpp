@@ -12,6 +12,23 @@ bool covers_exactly(const AxisCuts& cuts, Index extent) {
   return covered == extent;
 }
 
+/// The cuts, with every uncut axis folded into the one outside it, and the tile that this leaves over.
+std::pair<std::vector<AxisCuts>, int> folded_cuts(const Grid& grid) {
+  std::vector<AxisCuts> folded;
+  int tile = grid.copies().front();
+  for (const AxisCuts& cuts : grid.cuts()) {
+    if (cuts.size() > 1) {
+      folded.push_back(cuts);
+      continue;
+    }
+    tile += cuts[0].tile;
+    if (folded.empty()) folded.push_back({{0, 1, 0}});
+    for (Cut& cut : folded.back()) cut = {cut.begin * cuts[0].size(), cut.end * cuts[0].size(), cut.tile};
+  }
+  if (!folded.empty() && folded.front() == AxisCuts{{0, 1, 0}}) folded.erase(folded.begin());
+  return {folded, tile};
+}
+
 void mix(std::uint64_t& hash, Index value) {
   hash = (hash ^ static_cast<std::uint64_t>(value)) * 0x9E3779B97F4A7C15U;
   hash ^= hash >> 29;
@@ -153,6 +170,10 @@ Grid Grid::with_axis(Index axis, Index extent, AxisCuts axis_cuts) const {
   std::vector<AxisCuts> changed = cuts();
   changed[axis] = std::move(axis_cuts);
   return {shape().with(axis, extent), std::move(changed), copies()};
+}
+
+bool Grid::same_cells(const Grid& other) const {
+  return owns() && other.owns() && span() == other.span() && folded_cuts(*this) == folded_cuts(other);
 }
 
 bool Grid::operator==(const Grid& other) const {

@@ -78,6 +78,8 @@ class Grid {
   /// at least so many elements.
   Grid ownership(Index least_elements = 1) const;
 
+  /// Whether both put the same elements, counted row-major, in the same order on the same tiles.
+  bool same_cells(const Grid& other) const;
   bool operator==(const Grid& other) const;
 
  private:

@@ -34,7 +34,8 @@ class End {
     for (const CellFlow& outer : cells_) {
       for (std::size_t choice = 0; choice < tiles.size(); ++choice) {
         if (flows[choice].elements == 0) continue;
-        const Flow flow{outer.flow.elements * flows[choice].elements, outer.flow.messages * flows[choice].messages};
+        const Flow flow{outer.flow.elements * flows[choice].elements,
+                        outer.flow.messages * flows[choice].messages};
         product.push_back({outer.tile + tiles[choice], outer.choices | choice << used_bits_, flow});
       }
     }
@@ -46,7 +47,7 @@ class End {
   int choice(const CellFlow& cell, std::size_t group) const { return fields_[group].of(cell.choices); }
 
  private:
-  std::vector<CellFlow> cells_{CellFlow{}};
+  std::vector<CellFlow> cells_ = std::vector<CellFlow>(1);
   std::vector<Field> fields_;
   int used_bits_ = 0;
 };
@@ -59,7 +60,8 @@ void add_group(const AxisGroup& group, End& senders, End& receivers) {
       const auto [source, elements] = group.links[link];
       received[destination].elements += elements;
       ++received[destination].messages;
-      sent[source] = group.broadcast ? Flow{1, 1} : Flow{sent[source].elements + elements, sent[source].messages + 1};
+      sent[source] =
+          group.broadcast ? Flow{1, 1} : Flow{sent[source].elements + elements, sent[source].messages + 1};
     }
   }
   senders.multiply(group.source_tiles, sent);
@@ -102,16 +104,19 @@ void measure_runs(const std::vector<AxisGroup>& groups, const View& view, Overla
   overlap.mean_destination_run = run_length(
       by_destination, [](const AxisGroup& group) { return group.whole_destinations; },
       [](const AxisGroup&) { return true; });
-  const auto moving = std::ranges::find_if(by_destination, [](const AxisGroup* group) { return group->mean_link() > 1; });
-  const auto stored = std::ranges::find_if(by_source, [](const AxisGroup* group) { return group->mean_link() > 1; });
-  const bool same_inner_axis = moving != by_destination.end() && stored != by_source.end() && *moving == *stored;
+  const auto moving =
+      std::ranges::find_if(by_destination, [](const AxisGroup* group) { return group->mean_link() > 1; });
+  const auto stored =
+      std::ranges::find_if(by_source, [](const AxisGroup* group) { return group->mean_link() > 1; });
+  const bool same_inner_axis =
+      moving != by_destination.end() && stored != by_source.end() && *moving == *stored;
   overlap.mean_run = same_inner_axis ? std::min(overlap.mean_source_run, overlap.mean_destination_run) : 1;
 }
 
 }  // namespace
 
-Overlap measure_overlap(const Mapping& source, const View& view, const Mapping& destination, const Box& window,
-                        int tile_count) {
+Overlap measure_overlap(const Mapping& source, const View& view, const Mapping& destination,
+                        const Box& window, int tile_count) {
   const std::vector<AxisGroup> groups = group_axes(source.grid, view, destination.grid, window);
   Overlap overlap{std::vector<Flow>(source.grid.span()), std::vector<Flow>(destination.grid.span()),
                   std::vector<Index>(destination.grid.span())};
@@ -140,7 +145,8 @@ Overlap measure_overlap(const Mapping& source, const View& view, const Mapping& 
       if (own >= source.grid.span() || sender_of_tile[own] == nullptr) continue;
       Index local = 1;
       for (std::size_t group = groups.size(); group-- > 0 && local > 0;) {
-        local *= linked_elements(groups[group], senders.choice(*sender_of_tile[own], group), receivers.choice(cell, group));
+        local *= linked_elements(groups[group], senders.choice(*sender_of_tile[own], group),
+                                 receivers.choice(cell, group));
       }
       overlap.local[tile] = local;
     }

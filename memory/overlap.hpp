@@ -13,8 +13,8 @@ struct Flow {
   Index messages = 0;
 };
 
-/// Who has what whom needs, when a view of one grid is copied to a window of another. The lists go by each grid's
-/// own tile numbers.
+/// Who has what whom needs, when a view of one grid is copied to a window of another. The lists go by each
+/// grid's own tile numbers.
 struct Overlap {
   std::vector<Flow> sent;      ///< An element that goes to several copies counts once.
   std::vector<Flow> received;  ///< What the tile already holds is included.
@@ -27,7 +27,7 @@ struct Overlap {
 };
 
 /// Takes time in proportion to the tiles, not to the pairs of them: overlaps factor by axis.
-Overlap measure_overlap(const Mapping& source, const View& view, const Mapping& destination, const Box& window,
-                        int tile_count);
+Overlap measure_overlap(const Mapping& source, const View& view, const Mapping& destination,
+                        const Box& window, int tile_count);
 
 }  // namespace tilesim::memory

@@ -14,7 +14,8 @@ AxisCuts without_overlap(AxisCuts cuts, Index extent) {
                      std::adjacent_find(cuts.begin(), cuts.end(), breaks) == cuts.end();
   if (exact) return cuts;
   AxisCuts even = cut_evenly(extent, std::ssize(cuts), 0);
-  for (std::size_t part = 0; part < even.size(); ++part) even[part].tile = cuts[part * cuts.size() / even.size()].tile;
+  for (std::size_t part = 0; part < even.size(); ++part)
+    even[part].tile = cuts[part * cuts.size() / even.size()].tile;
   return even;
 }
 
@@ -45,7 +46,8 @@ struct Sharing {
   Index inner = 1;
 };
 
-/// The split of one or two axes among the copies that leaves the smallest cell. `grains` is the largest cell's size.
+/// The split of one or two axes among the copies that leaves the smallest cell. `grains` is the largest
+/// cell's size.
 Sharing best_sharing(const Dims& grains, const std::vector<int>& copies, Index most_owners) {
   // A second axis makes the runs shorter, which is worth it only for a clear gain.
   constexpr double kGain = 0.85;

@@ -12,7 +12,8 @@ namespace tilesim::memory {
 /// The host's bytes behind a simulated memory. The host commits only the pages that are touched.
 class Storage {
  public:
-  explicit Storage(Bytes size) : size_(size), bytes_(static_cast<std::byte*>(size > 0 ? std::calloc(size, 1) : nullptr)) {
+  explicit Storage(Bytes size)
+      : size_(size), bytes_(static_cast<std::byte*>(size > 0 ? std::calloc(size, 1) : nullptr)) {
     if (size > 0 && !bytes_) throw std::bad_alloc();
   }
 

@@ -73,7 +73,8 @@ class Allocator {
   /// Activations kept for the backward pass nest like a stack, as weights do.
   bool is_long_lived(VariableId id) const {
     const Lifetime& life = result_.lifetimes[id];
-    return program_.variables[id].persistent || program_.steps[life.first].phase != program_.steps[life.last].phase;
+    return program_.variables[id].persistent ||
+           program_.steps[life.first].phase != program_.steps[life.last].phase;
   }
 
   /// Calls `visit` with the grid's tile, the chip's tile and the aligned size of each cell.
@@ -89,7 +90,9 @@ class Allocator {
     }
   }
 
-  static Bytes main_size(const Variable& variable) { return round_up(cell_bytes(variable).front(), kMainAlignment); }
+  static Bytes main_size(const Variable& variable) {
+    return round_up(cell_bytes(variable).front(), kMainAlignment);
+  }
 
   void take(VariableId id) {
     const Variable& variable = program_.variables[id];
@@ -148,7 +151,8 @@ class Allocator {
       addresses = std::vector<Bytes>();
     } else if (!is_long_lived(id)) {
       const Bytes end = target_.tcm.size - target_.tcm.size % target_.tcm.alignment;
-      each_cell(variable, [&](int own, int /*tile*/, Bytes size) { addresses[own] = end - addresses[own] - size; });
+      each_cell(variable,
+                [&](int own, int /*tile*/, Bytes size) { addresses[own] = end - addresses[own] - size; });
     }
   }
 
@@ -163,7 +167,8 @@ class Allocator {
 
 }  // namespace
 
-Allocation allocate(const Program& program, const TileCosts& code, const Target& target, bool keep_addresses) {
+Allocation allocate(const Program& program, const TileCosts& code, const Target& target,
+                    bool keep_addresses) {
   return Allocator(program, target).run(code, keep_addresses);
 }
 

@@ -7,10 +7,12 @@
 
 namespace tilesim::tiles {
 
-/// Where every variable lies, and how full that leaves the memories. A program that does not fit gets one too.
+/// Where every variable lies, and how full that leaves the memories. A program that does not fit gets one
+/// too.
 struct Allocation {
   std::vector<Lifetime> lifetimes;
-  /// For each variable, an address on each of its grid's tiles. Empty unless asked for, except in main memory.
+  /// For each variable, an address on each of its grid's tiles. Empty unless asked for, except in main
+  /// memory.
   std::vector<std::vector<Bytes>> addresses;
   std::vector<traces::TileReport> tiles;
   std::vector<traces::BytesByCategory> live;  ///< For each step, over all tiles.
@@ -24,8 +26,8 @@ struct Allocation {
   }
 };
 
-/// Allocates each tile in time order, best fit. Code and long-lived variables grow from the bottom of the memory,
-/// and short-lived ones from the top, so that neither leaves gaps among the other.
+/// Allocates each tile in time order, best fit. Code and long-lived variables grow from the bottom of the
+/// memory, and short-lived ones from the top, so that neither leaves gaps among the other.
 Allocation allocate(const Program& program, const TileCosts& code, const Target& target, bool keep_addresses);
 
 }  // namespace tilesim::tiles

@@ -16,7 +16,8 @@ Chip::Chip(const sc_core::sc_module_name& name, const Setup& setup)
       in_flight_(program_.steps.size()) {
   const bool values = setup.host != nullptr;
   for (int tile = 0; setup.has_tiles && tile < setup.target.tiles.count; ++tile) {
-    tiles_.push_back(std::make_unique<Tile>(fmt::format("tile_{}", tile).c_str(), values ? setup.target.tcm.size : 0));
+    tiles_.push_back(
+        std::make_unique<Tile>(fmt::format("tile_{}", tile).c_str(), values ? setup.target.tcm.size : 0));
     // Binding a multi-port takes time in the square of its size, and only values pass through these.
     if (!values) continue;
     ports_.tiles.bind(*tiles_.back());
@@ -39,8 +40,9 @@ void Chip::start() {
 void Chip::check_finished() const {
   if (failure_) std::rethrow_exception(failure_);
   if (!running_) return;
-  throw std::runtime_error(fmt::format("the simulation stalled with work left: chip {} waits at step {}, '{}'",
-                                       setup_.position.chip, step_, program_.steps[step_].name));
+  throw std::runtime_error(
+      fmt::format("the simulation stalled with work left: chip {} waits at step {}, '{}'",
+                  setup_.position.chip, step_, program_.steps[step_].name));
 }
 
 void Chip::serve() {
@@ -78,7 +80,8 @@ void Chip::show(std::optional<Activity> activity) {
 
 void Chip::record(int step, Engine engine, Activity activity, Cycles began) {
   if (clock_.now() == began) return;
-  setup_.sink.record({setup_.position.chip, setup_.first_step + step, engine, activity, began - run_start_, clock_.now() - began});
+  setup_.sink.record({setup_.position.chip, setup_.first_step + step, engine, activity, began - run_start_,
+                      clock_.now() - began});
 }
 
 void Chip::spend(Activity activity, Cycles cycles) {
@@ -127,13 +130,13 @@ void Chip::perform(const Wait& wait) {
   record(step_, Engine::Tiles, Activity::Dma, began);
 }
 
-void Chip::perform(const HostCopy& copy) {
-  if (setup_.host == nullptr) return;
-  if (copy.direction == HostCopy::Direction::ToDevice) {
-    datapath_.write(copy.variable, setup_.host->provide(copy.stream, setup_.position));
-  } else {
-    setup_.host->receive(copy.stream, setup_.position, datapath_.read(copy.variable));
-  }
+void Chip::perform(const HostWrite& write) {
+  if (setup_.host != nullptr)
+    datapath_.write(write.variable, setup_.host->provide(write.stream, setup_.position));
+}
+
+void Chip::perform(const HostRead& read) {
+  if (setup_.host != nullptr) setup_.host->receive(read.stream, setup_.position, datapath_.read(read));
 }
 
 void Chip::perform(const LoopBegin& /*loop*/) {
@@ -142,7 +145,8 @@ void Chip::perform(const LoopBegin& /*loop*/) {
 }
 
 void Chip::perform(const LoopEnd& /*loop*/) {
-  if (++setup_.position.counters.back() < std::get<LoopBegin>(program_.steps[open_loops_.back()].action).count) {
+  if (++setup_.position.counters.back() <
+      std::get<LoopBegin>(program_.steps[open_loops_.back()].action).count) {
     step_ = open_loops_.back();
   } else {
     open_loops_.pop_back();

@@ -15,8 +15,8 @@ struct ChipSignals {
   Bytes live_tile_bytes = 0;
 };
 
-/// Tiles, their fabric and a DMA engine, running one program in bulk-synchronous steps. One process walks the steps
-/// and waits for the slowest tile in each; the DMA engine has processes of its own.
+/// Tiles, their fabric and a DMA engine, running one program in bulk-synchronous steps. One process walks the
+/// steps and waits for the slowest tile in each; the DMA engine has processes of its own.
 class Chip : public sc_core::sc_module {
  public:
   struct Setup {
@@ -24,9 +24,9 @@ class Chip : public sc_core::sc_module {
     const LoadedProgram& loaded;
     RunPosition position;
     traces::EventSink& sink;
-    int first_step = 0;    ///< What the sink calls the program's step 0.
-    Host* host = nullptr;  ///< Null: values are off.
-    bool has_tiles = true; ///< Without values, one chip's tiles stand for those of all.
+    int first_step = 0;     ///< What the sink calls the program's step 0.
+    Host* host = nullptr;   ///< Null: values are off.
+    bool has_tiles = true;  ///< Without values, one chip's tiles stand for those of all.
   };
 
   SC_HAS_PROCESS(Chip);
@@ -50,7 +50,8 @@ class Chip : public sc_core::sc_module {
   void perform(const ComputeSet& set);
   void perform(const DmaStart& dma);
   void perform(const Wait& wait);
-  void perform(const HostCopy& copy);
+  void perform(const HostWrite& write);
+  void perform(const HostRead& read);
   void perform(const LoopBegin& loop);
   void perform(const LoopEnd& loop);
   void spend(traces::Activity activity, Cycles cycles);

@@ -7,10 +7,12 @@ namespace {
 template <typename Visit>
 void each_element(const Operand& operand, Visit visit) {
   const Bytes size = memory::bytes_of(operand.dtype);
-  Dims index = Dims::filled(operand.box.rank(), 0);
+  Dims index = Dims::filled(operand.stored_extent.size(), 0);
   Index number = 0;
-  do visit(number++, operand.bytes + size * stored_position(operand.layout, operand.dtype, operand.box.extent, index));
-  while (advance(index, operand.box.extent));
+  do
+    visit(number++, operand.bytes +
+                        size * stored_position(operand.layout, operand.dtype, operand.stored_extent, index));
+  while (advance(index, operand.stored_extent));
 }
 
 template <typename Wide>
@@ -19,7 +21,8 @@ std::vector<Wide> load(const Operand& operand) {
   if (operand.layout == memory::Layout::Flat) {
     decode(operand.dtype, operand.bytes, std::ssize(values), values.data());
   } else {
-    each_element(operand, [&](Index number, const std::byte* at) { decode(operand.dtype, at, 1, &values[number]); });
+    each_element(operand,
+                 [&](Index number, const std::byte* at) { decode(operand.dtype, at, 1, &values[number]); });
   }
   return values;
 }
@@ -27,7 +30,8 @@ std::vector<Wide> load(const Operand& operand) {
 template <typename Wide>
 void save(const Operand& operand, std::span<const Wide> values) {
   ensure(std::ssize(values) == operand.box.elements(), "a codelet stores its whole cell");
-  if (operand.layout == memory::Layout::Flat) return encode(operand.dtype, values.data(), std::ssize(values), operand.bytes);
+  if (operand.layout == memory::Layout::Flat)
+    return encode(operand.dtype, values.data(), std::ssize(values), operand.bytes);
   each_element(operand, [&](Index number, std::byte* at) { encode(operand.dtype, &values[number], 1, at); });
 }
 

@@ -19,6 +19,7 @@ struct Operand {
   Dims shape;  ///< Of the whole variable.
   Box box;     ///< The cell within it. Reaches outside the shape where the cell holds padding.
   std::byte* bytes = nullptr;
+  Dims stored_extent;  ///< The same elements, by the axes that the layout applies to.
 
   /// The cell in row-major order, whatever its type and layout.
   std::vector<float> floats() const;

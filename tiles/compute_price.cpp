@@ -19,12 +19,14 @@ int extent_on(const Variable& variable, int tile, int tile_count) {
   return extent;
 }
 
-VertexClass classify(const std::vector<const Variable*>& operands, const ComputeSet& set, int tile, const Target& target) {
+VertexClass classify(const std::vector<const Variable*>& operands, const ComputeSet& set, int tile,
+                     const Target& target) {
   VertexClass result;
   VertexShape shape;
   for (const Variable* variable : operands) {
     const Dims& extent = variable->mapping.grid.extents()[extent_on(*variable, tile, target.tiles.count)];
-    (shape.inputs.size() < set.inputs.size() ? shape.inputs : shape.outputs).push_back({variable->dtype, extent});
+    (shape.inputs.size() < set.inputs.size() ? shape.inputs : shape.outputs)
+        .push_back({variable->dtype, extent});
     result.bytes += stored_bytes(variable->layout, variable->dtype, extent);
   }
   result.cost = set.codelet->cost(shape, target.tiles);

@@ -16,7 +16,10 @@ constexpr Cycles kCyclesWorthThreads = 100'000;
 }  // namespace
 
 Datapath::Datapath(const LoadedProgram& loaded, ChipPorts& ports)
-    : program_(loaded.program), allocation_(loaded.allocation), ports_(ports), newborns_(program_.steps.size()) {
+    : program_(loaded.program),
+      allocation_(loaded.allocation),
+      ports_(ports),
+      newborns_(program_.steps.size()) {
   for (VariableId id = 0; id < std::ssize(program_.variables); ++id) {
     const Lifetime& life = allocation_.lifetimes[id];
     if (life.is_used() && !program_.variables[id].persistent) newborns_[life.first].push_back(id);
@@ -55,8 +58,13 @@ void Datapath::run_vertex(const ComputeSet& set, const RunPosition& position, in
       const Variable& variable = program_.variables[id];
       const memory::Grid& grid = variable.mapping.grid;
       const int own = grid_tile(variable.mapping, tile, ports_.tiles.size());
-      operands.push_back({variable.dtype, variable.layout, grid.shape(), grid.box_of_cell(grid.cell_of_tile()[own])});
-      addresses.push_back(allocation_.addresses[id][own]);
+      const VariableId owner = program_.storage_of(id);
+      const Variable& stored = program_.variables[owner];
+      const memory::Grid& stored_grid = stored.mapping.grid;
+      operands.push_back({variable.dtype, stored.layout, grid.shape(),
+                          grid.box_of_cell(grid.cell_of_tile()[own]), nullptr,
+                          stored_grid.extents()[stored_grid.extent_of_tile()[own]]});
+      addresses.push_back(allocation_.addresses[owner][own]);
     }
   };
   bind(set.inputs, vertex.inputs);
@@ -74,7 +82,8 @@ void Datapath::compute(const ComputeSet& set, const RunPosition& position, Cycle
   for (int own = 0; own < lead.grid.span(); ++own) run(own);
 }
 
-void Datapath::move(const std::vector<Fill>& fills, const std::vector<Transfer>& transfers, const std::vector<Index>& counters) {
+void Datapath::move(const std::vector<Fill>& fills, const std::vector<Transfer>& transfers,
+                    const std::vector<Index>& counters) {
   for (const Fill& fill : fills) fill_cells(cells(fill.variable), fill.value);
   for (const Transfer& transfer : transfers) {
     memory::View view = transfer.view;
@@ -96,7 +105,18 @@ void Datapath::move(const std::vector<Fill>& fills, const std::vector<Transfer>&
 void Datapath::write(VariableId id, memory::HostTensor tensor) {
   const Dims& shape = program_.variables[id].mapping.shape();
   ensure(tensor.elements() == shape.product(), "the host sends a whole variable");
-  copy_view(memory::Cells::of(tensor, {shape.product()}), memory::View::dense(shape), cells(id), Box::whole(shape));
+  copy_view(memory::Cells::of(tensor, {shape.product()}), memory::View::dense(shape), cells(id),
+            Box::whole(shape));
+}
+
+memory::HostTensor Datapath::read(const HostRead& request) {
+  auto tensor = memory::HostTensor::zeros(request.type.dtype, request.type.shape);
+  if (tensor.elements() == 0) return tensor;
+  const memory::Cells host = memory::Cells::of(tensor, tensor.shape);
+  fill_cells(host, request.fill);
+  for (const Transfer& transfer : request.transfers)
+    copy_view(cells(transfer.source), transfer.view, host, transfer.window);
+  return tensor;
 }
 
 memory::HostTensor Datapath::read(VariableId id) {

@@ -23,11 +23,13 @@ class Datapath {
   /// Overwrites the variables that come alive at this step with NaNs, so that reading stale bytes shows.
   void poison_newborns(int step);
   void compute(const ComputeSet& set, const RunPosition& position, Cycles cycles);
-  void move(const std::vector<Fill>& fills, const std::vector<Transfer>& transfers, const std::vector<Index>& counters);
+  void move(const std::vector<Fill>& fills, const std::vector<Transfer>& transfers,
+            const std::vector<Index>& counters);
 
   /// The whole variable, in row-major order.
   void write(VariableId id, memory::HostTensor tensor);
   memory::HostTensor read(VariableId id);
+  memory::HostTensor read(const HostRead& request);
 
  private:
   exchange::Placed placed(VariableId id) const;

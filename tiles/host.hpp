@@ -17,7 +17,7 @@ struct RunPosition {
   std::vector<Index> counters;  ///< Of the loops that it is in, outermost first.
 };
 
-/// The other end of HostCopy steps. It is asked only when values are on.
+/// The other end of HostWrite and HostRead steps. It is asked only when values are on.
 class Host {
  public:
   virtual ~Host() = default;

@@ -15,6 +15,11 @@ Accesses accesses_of_copies(const std::vector<Fill>& fills, const std::vector<Tr
   return accesses;
 }
 
+std::vector<VariableId> owners(const Program& program, std::vector<VariableId> ids) {
+  for (VariableId& id : ids) id = program.storage_of(id);
+  return ids;
+}
+
 /// Inner loops come before the loops around them.
 std::vector<Lifetime> find_loops(const Program& program) {
   std::vector<Lifetime> loops;
@@ -35,10 +40,15 @@ Accesses accesses_of(const Program& program, int step) {
       Overloaded{
           [](const Exchange& exchange) { return accesses_of_copies(exchange.fills, exchange.transfers); },
           [](const DmaStart& dma) { return accesses_of_copies(dma.fills, dma.transfers); },
-          [](const ComputeSet& set) { return Accesses{set.inputs, set.outputs}; },
+          [&](const ComputeSet& set) {
+            return Accesses{owners(program, set.inputs), owners(program, set.outputs)};
+          },
           [&](const Wait& wait) { return accesses_of(program, wait.step); },
-          [](const HostCopy& copy) {
-            return copy.direction == HostCopy::Direction::ToHost ? Accesses{{copy.variable}, {}} : Accesses{{}, {copy.variable}};
+          [](const HostWrite& write) {
+            return Accesses{{}, {write.variable}};
+          },
+          [](const HostRead& read) {
+            return Accesses{accesses_of_copies({}, read.transfers).reads, {}};
           },
           [](const auto&) { return Accesses{}; }},
       program.steps[step].action);
@@ -63,7 +73,8 @@ std::vector<Lifetime> find_lifetimes(const Program& program) {
     if (!life.is_used()) continue;
     for (const Lifetime& loop : loops) {
       const auto inside = [&](int step) { return step > loop.first && step < loop.last; };
-      if (inside(life.first) != inside(life.last)) life = {std::min(life.first, loop.first), std::max(life.last, loop.last)};
+      if (inside(life.first) != inside(life.last))
+        life = {std::min(life.first, loop.first), std::max(life.last, loop.last)};
     }
   }
   return lifetimes;
@@ -75,7 +86,8 @@ std::vector<Index> count_runs(const Program& program) {
   for (const Step& step : program.steps) {
     if (std::holds_alternative<LoopEnd>(step.action)) enclosing.pop_back();
     runs.push_back(enclosing.back());
-    if (const auto* loop = std::get_if<LoopBegin>(&step.action)) enclosing.push_back(checked_mul(runs.back(), loop->count));
+    if (const auto* loop = std::get_if<LoopBegin>(&step.action))
+      enclosing.push_back(checked_mul(runs.back(), loop->count));
   }
   return runs;
 }

@@ -13,11 +13,12 @@ namespace {
 constexpr Index kStateWordsPerVertex = 3;
 
 PricedStep price_in_detail(const Program& program, const Step& step, const Target& target) {
-  return std::visit(Overloaded{[&](const ComputeSet& set) { return price_compute_set(program, set, target); },
-                               [&](const Exchange& exchange) { return price_exchange(program, exchange, target); },
-                               [&](const DmaStart& dma) { return price_dma(program, dma, target); },
-                               [](const auto&) { return PricedStep{}; }},
-                    step.action);
+  return std::visit(
+      Overloaded{[&](const ComputeSet& set) { return price_compute_set(program, set, target); },
+                 [&](const Exchange& exchange) { return price_exchange(program, exchange, target); },
+                 [&](const DmaStart& dma) { return price_dma(program, dma, target); },
+                 [](const auto&) { return PricedStep{}; }},
+      step.action);
 }
 
 /// Sums up the code that steps leave on each tile.
@@ -29,7 +30,9 @@ class CodeLedger {
     const auto* set = std::get_if<ComputeSet>(&step.action);
     if (set != nullptr) return add_vertices(*set, priced.busy, runs);
     // Every tile follows the control flow and joins each barrier.
-    if (!std::holds_alternative<HostCopy>(step.action)) shared_control_ += code_.control_bytes_per_step;
+    const bool by_host =
+        std::holds_alternative<HostWrite>(step.action) || std::holds_alternative<HostRead>(step.action);
+    if (!by_host) shared_control_ += code_.control_bytes_per_step;
     for (std::size_t tile = 0; tile < priced.exchange_code.size(); ++tile) {
       costs_.exchange_code[tile] += priced.exchange_code[tile];
     }
@@ -45,7 +48,8 @@ class CodeLedger {
     std::vector<std::uint8_t>& loaded = loaded_[set.codelet->name()];
     loaded.resize(busy.size());
     const Bytes code = set.codelet->instructions() * code_.instruction_bytes;
-    const Bytes state = (std::ssize(set.inputs) + std::ssize(set.outputs) + kStateWordsPerVertex) * code_.pointer_bytes;
+    const Bytes state =
+        (std::ssize(set.inputs) + std::ssize(set.outputs) + kStateWordsPerVertex) * code_.pointer_bytes;
     for (std::size_t tile = 0; tile < busy.size(); ++tile) {
       if (busy[tile] == 0) continue;
       if (std::exchange(loaded[tile], 1) == 0) costs_.vertex_code[tile] += code;

@@ -30,7 +30,11 @@ struct TileCosts {
   std::vector<Cycles> compute_cycles;
 
   explicit TileCosts(int tiles = 0)
-      : vertex_code(tiles), vertex_state(tiles), control_code(tiles), exchange_code(tiles), compute_cycles(tiles) {}
+      : vertex_code(tiles),
+        vertex_state(tiles),
+        control_code(tiles),
+        exchange_code(tiles),
+        compute_cycles(tiles) {}
 };
 
 struct Pricing {

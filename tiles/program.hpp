@@ -23,6 +23,9 @@ struct Variable {
   memory::Space space = memory::Space::Tcm;
   memory::Layout layout = memory::Layout::Flat;
   bool persistent = false;  ///< Keeps its bytes from one run of the program to the next.
+  /// If set, this is only a way for a codelet to index that variable: other axes over the same cells and
+  /// bytes.
+  std::optional<VariableId> alias_of;
 };
 
 /// Moves a transfer with the counter of an enclosing loop. The axes that it moves along must be uncut, so
@@ -74,12 +77,18 @@ struct Wait {
   int step = 0;
 };
 
-/// The host writes or reads a whole variable, in no simulated time.
-struct HostCopy {
-  enum class Direction { ToDevice, ToHost };
-  Direction direction = Direction::ToDevice;
-  VariableId variable = 0;
+/// The host writes a whole variable, in no simulated time.
+struct HostWrite {
   int stream = 0;  ///< Tells the host which tensor this is.
+  VariableId variable = 0;
+};
+
+/// The host reads a tensor, in no simulated time. The transfers' destination is the host's own copy.
+struct HostRead {
+  int stream = 0;
+  memory::TensorType type;
+  double fill = 0;
+  std::vector<Transfer> transfers;
 };
 
 /// The steps up to the matching LoopEnd run `count` times.
@@ -90,7 +99,7 @@ struct LoopBegin {
 struct LoopEnd {};
 
 struct Step {
-  std::variant<Exchange, ComputeSet, DmaStart, Wait, HostCopy, LoopBegin, LoopEnd> action;
+  std::variant<Exchange, ComputeSet, DmaStart, Wait, HostWrite, HostRead, LoopBegin, LoopEnd> action;
   std::string name;
   int layer = -1;
   traces::Phase phase = traces::Phase::Forward;
@@ -102,6 +111,9 @@ struct Step {
 struct Program {
   std::vector<Variable> variables;
   std::vector<Step> steps;
+
+  /// The variable that owns the bytes.
+  VariableId storage_of(VariableId id) const { return variables[id].alias_of.value_or(id); }
 };
 
 }  // namespace tilesim::tiles

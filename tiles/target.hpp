@@ -31,6 +31,11 @@ struct MatrixUnitSpec {
   Cycles drain_cycles = 0;            ///< To fill and drain the pipeline, for each weight block.
   Cycles start_cycles = 0;            ///< Once for each vertex.
   double grouped_macs_per_cycle = 0;  ///< Of a 16-bit mode for groups of few channels; 0 if there is none.
+  Cycles image_row_cycles = 0;  ///< For each weight block, when a worker starts on another row of an image.
+  bool packs_operands =
+      false;  ///< Whether operands are copied into the unit's own order, even from the same tile.
+  bool output_stage =
+      false;  ///< Whether results leave it rounded, with bias and activation applied, at no cost.
   std::vector<memory::Layout> layouts{memory::Layout::Flat};  ///< Those in which it takes images.
 };
 

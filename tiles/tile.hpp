@@ -16,7 +16,8 @@ class TileInterface : public virtual sc_core::sc_interface {
 /// A processor with its workers, matrix unit and vector unit, which reaches nothing but its own TCM.
 class Tile : public sc_core::sc_module, public TileInterface {
  public:
-  Tile(const sc_core::sc_module_name& name, Bytes stored_bytes) : sc_module(name), tcm_("tcm", stored_bytes) {}
+  Tile(const sc_core::sc_module_name& name, Bytes stored_bytes)
+      : sc_module(name), tcm_("tcm", stored_bytes) {}
 
   memory::Tcm& tcm() { return tcm_; }
 
@@ -24,7 +25,8 @@ class Tile : public sc_core::sc_module, public TileInterface {
     auto address = addresses.begin();
     for (auto* operands : {&vertex.inputs, &vertex.outputs}) {
       for (Operand& operand : *operands) {
-        operand.bytes = tcm_.bytes(*address++, stored_bytes(operand.layout, operand.dtype, operand.box.extent));
+        operand.bytes =
+            tcm_.bytes(*address++, stored_bytes(operand.layout, operand.dtype, operand.stored_extent));
       }
     }
     codelet.run(vertex);

@@ -20,22 +20,25 @@ struct Ports {
 double element_bytes(const Variable& variable) {
   const Dims& shape = variable.mapping.shape();
   if (variable.layout == memory::Layout::Flat) return memory::bits_of(variable.dtype) / 8.0;
-  return static_cast<double>(stored_bytes(variable.layout, variable.dtype, shape)) / static_cast<double>(shape.product());
+  return static_cast<double>(stored_bytes(variable.layout, variable.dtype, shape)) /
+         static_cast<double>(shape.product());
 }
 
 memory::Overlap overlap_of(const Program& program, const Transfer& transfer, const Target& target) {
   return measure_overlap(program.variables[transfer.source].mapping, transfer.view,
-                         program.variables[transfer.destination].mapping, transfer.window, target.tiles.count);
+                         program.variables[transfer.destination].mapping, transfer.window,
+                         target.tiles.count);
 }
 
 Cycles fill_cycles(const Program& program, const std::vector<Fill>& fills, const Target& target) {
   Bytes bytes = 0;
-  for (const Fill& fill : fills) bytes += memory::bytes_of(program.variables[fill.variable].dtype, fill.elements);
+  for (const Fill& fill : fills)
+    bytes += memory::bytes_of(program.variables[fill.variable].dtype, fill.elements);
   return cycles_at(bytes, target.tiles.copy_bytes_per_cycle);
 }
 
-void add_transfer(const Program& program, const Transfer& transfer, const Target& target, std::vector<Ports>& ports,
-                  StepPrice& price) {
+void add_transfer(const Program& program, const Transfer& transfer, const Target& target,
+                  std::vector<Ports>& ports, StepPrice& price) {
   const Variable& source = program.variables[transfer.source];
   const Variable& destination = program.variables[transfer.destination];
   const memory::Overlap overlap = overlap_of(program, transfer, target);
@@ -45,8 +48,9 @@ void add_transfer(const Program& program, const Transfer& transfer, const Target
   const double on_wire = size / exchange::bytes_per_cycle(target.fabric, destination.mapping.grid);
   const double on_tile = size / target.tiles.copy_bytes_per_cycle;
   // Runs too short for the receiver to follow, as in a transposition, are packed by the sender first.
-  const bool packed = overlap.mean_run < overlap.mean_message &&
-                      overlap.mean_run * size < target.fabric.cycles_per_fragment * target.fabric.bytes_per_cycle;
+  const bool packed =
+      overlap.mean_run < overlap.mean_message &&
+      overlap.mean_run * size < target.fabric.cycles_per_fragment * target.fabric.bytes_per_cycle;
 
   std::vector<Index> kept(overlap.sent.size());
   Index remote_elements = 0;
@@ -115,13 +119,15 @@ PricedStep price_dma(const Program& program, const DmaStart& dma, const Target& 
     // Main memory sees the window as one block, however many tiles share it.
     const Variable& far = loads ? source : destination;
     const memory::Mapping block{memory::Grid::single(transfer.view.shape)};
-    const memory::View view = loads ? transfer.view : memory::View::dense(far.mapping.shape()).sliced(transfer.window);
+    const memory::View view =
+        loads ? transfer.view : memory::View::dense(far.mapping.shape()).sliced(transfer.window);
     const memory::Overlap runs = measure_overlap(far.mapping, view, block, Box::whole(view.shape), 1);
     const double size = element_bytes(far);
     const double bytes = static_cast<double>(runs.sent.front().elements) * size;
     const double waste = std::max(1.0, static_cast<double>(target.dma.burst) / (runs.mean_source_run * size));
     price.main_bytes += whole_cycles(bytes);
-    price.bus_bytes += whole_cycles(bytes * (runs.sent.front().elements == far.mapping.shape().product() ? 1 : waste));
+    price.bus_bytes +=
+        whole_cycles(bytes * (runs.sent.front().elements == far.mapping.shape().product() ? 1 : waste));
 
     const memory::Mapping& near = (loads ? destination : source).mapping;
     for (int own = 0; own < near.grid.span(); ++own) {

@@ -15,6 +15,7 @@ struct Need {
   Value value;
   Mapping mapping;  ///< Has the value's shape.
   double fill = 0;  ///< For cells that reach outside that shape.
+  bool always_copy = false;
 };
 
 /// The axes of a variable, seen from a Value that is a permutation of it. Working in this frame moves no
@@ -44,7 +45,6 @@ class ProgramBuilder {
     std::string name;
     int node = -1;
     Origin origin;
-    memory::Layout layout = memory::Layout::Flat;  ///< Of the results and landing buffers of rank 4 or more.
   };
   Label label;
 
@@ -54,6 +54,8 @@ class ProgramBuilder {
   /// A variable that the host fills: it takes the mapping that suits its first consumer.
   VariableId add_source(const std::string& name, const TensorType& type, Category category, bool persistent);
   VariableId add_in_main_memory(const std::string& name, const TensorType& type, Category category);
+  /// Lets a codelet index a variable by another grid with the same cells.
+  VariableId add_alias(VariableId id, const Grid& grid);
   /// All of a variable, in its own shape.
   Value value_of(VariableId id) const;
 
@@ -103,12 +105,14 @@ class ProgramBuilder {
 
  private:
   void place_evenly(VariableId id);
-  std::optional<VariableId> already_there(const Need& need) const;
+  std::optional<VariableId> already_there(const Need& need);
+  void run_transfers(tiles::Exchange exchange);
 
   const tiles::Target& target_;
   tiles::Program program_;
   std::vector<bool> placed_;
   int next_tile_ = 0;
+  int next_sparse_tile_ = 0;
   int loop_depth_ = 0;
 };
 

@@ -1,0 +1,24 @@
+#include "sim/compiler/executable.hpp"
+#include "sim/compiler/expand.hpp"
+#include "sim/compiler/host_streams.hpp"
+#include "sim/compiler/placement/placement.hpp"
+
+namespace tilesim::sim {
+
+Executable compile(Model model, const tiles::Target& target, const Request& request, bool values) {
+  Executable executable{std::move(model), target};
+  kernels::Graph& graph = executable.model.graph;
+  const kernels::PlanOptions& plan = executable.model.plan;
+
+  executable.sent = find_results(executable.model, request);
+  graph.prune(tensors_of(executable.sent));
+  expand_generic(graph, plan);
+  executable.summary = summarize(graph);
+  decompose(graph);
+  graph.prune(tensors_of(executable.sent));
+  attach_host(graph, executable.sent);
+  executable.stages.push_back(place_and_lower({graph, target, plan, values, request.progress}));
+  return executable;
+}
+
+}  // namespace tilesim::sim

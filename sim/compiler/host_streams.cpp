@@ -1,0 +1,42 @@
+#include "sim/compiler/host_streams.hpp"
+
+#include <set>
+
+#include "kernels/host/host_ops.hpp"
+
+namespace tilesim::sim {
+
+std::vector<SentTensor> find_results(Model& model, const Request& request) {
+  const bool fetching = !request.fetches.empty();
+  std::vector<SentTensor> sent;
+  for (const std::string& name : fetching ? request.fetches : model.outputs) {
+    sent.push_back(
+        {fetching ? SentTensor::Kind::Value : SentTensor::Kind::Output, name, model.graph.get(name).id});
+  }
+  return sent;
+}
+
+std::vector<kernels::TensorId> tensors_of(const std::vector<SentTensor>& sent) {
+  std::vector<kernels::TensorId> ids;
+  for (const SentTensor& tensor : sent) ids.push_back(tensor.tensor);
+  return ids;
+}
+
+void attach_host(kernels::Graph& graph, const std::vector<SentTensor>& sent) {
+  graph.origin = {-1, graph.nodes().empty() ? traces::Phase::Forward : graph.nodes().back().origin.phase};
+  for (int stream = 0; stream < std::ssize(sent); ++stream) {
+    graph.add(std::make_shared<kernels::ToHost>(stream), {graph.tensor(sent[stream].tensor)});
+  }
+  std::set<kernels::TensorId> inputs;
+  for (const kernels::Node& node : graph.nodes()) {
+    for (const kernels::TensorId id : node.inputs) {
+      if (graph.info(id).role == kernels::Role::Input) inputs.insert(id);
+    }
+  }
+  std::vector<kernels::Node> writes;
+  for (const kernels::TensorId id : inputs)
+    writes.push_back({std::make_shared<kernels::FromHost>(id), {id}, {}, {}});
+  graph.nodes().insert(graph.nodes().begin(), writes.begin(), writes.end());
+}
+
+}  // namespace tilesim::sim

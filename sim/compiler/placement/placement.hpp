@@ -1,0 +1,20 @@
+#pragma once
+
+#include "sim/compiler/executable.hpp"
+
+namespace tilesim::sim {
+
+/// One chip's graph, of primitive ops only, with its host and link ops in place.
+struct PlacementJob {
+  const kernels::Graph& graph;
+  const tiles::Target& target;
+  const kernels::PlanOptions& plan;
+  bool keep_addresses = false;
+  std::function<void(const std::string& task, double done)> progress;
+};
+
+/// The central pass. It alone chooses each op's variant and each tensor's memory and layout, for the fewest
+/// cycles that fit. If nothing fits, the result is the program that comes closest.
+Stage place_and_lower(const PlacementJob& job);
+
+}  // namespace tilesim::sim

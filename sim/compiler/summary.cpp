@@ -1,0 +1,27 @@
+#include "sim/compiler/summary.hpp"
+
+#include "kernels/core/op.hpp"
+
+namespace tilesim::sim {
+
+GraphSummary summarize(const kernels::Graph& graph) {
+  GraphSummary summary{{}, std::vector<LayerTotals>(graph.layers().size())};
+  const auto count = [&](int layer, Index LayerTotals::*total, Index amount) {
+    summary.total.*total = checked_add(summary.total.*total, amount);
+    if (layer >= 0) summary.layers[layer].*total += amount;
+  };
+  for (kernels::TensorId id = 0; id < graph.tensor_count(); ++id) {
+    const kernels::TensorInfo& tensor = graph.info(id);
+    if (tensor.role == kernels::Role::Weight)
+      count(tensor.layer, &LayerTotals::parameters, tensor.type.shape.product());
+  }
+  for (const kernels::Node& node : graph.nodes()) {
+    at_place(graph.place_of(node.origin.layer), [&] {
+      count(node.origin.layer, &LayerTotals::flops,
+            node.op->flops(graph.types(node.inputs), graph.types(node.outputs)));
+    });
+  }
+  return summary;
+}
+
+}  // namespace tilesim::sim

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <set>
+
+#include "sim/compiler/executable.hpp"
+#include "sim/runtime/session.hpp"
+#include "tiles/host.hpp"
+
+namespace tilesim::sim {
+
+/// The host's end of the program's streams: feeds go in, fetches come out.
+class HostData : public tiles::Host {
+ public:
+  HostData(const Executable& executable, std::uint64_t seed) : executable_(executable), seed_(seed) {}
+
+  /// Checks the feeds of the next step, keeps the inputs, and returns the weights among them in their own
+  /// types.
+  std::map<kernels::TensorId, memory::HostTensor> accept(const NamedTensors& feeds);
+  StepResult take_result() { return std::exchange(result_, {}); }
+  const std::set<std::string>& drawn_inputs() const { return drawn_; }
+
+  memory::HostTensor provide(int stream, const tiles::RunPosition& position) override;
+  void receive(int stream, const tiles::RunPosition& position, memory::HostTensor tensor) override;
+
+ private:
+  kernels::TensorId find_feedable(const std::string& name) const;
+
+  const Executable& executable_;
+  std::uint64_t seed_;
+  std::map<kernels::TensorId, memory::HostTensor> inputs_;
+  std::set<std::string> drawn_;
+  StepResult result_;
+};
+
+}  // namespace tilesim::sim

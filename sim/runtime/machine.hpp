@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "sim/compiler/executable.hpp"
+#include "sim/runtime/session.hpp"
+#include "tiles/host.hpp"
+
+namespace tilesim::sim {
+
+/// The SystemC modules that run an executable: chips, each with its main memory.
+class Machine {
+ public:
+  /// Without a host, values are off.
+  Machine(const Executable& executable, const SessionOptions& options, traces::EventSink& sink,
+          tiles::Host* host);
+  ~Machine();
+
+  /// Runs every chip's program once.
+  void run();
+
+  void write(tiles::VariableId variable, memory::HostTensor tensor);
+  memory::HostTensor read(tiles::VariableId variable);
+
+ private:
+  struct Modules;
+  std::unique_ptr<Modules> modules_;
+};
+
+}  // namespace tilesim::sim

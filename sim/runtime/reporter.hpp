@@ -1,0 +1,22 @@
+#pragma once
+
+#include "sim/compiler/executable.hpp"
+#include "sim/runtime/session.hpp"
+
+namespace tilesim::sim {
+
+/// Makes the report: what the compiler knows once, and the timing from each run's events.
+class Reporter : public traces::EventSink {
+ public:
+  Reporter(const Executable& executable, const SessionOptions& options);
+
+  /// Forgets the last run's timing.
+  void begin_run();
+  void record(const traces::Event& event) override;
+  traces::Report& report() { return report_; }
+
+ private:
+  traces::Report report_;
+};
+
+}  // namespace tilesim::sim

@@ -1,0 +1,119 @@
+#include "sim/runtime/session.hpp"
+
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "sim/runtime/host_data.hpp"
+#include "sim/runtime/initial_values.hpp"
+#include "sim/runtime/machine.hpp"
+#include "sim/runtime/reporter.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+/// Refuses values that cannot be computed, before any memory is taken for them.
+void check_values_possible(const Executable& executable) {
+  Bytes needed = 0;
+  for (const Stage& stage : executable.stages) {
+    for (const tiles::Variable& variable : stage.loaded.program.variables) {
+      if (has_values(variable.dtype)) continue;
+      refuse("'{}' is {}, which is simulated for time and memory only; run it without values", variable.name,
+             name_of(variable.dtype));
+    }
+    needed += stage.loaded.allocation.peak_main_bytes;
+    for (const traces::TileReport& tile : stage.loaded.allocation.tiles) needed += tile.peak_bytes;
+  }
+  needed *= executable.model.plan.replicas;
+  // Half is left for the host's copies of weights, and for the codelets' float32 scratch.
+  const Bytes available = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
+  if (needed > available) {
+    refuse("values need {} of the host's memory, and it can spare {}; run the model without values",
+           format_bytes(needed), format_bytes(available));
+  }
+}
+
+}  // namespace
+
+struct Session::Parts {
+  Parts(Executable compiled, const SessionOptions& session_options)
+      : executable(std::move(compiled)),
+        options(session_options),
+        reporter(executable, options),
+        host(executable, options.seed) {
+    options.values = options.values && executable.fits();
+    if (options.values) check_values_possible(executable);
+    machine.emplace(executable, options, reporter, options.values ? &host : nullptr);
+  }
+
+  /// Writes the fed weights and, the first time, all others.
+  void load_weights(std::map<kernels::TensorId, memory::HostTensor> fed) {
+    for (const auto& [id, variable] : executable.stages.front().residents) {
+      if (auto value = fed.extract(id)) {
+        machine->write(variable, std::move(value.mapped()));
+      } else if (!weights_loaded) {
+        machine->write(variable, initial_value(executable.model.graph.info(id), options.seed));
+      }
+    }
+    for (auto& [id, value] : fed) off_device[id] = std::move(value);
+    weights_loaded = true;
+  }
+
+  Executable executable;
+  SessionOptions options;
+  Reporter reporter;
+  HostData host;
+  std::optional<Machine> machine;
+  bool weights_loaded = false;
+  std::map<kernels::TensorId, memory::HostTensor> off_device;  ///< Fed weights that the program does not use.
+};
+
+Session::Session(Model model, const tiles::Target& target, const Request& request,
+                 const SessionOptions& options)
+    : Session(compile(std::move(model), target, request, options.values), options) {}
+
+Session::Session(Executable executable, const SessionOptions& options)
+    : parts_(std::make_unique<Parts>(std::move(executable), options)) {}
+
+Session::~Session() = default;
+
+StepResult Session::step(const NamedTensors& feeds) {
+  auto fed_weights = parts_->host.accept(feeds);
+  if (parts_->options.values) parts_->load_weights(std::move(fed_weights));
+  parts_->reporter.begin_run();
+  parts_->machine->run();
+
+  std::vector<std::string>& notes = parts_->reporter.report().notes;
+  for (const std::string& input : parts_->host.drawn_inputs()) {
+    const std::string note =
+        fmt::format("the input '{}' was not fed, so it was drawn from seed {}", input, parts_->options.seed);
+    if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
+  }
+  return parts_->host.take_result();
+}
+
+const traces::Report& Session::report() const { return parts_->reporter.report(); }
+
+std::vector<std::string> Session::weight_names() const {
+  const kernels::Graph& graph = parts_->executable.model.graph;
+  std::vector<std::string> names;
+  for (kernels::TensorId id = 0; id < graph.tensor_count(); ++id) {
+    if (graph.info(id).role == kernels::Role::Weight) names.push_back(graph.info(id).name);
+  }
+  return names;
+}
+
+memory::HostTensor Session::read_weight(const std::string& name) {
+  ensure(parts_->options.values, "weights are read only with values on");
+  const kernels::Tensor weight = parts_->executable.model.graph.get(name);
+  parts_->load_weights({});
+  const auto& residents = parts_->executable.stages.front().residents;
+  if (const auto resident = residents.find(weight.id); resident != residents.end()) {
+    memory::HostTensor value = parts_->machine->read(resident->second);
+    value.shape = weight.shape();
+    return value;
+  }
+  const auto fed = parts_->off_device.find(weight.id);
+  return fed != parts_->off_device.end() ? fed->second : initial_value(weight.info(), parts_->options.seed);
+}
+
+}  // namespace tilesim::sim

@@ -1,0 +1,153 @@
+#include "sim/runtime/static_report.hpp"
+
+#include "base/overloaded.hpp"
+#include "kernels/core/op.hpp"
+#include "sim/compiler/expand.hpp"
+#include "tiles/step_pricer.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+const char* kind_of(const tiles::Step& step) {
+  return std::visit(
+      Overloaded{[](const tiles::ComputeSet&) { return "compute"; },
+                 [](const tiles::Exchange&) { return "exchange"; },
+                 [](const tiles::DmaStart&) { return "dma"; }, [](const tiles::Wait&) { return "wait"; },
+                 [](const tiles::HostWrite&) { return "host"; },
+                 [](const tiles::HostRead&) { return "host"; }, [](const auto&) { return "control"; }},
+      step.action);
+}
+
+void describe_layers(const Executable& executable, traces::Report& report) {
+  const kernels::Graph& graph = executable.model.graph;
+  for (int index = 0; index < std::ssize(graph.layers()); ++index) {
+    const kernels::Layer& layer = graph.layers()[index];
+    const bool generic =
+        implementation_of(graph, index, executable.model.plan) == kernels::Implementation::Generic;
+    const LayerTotals& totals = executable.summary.layers[index];
+    report.layers.push_back({.name = layer.name,
+                             .op = layer.op,
+                             .implementation = generic ? "generic" : "optimized",
+                             .flops = totals.flops,
+                             .parameters = totals.parameters});
+  }
+}
+
+void describe_steps(const Stage& stage, int stage_number, traces::Report& report) {
+  const auto& [program, pricing, allocation] = stage.loaded;
+  const std::vector<Index> runs = count_runs(program);
+  for (std::size_t index = 0; index < program.steps.size(); ++index) {
+    const tiles::Step& step = program.steps[index];
+    const tiles::StepPrice& price = pricing.steps[index];
+    report.steps.push_back({step.name, kind_of(step), step.layer, step.phase, stage_number, runs[index], 0,
+                            price.tiles_used, allocation.live[index], allocation.live_tile_bytes[index]});
+    report.memory.peak_total_bytes = std::max(report.memory.peak_total_bytes, allocation.live[index].total());
+    report.traffic.exchange_bytes += price.exchange_bytes * runs[index];
+    report.traffic.main_bytes += price.main_bytes * runs[index];
+    if (step.layer < 0) continue;
+    report.layers[step.layer].exchange_bytes += price.exchange_bytes * runs[index];
+    report.layers[step.layer].main_bytes += price.main_bytes * runs[index];
+  }
+  for (const auto& [layer, plan] : stage.layer_plans) {
+    if (layer >= 0) report.layers[layer].plan = plan;
+  }
+}
+
+traces::VariableReport describe_variable(const tiles::Variable& variable, int fullest_tile, int tile_count) {
+  traces::VariableReport described{variable.name, variable.category, variable.space == memory::Space::Main};
+  const std::vector<Bytes> sizes = cell_bytes(variable);
+  const std::vector<int>& extents = variable.mapping.grid.extent_of_tile();
+  const int fullest =
+      described.in_main_memory ? -1 : tiles::grid_tile(variable.mapping, fullest_tile, tile_count);
+  for (int tile = 0; tile < std::ssize(extents); ++tile) {
+    if (extents[tile] == memory::Grid::kNoCell) continue;
+    described.bytes += sizes[extents[tile]];
+    if (tile == fullest) described.fullest_tile_bytes = sizes[extents[tile]];
+  }
+  return described;
+}
+
+/// `first_step` is where the stage's steps start in the report.
+void describe_memory(const Stage& stage, int stage_number, int first_step, traces::Report& report) {
+  const auto& [program, pricing, allocation] = stage.loaded;
+  traces::MemoryReport& memory = report.memory;
+  if (allocation.peak_tile_bytes() > memory.peak_tile_bytes) {
+    memory.peak_tile_bytes = allocation.peak_tile_bytes();
+    memory.fullest_tile = static_cast<int>(report.tiles.size()) + allocation.fullest_tile;
+    memory.peak_step = first_step + allocation.tiles[allocation.fullest_tile].peak_step;
+  }
+  memory.peak_main_bytes = std::max(memory.peak_main_bytes, allocation.peak_main_bytes);
+  for (traces::TileReport tile : allocation.tiles) {
+    tile.stage = stage_number;
+    tile.peak_step += first_step;
+    report.tiles.push_back(tile);
+  }
+  for (std::size_t id = 0; id < program.variables.size(); ++id) {
+    const tiles::Lifetime& life = allocation.lifetimes[id];
+    if (!life.is_used()) continue;
+    report.variables.push_back(
+        describe_variable(program.variables[id], allocation.fullest_tile, report.tiles_per_chip));
+    report.variables.back().first_step = first_step + life.first;
+    report.variables.back().last_step = first_step + life.last;
+  }
+}
+
+/// The type that most of the work is done in.
+memory::DType working_type(const kernels::Graph& graph) {
+  std::map<memory::DType, Index> flops{{memory::DType::Float32, 0}};
+  for (const kernels::Node& node : graph.nodes()) {
+    if (node.inputs.empty()) continue;
+    flops[graph.info(node.inputs[0]).type.dtype] +=
+        node.op->flops(graph.types(node.inputs), graph.types(node.outputs));
+  }
+  return std::ranges::max_element(flops, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+Index batch_size(const kernels::Graph& graph) {
+  for (kernels::TensorId id = 0; id < graph.tensor_count(); ++id) {
+    const kernels::TensorInfo& tensor = graph.info(id);
+    if (tensor.role == kernels::Role::Input && !tensor.type.shape.empty()) return tensor.type.shape[0];
+  }
+  return 1;
+}
+
+}  // namespace
+
+traces::Report describe(const Executable& executable, const std::vector<int>& traced_tiles) {
+  const tiles::Target& target = executable.target;
+  const kernels::Graph& graph = executable.model.graph;
+  traces::Report report;
+  report.model = executable.model.name;
+  report.arch = target.name;
+  report.notes = executable.model.notes;
+  report.tiles_per_chip = target.tiles.count;
+  report.clock_hertz = target.clock;
+  const memory::DType type = working_type(graph);
+  report.peak_flops_per_second =
+      2 * peak_macs_per_cycle(target.tiles, type, type) * target.tiles.count * target.clock;
+  report.samples = batch_size(graph);
+  report.flops = executable.summary.total.flops;
+  report.parameters = executable.summary.total.parameters;
+  report.memory = {.fits = executable.fits(),
+                   .tile_capacity_bytes = target.tcm.size,
+                   .main_capacity_bytes = target.main.size};
+
+  describe_layers(executable, report);
+  for (int stage = 0; stage < std::ssize(executable.stages); ++stage) {
+    describe_memory(executable.stages[stage], stage, static_cast<int>(report.steps.size()), report);
+    describe_steps(executable.stages[stage], stage, report);
+  }
+  for (const int tile : traced_tiles) {
+    if (tile < 0 || tile >= target.tiles.count)
+      refuse("cannot trace tile {}: the chip has tiles 0 to {}", tile, target.tiles.count - 1);
+    report.tile_details.push_back({tile});
+    for (const Stage& stage : executable.stages) {
+      const std::vector<Cycles> busy = price_tile(stage.loaded.program, target, tile).busy_cycles;
+      report.tile_details.back().busy_cycles.insert(report.tile_details.back().busy_cycles.end(),
+                                                    busy.begin(), busy.end());
+    }
+  }
+  return report;
+}
+
+}  // namespace tilesim::sim
