@@ -1,0 +1,28 @@
+# The tile and the fabric are those of ipu-mk2, except for what stands here.
+# Sources:
+#   Jia      Jia et al., arXiv 1912.03413, as quoted by others, among them apaperaday.com
+#   PopLibs  github.com/graphcore/poplibs (2023), lib/poplin/PerformanceEstimation.hpp
+format: 1
+extends: ipu-mk2
+description: Graphcore IPU Mk1 (GC2)
+
+clock: 1.6 GHz                        # published: Jia
+
+tiles:
+  count: 1216                         # published: Jia
+  matrix:
+    modes:
+      - {input: float16, partials: float16, block_in: 16, block_out: 8, row_cycles: 4}    # published: PopLibs
+      - {input: float16, partials: float32, block_in: 16, block_out: 8, row_cycles: 4}    # published: PopLibs
+      - {input: float32, partials: float32, block_in: 8, block_out: 8, row_cycles: 8}     # published: PopLibs
+      - {input: bfloat16, partials: bfloat16, block_in: 16, block_out: 8, row_cycles: 4}  # assumed: as float16
+      - {input: bfloat16, partials: float32, block_in: 16, block_out: 8, row_cycles: 4}   # assumed: as float16
+    load_bytes_per_cycle: 8           # assumed: the narrower of the two weight loads in PopLibs
+
+memory:
+  tcm:
+    size: 256 KiB                     # published: Jia
+  main:                               # The card has no memory of its own; this is the host's, over PCIe.
+    size: 64 GB                       # assumed
+    bandwidth: 6 GB/s                 # assumed
+    latency: 8.81 us                  # published: Jia

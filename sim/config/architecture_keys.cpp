@@ -1,0 +1,132 @@
+// One line for each key of an architecture file. A range keeps cycle counts within 64 bits and the host's
+// memory bounded; it does not say what is sensible.
+#include "base/words.hpp"
+#include "sim/config/architecture.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+using enum Unit;
+
+constexpr Range kDelay{0, 1e9};
+constexpr Range kRate{1e-3, 1e9};
+constexpr Range kExtent{1, 65536};
+constexpr Range kCodeSize{0, 16 * kMiB};
+
+KeyTable mode_keys(tiles::MatrixMode& mode, const double* clock) {
+  using enum memory::DType;
+  KeyTable keys(clock);
+  keys.dtype("input", &mode.input, {Float32, Float16, BFloat16, Int8, Int4, Float8}, "the operands' type");
+  keys.dtype("partials", &mode.partials, {Float32, Float16, BFloat16, Int32}, "the type of the sums");
+  keys.number("block_in", &mode.block_in, None, kExtent, "input channels of a weight block");
+  keys.number("block_out", &mode.block_out, None, kExtent, "output channels of a weight block");
+  keys.number("row_cycles", &mode.row_cycles, Time, kRate, "to stream one row through a block");
+  return keys;
+}
+
+Key modes_key(std::vector<tiles::MatrixMode>& modes, const double* clock) {
+  const auto read = [&modes, clock](const Field& value) {
+    modes.clear();
+    for (const Field& item : value.list()) {
+      mode_keys(modes.emplace_back(), clock)
+          .read({item.entries()}, {"input", "partials", "block_in", "block_out", "row_cycles"}, item.where());
+    }
+  };
+  const auto show = [&modes, clock] {
+    std::vector<std::string> items;
+    for (tiles::MatrixMode& mode : modes) {
+      const KeyTable keys = mode_keys(mode, clock);
+      std::vector<std::string> entries;
+      for (const Key& key : keys.keys()) entries.push_back(key.name + ": " + key.show());
+      items.push_back("{" + join(entries) + "}");
+    }
+    return "[" + join(items) + "]";
+  };
+  return {"tiles.matrix.modes", "the types and block shapes that the matrix unit takes", read, show};
+}
+
+Key layouts_key(std::vector<memory::Layout>& layouts) {
+  const auto read = [&layouts](const Field& value) {
+    layouts.clear();
+    for (const Field& item : value.is_text() ? std::vector{value} : value.list()) {
+      layouts.push_back(static_cast<memory::Layout>(KeyTable::choose_word(item, {"flat", "crouton"})));
+    }
+    if (layouts.empty()) value.reject("needs at least one of flat and crouton");
+  };
+  const auto show = [&layouts] {
+    std::vector<std::string> names;
+    for (const memory::Layout layout : layouts) names.emplace_back(memory::name_of(layout));
+    return "[" + join(names) + "]";
+  };
+  return {"tiles.matrix.layouts", "those in which the matrix unit takes images", read, show};
+}
+
+// clang-format off
+void add_tile_keys(KeyTable& keys, tiles::TileSpec& tile) {
+  keys.number("tiles.count", &tile.count, None, {1, 65535}, "tiles on one chip");
+  keys.number("tiles.copy_bytes_per_cycle", &tile.copy_bytes_per_cycle, BytesPerCycle, kRate, "of a copy within a tile");
+  keys.number("tiles.vector.workers", &tile.vector.workers, None, {1, 1024}, "threads that share a vertex's work");
+  keys.number("tiles.vector.issue_cycles", &tile.vector.issue_cycles, Time, {1e-3, 1e4}, "between two instructions of one worker");
+  keys.number("tiles.vector.bytes", &tile.vector.bytes, Size, {4, kMiB}, "the width of a vector");
+}
+
+void add_matrix_keys(KeyTable& keys, tiles::MatrixUnitSpec& matrix, const double* clock) {
+  keys.number("tiles.matrix.units", &matrix.units, None, {1, 1024}, "matrix units on one tile");
+  keys.add(modes_key(matrix.modes, clock));
+  keys.add(layouts_key(matrix.layouts));
+  keys.number("tiles.matrix.row_grain", &matrix.row_grain, None, kExtent, "rows stream in groups of this many");
+  keys.number("tiles.matrix.load_bytes_per_cycle", &matrix.load_bytes_per_cycle, BytesPerCycle, kRate, "of loading a weight block");
+  keys.flag("tiles.matrix.load_overlaps", &matrix.load_overlaps, "the next block loads while rows stream");
+  keys.number("tiles.matrix.block_cycles", &matrix.block_cycles, Time, kDelay, "control overhead for each weight block");
+  keys.number("tiles.matrix.drain_cycles", &matrix.drain_cycles, Time, kDelay, "to fill and drain the pipeline, for each block");
+  keys.number("tiles.matrix.start_cycles", &matrix.start_cycles, Time, kDelay, "once for each vertex");
+  keys.number("tiles.matrix.grouped_macs_per_cycle", &matrix.grouped_macs_per_cycle, None, {0, 1e9}, "in 16 bits, for groups of few channels; 0: no such mode");
+}
+
+void add_code_keys(KeyTable& keys, tiles::CodeSpec& code) {
+  keys.number("tiles.code.instruction_bytes", &code.instruction_bytes, Size, kCodeSize, "one instruction of a codelet");
+  keys.number("tiles.code.pointer_bytes", &code.pointer_bytes, Size, kCodeSize, "vertex state for each operand");
+  keys.number("tiles.code.control_bytes_per_step", &code.control_bytes_per_step, Size, kCodeSize, "control code for each step");
+  keys.number("tiles.code.exchange_bytes_per_send", &code.exchange_bytes_per_send, Size, kCodeSize, "exchange code for each fragment sent");
+  keys.number("tiles.code.exchange_bytes_per_receive", &code.exchange_bytes_per_receive, Size, kCodeSize, "exchange code for each fragment received");
+  keys.number("tiles.code.stack_bytes", &code.stack_bytes, Size, kCodeSize, "all stacks of one tile");
+}
+
+void add_memory_keys(KeyTable& keys, tiles::Target& target) {
+  keys.number("memory.tcm.size", &target.tcm.size, Size, {1, 0x1p40}, "one tile's memory");
+  keys.number("memory.tcm.alignment", &target.tcm.alignment, Size, {1, kMiB}, "of every variable; a power of two");
+  keys.number("memory.tcm.reserved", &target.tcm.reserved, Size, {0, 0x1p40}, "taken by the system on each tile");
+  keys.number("memory.main.size", &target.main.size, Size, {0, 0x1p50}, "one chip's main memory; 0: none");
+  keys.number("memory.main.bandwidth", &target.main.bandwidth, Bandwidth, {0, 1e16}, "shared by all requesters of one chip");
+  keys.number("memory.main.latency", &target.main.latency, Time, kDelay, "from a request to its first byte");
+  keys.number("memory.dma.setup", &target.dma.setup, Time, kDelay, "from the start of a transfer to its first request");
+  keys.number("memory.dma.burst", &target.dma.burst, Size, {0, kGiB}, "the least that one contiguous run costs");
+}
+
+void add_exchange_keys(KeyTable& keys, exchange::FabricSpec& fabric) {
+  keys.number("exchange.bytes_per_cycle", &fabric.bytes_per_cycle, BytesPerCycle, kRate, "that a tile sends, and that it receives");
+  keys.flag("exchange.paired_receive", &fabric.paired_receive, "neighbours that want the same data get it twice as fast");
+  keys.number("exchange.latency", &fabric.latency, Time, kDelay, "from a tile to its neighbour");
+  keys.number("exchange.latency_per_hop", &fabric.latency_per_hop, Time, kDelay, "added per hop; n tiles are sqrt(n) hops across");
+  keys.number("exchange.sync_latency", &fabric.sync_latency, Time, kDelay, "a barrier among neighbouring tiles");
+  keys.number("exchange.sync_per_hop", &fabric.sync_per_hop, Time, kDelay, "added per hop across the tiles that meet");
+  keys.number("exchange.cycles_per_fragment", &fabric.cycles_per_fragment, Time, kDelay, "the least that a receiver spends on one run");
+}
+
+}  // namespace
+
+KeyTable architecture_keys(tiles::Target& target) {
+  KeyTable keys(&target.clock);
+  keys.number("clock", &target.clock, Frequency, {1e3, 1e11}, "of the tiles and the fabric");
+  keys.number("chips", &target.chips, None, {0, 16384}, "0: as many as the plan needs");
+  keys.word("placement", &target.default_placement, {"tcm", "main", "auto"}, "the default of plan.placement");
+  add_tile_keys(keys, target.tiles);
+  add_matrix_keys(keys, target.tiles.matrix, &target.clock);
+  add_code_keys(keys, target.tiles.code);
+  add_memory_keys(keys, target);
+  add_exchange_keys(keys, target.fabric);
+  return keys;
+}
+// clang-format on
+
+}  // namespace tilesim::sim

@@ -1,0 +1,31 @@
+#include "sim/config/settings.hpp"
+
+#include <algorithm>
+
+#include "base/suggest.hpp"
+
+namespace tilesim::sim {
+
+void check_sections(const Settings& settings) {
+  const std::vector<std::string> sections{"arch.", "model.", "plan.", "training.", "layers."};
+  for (const auto& setting : settings) {
+    const std::string& key = setting.first;
+    if (std::ranges::any_of(sections, [&](const auto& section) { return key.starts_with(section); }))
+      continue;
+    refuse("--set {}: a key starts with its section; {}", key,
+           suggest(key.substr(0, key.find('.')), sections));
+  }
+}
+
+std::vector<Field> settings_of(const Settings& settings, std::string_view section) {
+  const std::string prefix = std::string(section) + ".";
+  std::vector<Field> fields;
+  for (const auto& [key, value] : settings) {
+    if (!key.starts_with(prefix)) continue;
+    fields.push_back(parse_value(value, "--set " + key));
+    fields.back().key = key.substr(prefix.size());
+  }
+  return fields;
+}
+
+}  // namespace tilesim::sim
