@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "sim/config/settings.hpp"
+#include "sim/frontends/model.hpp"
+#include "tiles/target.hpp"
+
+namespace tilesim::sim {
+
+/// What a front end needs to know beside the file.
+struct LoadOptions {
+  const tiles::Target* target = nullptr;
+  Settings settings;
+  std::map<std::string, Dims> shapes;       ///< --shape.
+  std::map<std::string, Dims> feed_shapes;  ///< As fed, so with the replica axis if there is one.
+  std::map<std::string, memory::HostTensor> constants;
+  std::vector<std::string> fetches;
+  std::string loss;
+  /// Count unknown ops in Model::unsupported_ops, and leave out what depends on them, rather than refuse.
+  bool list_unsupported = false;
+};
+
+/// Reads a bundled model or a file with the front end that its name calls for.
+Model load_model(const std::string& name_or_path, const LoadOptions& options);
+
+/// In a declared shape, a dimension that the file leaves open.
+inline constexpr Index kOpenDimension = -1;
+
+/// Fixes an input's open dimensions from --shape, --const or --feed. Refuses one that stays open, and a shape
+/// that contradicts the declared one.
+Dims fix_input_shape(const std::string& name, const Dims& declared, const LoadOptions& options, int replicas);
+
+/// The ops that a model file can name, for suggestions.
+std::vector<std::string> layer_kind_names();
+
+/// Refuses a tensor so large that its size in bits, or the work on it, could overflow.
+void check_tensor_size(const Dims& shape);
+
+}  // namespace tilesim::sim

@@ -1,0 +1,72 @@
+#include "sim/frontends/plan_keys.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+std::vector<std::string> implementation_words() { return {"optimized", "generic"}; }
+
+std::vector<Field> entries_of(const Field* section) {
+  return section != nullptr ? section->entries() : std::vector<Field>{};
+}
+
+}  // namespace
+
+// clang-format off
+KeyTable plan_keys(kernels::PlanOptions& plan) {
+  using enum memory::DType;
+  KeyTable keys;
+  keys.choice("implementation", &plan.implementation, implementation_words(), "optimized, or generic: built from primitive ops");
+  keys.dtype("dtype", &plan.dtype, {Float32, Float16, BFloat16, Int8}, "replaces the type of every float tensor");
+  keys.dtype("weight_dtype", &plan.weight_dtype, {Int8, Int4, Float8}, "store weights in this type; time and memory only");
+  keys.number("temporary_memory", &plan.temporary_memory, Unit::None, {0, 1}, "the share of a TCM that one op's temporaries may take");
+  keys.dtype("partials", &plan.partials, {Float32, Float16, BFloat16}, "the type that matrix products accumulate in");
+  keys.choice("placement", &plan.placement, {"tcm", "main", "auto"}, "tcm, main or auto; the default is the architecture's");
+  keys.number("replicas", &plan.replicas, Unit::None, {1, 16384}, "data-parallel copies");
+  keys.number("stages", &plan.stages, Unit::None, {1, 1024}, "pipeline stages");
+  keys.number("micro_batches", &plan.micro_batches, Unit::None, {1, 65536}, "batches whose gradients are averaged in one step");
+  keys.flag("recompute", &plan.recompute, "recompute activations in the backward pass");
+  return keys;
+}
+
+KeyTable training_keys(Training& training) {
+  using enum memory::DType;
+  KeyTable keys;
+  keys.text("loss", &training.loss, "the scalar to minimise");
+  keys.choice("optimizer", &training.optimizer, {"sgd", "momentum", "adam"}, "sgd, momentum or adam");
+  keys.number("learning_rate", &training.learning_rate, Unit::None, {0, 1e6}, "the size of an update");
+  keys.number("momentum", &training.momentum, Unit::None, {0, 1}, "the decay of momentum's velocity");
+  keys.number("beta_1", &training.beta_1, Unit::None, {0, 0.999999999}, "the decay of Adam's first moment");
+  keys.number("beta_2", &training.beta_2, Unit::None, {0, 0.999999999}, "the decay of Adam's second moment");
+  keys.number("epsilon", &training.epsilon, Unit::None, {0, 1}, "keeps Adam from dividing by zero");
+  keys.dtype("state_dtype", &training.state_dtype, {Float32, Float16, BFloat16}, "of the optimiser's state");
+  keys.number("loss_scale", &training.loss_scale, Unit::None, {1e-9, 1e9}, "multiplies the loss for the backward pass");
+  return keys;
+}
+// clang-format on
+
+kernels::PlanOptions read_plan(const Settings& settings, const Field* section) {
+  kernels::PlanOptions plan;
+  plan_keys(plan).read({entries_of(section), settings_of(settings, "plan")});
+  return plan;
+}
+
+std::optional<Training> read_training(const Settings& settings, const std::string& loss,
+                                      const Field* section) {
+  const std::vector<Field> written = entries_of(section);
+  const std::vector<Field> set = settings_of(settings, "training");
+  if (written.empty() && set.empty()) return std::nullopt;
+  Training training;
+  training_keys(training).read({written, set});
+  if (!loss.empty()) training.loss = loss;
+  if (training.loss.empty()) {
+    refuse("{}: training needs a loss; name it with training.loss or --loss",
+           written.empty() ? set.front().place : section->place);
+  }
+  return training;
+}
+
+kernels::Implementation read_implementation(const Field& value) {
+  return static_cast<kernels::Implementation>(KeyTable::choose_word(value, implementation_words()));
+}
+
+}  // namespace tilesim::sim

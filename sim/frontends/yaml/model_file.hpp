@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "sim/config/document.hpp"
+
+namespace tilesim::sim {
+
+/// A model file laid over those that it extends: maps merge by key, and layers are appended.
+Field read_model_file(const std::string& path);
+
+}  // namespace tilesim::sim

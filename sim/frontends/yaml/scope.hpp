@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sim/config/document.hpp"
+
+namespace tilesim::sim {
+
+/// The `$names` that a part of a model file sees: its own, then those of the scope around it.
+class Scope {
+ public:
+  Scope() = default;
+  Scope inner() const;
+
+  void define(const std::string& name, Field value);
+
+  /// Defines the `declared` parameters in order. Each takes its value from `given`, whose values are final,
+  /// or else from its default. `owner` is named if one without a default is not given.
+  void define_parameters(const Field& declared, const std::vector<Field>& given, const std::string& owner);
+
+  /// The value with every expression in it replaced by its result.
+  Field evaluate(const Field& value) const;
+
+ private:
+  const Field& lookup(const std::string& name) const;
+  Field evaluate_text(const Field& value) const;
+  void charge(const Field& value, const Field& user, int depth) const;
+
+  const Scope* outer_ = nullptr;
+  std::map<std::string, Field> values_;
+  /// Shared by all scopes of a model, because lists of parameters can grow exponentially.
+  std::shared_ptr<Index> values_made_ = std::make_shared<Index>(0);
+};
+
+}  // namespace tilesim::sim
