@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tilesim::traces {
+
+/// One figure of two runs. A layer may be in only one of them.
+struct ComparedFigure {
+  std::string name;
+  std::optional<double> a;
+  std::optional<double> b;
+
+  /// b / a, where both exist and a is not 0.
+  std::optional<double> ratio() const;
+};
+
+struct ComparedRun {
+  std::string path;
+  std::string model;
+  std::string arch;
+  std::string settings;
+  bool fits = true;
+};
+
+struct Comparison {
+  ComparedRun a;
+  ComparedRun b;
+  std::vector<ComparedFigure> totals;  ///< Named by their keys in report.json.
+  std::vector<ComparedFigure> memory;  ///< The fullest tile's bytes by category.
+  std::vector<ComparedFigure> layers;  ///< Cycles.
+};
+
+/// Each path is an output folder, or its report.json.
+Comparison compare_runs(const std::string& a, const std::string& b);
+
+std::string comparison_json(const Comparison& comparison);
+
+/// Shows only the layers that differ most, unless `all_layers`.
+std::string comparison_text(const Comparison& comparison, bool all_layers);
+
+}  // namespace tilesim::traces

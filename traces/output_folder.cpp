@@ -1,0 +1,146 @@
+#include "traces/output_folder.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+
+#include "base/file.hpp"
+#include "base/words.hpp"
+
+namespace tilesim::traces {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kFileList = ".tilesim-files";
+
+bool is_safe_letter(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '-' ||
+         letter == '.';
+}
+
+bool is_plain_name(const std::string& name) {
+  return !name.empty() && name.front() != '.' && std::ranges::all_of(name, is_safe_letter);
+}
+
+std::string lower_case(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return text;
+}
+
+std::string file_list_text(const std::set<std::string>& names) {
+  return join({names.begin(), names.end()}, "\n") + "\n";
+}
+
+/// Makes Ctrl-C wait until the end of the scope.
+class HeldSignals {
+ public:
+  HeldSignals() {
+    sigset_t held;
+    sigemptyset(&held);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&held, signal);
+    pthread_sigmask(SIG_BLOCK, &held, &before_);
+  }
+  HeldSignals(const HeldSignals&) = delete;
+  HeldSignals& operator=(const HeldSignals&) = delete;
+  ~HeldSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) {
+  std::error_code error;
+  created_ = fs::create_directories(path_, error);
+  if (error) refuse("cannot make the output folder '{}': {}", path_, error.message());
+  if (access(path_.c_str(), R_OK | W_OK) != 0)
+    refuse("cannot write to '{}': {}", path_, std::strerror(errno));
+  lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  flock(lock_, LOCK_EX);
+  fs::remove_all(staging_folder(), error);  // Left by a run that was killed.
+}
+
+OutputFolder::~OutputFolder() {
+  std::error_code ignored;
+  fs::remove_all(staging_folder(), ignored);
+  if (created_) rmdir(path_.c_str());  // Succeeds only if nothing was committed.
+  close(lock_);
+}
+
+std::string OutputFolder::staging_folder() const { return path_ + "/.tilesim-partial"; }
+
+void OutputFolder::add(const std::string& name, std::string content) {
+  ensure(is_plain_name(name), "an output file has a plain name");
+  names_.insert(name);
+  folded_names_.insert(lower_case(name));
+  contents_[name] = std::move(content);
+}
+
+std::string OutputFolder::add_named_after(const std::string& text, const std::string& extension,
+                                          std::string content) {
+  constexpr std::size_t kLongestStem = 120;
+  std::string stem = text.substr(0, kLongestStem);
+  std::ranges::replace_if(stem, std::not_fn(is_safe_letter), '_');
+  if (!is_plain_name(stem)) stem.insert(0, "_");
+  std::string name = stem + extension;
+  for (int copy = 2; folded_names_.contains(lower_case(name)); ++copy)
+    name = fmt::format("{}-{}{}", stem, copy, extension);
+  add(name, std::move(content));
+  return name;
+}
+
+std::string OutputFolder::staging_path(const std::string& name) {
+  add(name, {});
+  contents_.erase(name);
+  fs::create_directories(staging_folder());
+  return staging_folder() + "/" + name;
+}
+
+std::set<std::string> OutputFolder::earlier_files() const {
+  const fs::path list = fs::path(path_) / kFileList;
+  if (!fs::exists(list)) return {};
+  std::set<std::string> names;
+  for (const std::string& name : split(read_file(list, 64 * kMiB), '\n')) {
+    if (is_plain_name(name) && fs::is_regular_file(fs::symlink_status(fs::path(path_) / name)))
+      names.insert(name);
+  }
+  return names;
+}
+
+void OutputFolder::commit() {
+  const fs::path folder = path_;
+  const fs::path staging = staging_folder();
+  std::set<std::string> ours = earlier_files();
+  for (const std::string& name : names_) {
+    if (ours.insert(name).second && fs::exists(fs::symlink_status(folder / name))) {
+      refuse("{} was not written by tilesim; move it, or choose another --out", (folder / name).string());
+    }
+  }
+
+  const HeldSignals held;
+  fs::create_directories(staging);
+  for (const auto& [name, content] : contents_) write_file(staging / name, content);
+  // While both results' files are in the folder, the list names them all.
+  write_file(staging / ".both", file_list_text(ours));
+  write_file(staging / kFileList, file_list_text(names_));
+  fs::rename(staging / ".both", folder / kFileList);
+  for (const std::string& name : ours) {
+    if (names_.contains(name)) {
+      fs::rename(staging / name, folder / name);
+    } else {
+      fs::remove(folder / name);
+    }
+  }
+  fs::rename(staging / kFileList, folder / kFileList);
+  fs::remove(staging);
+}
+
+}  // namespace tilesim::traces

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+namespace tilesim::traces {
+
+/// Collects a command's files and puts them into a folder all at once. Until commit() succeeds, the folder
+/// keeps its earlier result. A list in the folder records what tilesim wrote; no other file is replaced or
+/// removed.
+class OutputFolder {
+ public:
+  /// Creates the folder, and waits until no other process writes to it.
+  explicit OutputFolder(std::string path);
+  OutputFolder(const OutputFolder&) = delete;
+  OutputFolder& operator=(const OutputFolder&) = delete;
+  ~OutputFolder();
+
+  /// `name` is a plain file name.
+  void add(const std::string& name, std::string content);
+  /// Adds a file named after a user's text, made safe and unique, and returns that name.
+  std::string add_named_after(const std::string& text, const std::string& extension, std::string content);
+  /// For a writer that needs a path: where to write the file that is to become `name`.
+  std::string staging_path(const std::string& name);
+
+  /// Moves the files in, and removes those of the earlier result that are left.
+  void commit();
+
+ private:
+  std::string staging_folder() const;
+  std::set<std::string> earlier_files() const;
+
+  std::string path_;
+  bool created_ = false;
+  int lock_ = -1;
+  std::map<std::string, std::string> contents_;
+  std::set<std::string> names_;
+  std::set<std::string> folded_names_;  // Some file systems ignore letter case.
+};
+
+}  // namespace tilesim::traces

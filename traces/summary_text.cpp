@@ -1,0 +1,153 @@
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "base/words.hpp"
+#include "traces/figures.hpp"
+#include "traces/terminal.hpp"
+#include "traces/writers.hpp"
+
+namespace tilesim::traces {
+namespace {
+
+constexpr std::size_t kRowsShown = 5;
+
+std::string activity_split(const CyclesByActivity& cycles) {
+  std::vector<std::string> parts;
+  for (std::size_t key = 0; key < kActivityNames.size(); ++key) {
+    if (cycles.counts[key] == 0) continue;
+    parts.push_back(
+        fmt::format("{} {}", kActivityNames[key], percent(ratio(cycles.counts[key], cycles.total()))));
+  }
+  return parts.empty() ? "none" : join(parts);
+}
+
+std::string bytes_moved(const TrafficReport& traffic) {
+  std::string text = format_bytes(traffic.exchange_bytes) + " between tiles";
+  if (traffic.main_bytes > 0) text += ", " + format_bytes(traffic.main_bytes) + " to and from main memory";
+  if (traffic.link_bytes > 0) text += ", " + format_bytes(traffic.link_bytes) + " between chips";
+  return text;
+}
+
+std::string overview(const Report& report) {
+  const MemoryReport& memory = report.memory;
+  std::string all_memory = format_bytes(memory.peak_total_bytes) + " at most on all tiles";
+  if (memory.peak_main_bytes > 0)
+    all_memory += ", " + format_bytes(memory.peak_main_bytes) + " in main memory";
+  return text_table(
+      {{"fits", fmt::format("{}: the fullest tile needs {} of {} ({})", memory.fits ? "yes" : "NO",
+                            format_bytes(memory.peak_tile_bytes), format_bytes(memory.tile_capacity_bytes),
+                            percent(ratio(memory.peak_tile_bytes, memory.tile_capacity_bytes)))},
+       {"time", fmt::format("{} cycles, {}; {} samples/s", grouped(report.cycles.total()),
+                            scaled(report.seconds(), "s"), scaled(samples_per_second(report)))},
+       {"cycles", activity_split(report.cycles)},
+       {"work",
+        fmt::format("{} at {}, {} of peak", scaled(static_cast<double>(report.flops), "FLOP"),
+                    scaled(ratio(report.flops, report.seconds()), "FLOP/s"), percent(share_of_peak(report)))},
+       {"memory",
+        fmt::format("{} parameters; {}", scaled(static_cast<double>(report.parameters)), all_memory)},
+       {"traffic", bytes_moved(report.traffic)}},
+      "ll");
+}
+
+std::string slowest_table(const Report& report) {
+  std::vector<TextRow> rows{{"slowest layers", "op", "cycles", "share", "compute"}};
+  for (const LayerReport* layer : slowest_layers(report, kRowsShown)) {
+    const Cycles cycles = layer->cycles.total();
+    rows.push_back({layer->name, layer->op, grouped(cycles), percent(ratio(cycles, report.cycles.total())),
+                    percent(ratio(layer->cycles[Activity::Compute], cycles))});
+  }
+  return rows.size() == 1 ? "" : text_table(rows, "llrrr") + "\n";
+}
+
+/// "tile 7 at step 12 (conv1: partial sums)".
+std::string peak_place(const Report& report) {
+  const TileReport tile = fullest_tile(report);
+  std::string place = fmt::format("tile {}", tile.tile);
+  if (tile.stage > 0) place += fmt::format(" of stage {}", tile.stage);
+  if (report.steps.empty()) return place;
+  const StepReport& step = report.steps.at(report.memory.peak_step);
+  const std::string layer = layer_name(report, step);
+  const bool names_layer = layer.empty() || step.name.starts_with(layer);
+  return fmt::format("{} at step {} ({})", place, report.memory.peak_step,
+                     names_layer ? step.name : layer + ": " + step.name);
+}
+
+std::string category_table(const TileReport& tile) {
+  constexpr std::size_t kPerLine = 3;
+  std::vector<TextRow> rows;
+  const auto add = [&](std::string_view name, Bytes bytes) {
+    if (bytes == 0) return;
+    if (rows.empty() || rows.back().size() == 2 * kPerLine) rows.emplace_back();
+    rows.back().insert(rows.back().end(), {fmt::format("  {}", name), format_bytes(bytes)});
+  };
+  for (std::size_t key = 0; key < kCategoryNames.size(); ++key)
+    add(kCategoryNames[key], tile.bytes.counts[key]);
+  add("gaps", gap_bytes(tile));
+  return text_table(rows, "lrlrlr");
+}
+
+std::string tensor_table(const std::vector<const VariableReport*>& variables, Bytes VariableReport::*bytes) {
+  std::vector<TextRow> rows;
+  rows.reserve(variables.size());
+  for (const VariableReport* variable : variables) {
+    rows.push_back({"  " + variable->name, format_bytes(variable->*bytes),
+                    std::string(kCategoryNames[static_cast<std::size_t>(variable->category)])});
+  }
+  return rows.empty() ? "" : "  the largest tensors there:\n" + text_table(rows, "lrl");
+}
+
+std::vector<TextRow> tile_remedies(const Report& report) {
+  using enum Category;
+  const BytesByCategory bytes = fullest_tile(report).bytes;
+  const Bytes excess = report.memory.peak_tile_bytes - report.memory.tile_capacity_bytes;
+  const int stages = report.tiles.empty() ? 1 : report.tiles.back().stage + 1;
+  const bool trains =
+      std::ranges::any_of(report.steps, [](const auto& step) { return step.phase == Phase::Backward; });
+  std::vector<TextRow> rows;
+  const auto offer = [&](bool helps, const std::string& setting, const char* effect) {
+    if (helps) rows.push_back({"  --set " + setting, effect});
+  };
+  offer(report.samples > 1 && bytes[Activations] > 0, "model.batch=N",
+        "a smaller batch, if the model has that parameter");
+  offer(trains && bytes[Activations] > excess, "plan.recompute=true", "keeps fewer activations");
+  offer(bytes[Temporaries] + bytes[ExchangeBuffers] > excess, "plan.temporary_memory=0.1",
+        "slower plans that need less");
+  offer(report.memory.main_capacity_bytes > 0 && report.memory.peak_main_bytes == 0, "plan.placement=auto",
+        "keeps tensors in main memory");
+  offer(bytes[Weights] + bytes[OptimizerState] > excess, fmt::format("plan.stages={}", 2 * stages),
+        "splits the layers over more chips");
+  offer(true, fmt::format("arch.memory.tcm.size={}KiB", ceil_div(report.memory.peak_tile_bytes, kKiB)),
+        "a tile that holds this program");
+  return rows;
+}
+
+}  // namespace
+
+std::string summary_text(const Report& report) {
+  return fmt::format("{} on {}: {} x {} tiles at {}\n\n{}\n{}  fullest: {}\n{}", report.model, report.arch,
+                     report.chips, grouped(report.tiles_per_chip), scaled(report.clock_hertz, "Hz"),
+                     overview(report), slowest_table(report), peak_place(report),
+                     category_table(fullest_tile(report)));
+}
+
+std::string overflow_text(const Report& report) {
+  const MemoryReport& memory = report.memory;
+  std::string text = fmt::format("{} does not fit on {}\n", report.model, report.arch);
+  if (memory.peak_tile_bytes > memory.tile_capacity_bytes) {
+    text += fmt::format(
+        "  {} needs {} bytes of TCM, and has {}\n{}  try:\n{}", peak_place(report),
+        grouped(memory.peak_tile_bytes), grouped(memory.tile_capacity_bytes),
+        tensor_table(largest_on_fullest_tile(report, kRowsShown), &VariableReport::fullest_tile_bytes),
+        text_table(tile_remedies(report), "ll"));
+  }
+  if (memory.peak_main_bytes > memory.main_capacity_bytes) {
+    text += fmt::format(
+        "  the main memory needs {} bytes, and has {}\n{}  try:\n    --set arch.memory.main.size={}MiB\n",
+        grouped(memory.peak_main_bytes), grouped(memory.main_capacity_bytes),
+        tensor_table(largest_in_main_memory(report, kRowsShown), &VariableReport::bytes),
+        ceil_div(memory.peak_main_bytes, kMiB));
+  }
+  return text;
+}
+
+}  // namespace tilesim::traces

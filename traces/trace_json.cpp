@@ -1,0 +1,129 @@
+// A process is a chip. Its threads are the layers, the steps, the DMA engine and the tiles asked for.
+#include <cmath>
+#include <iterator>
+#include <set>
+
+#include "traces/figures.hpp"
+#include "traces/writers.hpp"
+
+namespace tilesim::traces {
+namespace {
+
+constexpr int kLayerTrack = 1;
+constexpr int kStepTrack = 2;
+constexpr int kDmaTrack = 3;
+constexpr int kFirstTileTrack = 10;
+
+class TraceWriter {
+ public:
+  explicit TraceWriter(const Report& report) : report_(report) {
+    for (const StepReport& step : report.steps) step_names_.push_back(json_string(step.name));
+  }
+
+  std::string write() {
+    text_ =
+        fmt::format(R"({{"displayTimeUnit":"ns","otherData":{{"clock_hertz":{},"whole":{}}},"traceEvents":[)",
+                    report_.clock_hertz, report_.timeline_is_whole);
+    for (const Event& event : report_.timeline) add_event(event);
+    for (const auto& chip : chips_) end_layer(chip.second);
+    return std::move(text_) + "\n]}\n";
+  }
+
+ private:
+  struct ChipState {
+    Event layer_span;  ///< From the first of a run of events of one layer and phase to the last.
+    int counted_step = -1;
+  };
+
+  template <typename... Args>
+  void add(fmt::format_string<Args...> format, Args&&... arguments) {
+    text_ += text_.ends_with('[') ? "\n" : ",\n";
+    fmt::vformat_to(std::back_inserter(text_), format, fmt::make_format_args(arguments...));
+  }
+
+  /// Whole nanoseconds, as Perfetto keeps them, so that rounding cannot make neighbours overlap.
+  Index nanoseconds(Cycles cycle) const { return std::llround(ratio(cycle, report_.clock_hertz) * 1e9); }
+  static std::string microseconds(Index nanos) { return fmt::format("{}.{:03}", nanos / 1000, nanos % 1000); }
+
+  void name_track(int chip, int track) {
+    if (!named_tracks_.emplace(chip, track).second) return;
+    constexpr std::array kNames{"", "layers", "steps", "dma"};
+    add(R"({{"ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":"{}"}}}})", chip + 1, track,
+        track < kFirstTileTrack ? kNames[track] : fmt::format("tile {}", track - kFirstTileTrack));
+  }
+
+  void add_slice(const Event& event, int track, const std::string& name, std::string_view category) {
+    name_track(event.chip, track);
+    const Index start = nanoseconds(event.start);
+    add(R"({{"ph":"X","name":{},"cat":"{}","pid":{},"tid":{},"ts":{},"dur":{},)"
+        R"("args":{{"cycle":{},"cycles":{},"step":{}}}}})",
+        name, category, event.chip + 1, track, microseconds(start),
+        microseconds(nanoseconds(event.start + event.cycles) - start), event.start, event.cycles, event.step);
+  }
+
+  void add_event(const Event& event) {
+    const auto [state, is_new] = chips_.try_emplace(event.chip);
+    if (is_new) {
+      add(R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":"chip {}"}}}})", event.chip + 1,
+          event.chip);
+    }
+    static const std::string sync_name = json_string("sync");
+    add_slice(event, event.engine == Engine::Dma ? kDmaTrack : kStepTrack,
+              event.activity == Activity::Sync ? sync_name : step_names_.at(event.step),
+              kActivityNames[static_cast<std::size_t>(event.activity)]);
+    if (event.engine == Engine::Dma) return;
+    extend_layer(event, state->second);
+    if (std::exchange(state->second.counted_step, event.step) != event.step) add_counters(event);
+    if (event.activity == Activity::Compute || event.activity == Activity::Exchange) add_tile_slices(event);
+  }
+
+  void extend_layer(const Event& event, ChipState& state) {
+    const StepReport& step = report_.steps.at(event.step);
+    const StepReport& first = report_.steps.at(state.layer_span.step);
+    if (state.layer_span.cycles == 0 || step.layer != first.layer || step.phase != first.phase) {
+      end_layer(state);
+      state.layer_span = event;
+    }
+    state.layer_span.cycles = event.start + event.cycles - state.layer_span.start;
+  }
+
+  void end_layer(const ChipState& state) {
+    if (state.layer_span.cycles == 0) return;
+    const StepReport& step = report_.steps.at(state.layer_span.step);
+    if (step.layer < 0) return;
+    add_slice(state.layer_span, kLayerTrack, json_string(layer_name(report_, step)),
+              kPhaseNames[static_cast<std::size_t>(step.phase)]);
+  }
+
+  void add_counters(const Event& event) {
+    const StepReport& step = report_.steps.at(event.step);
+    const BytesByCategory& live = step.live;
+    add(R"({{"ph":"C","name":"live bytes","pid":{},"ts":{},"args":{{"fullest tile":{},"all tiles":{},)"
+        R"("weights":{},"activations":{},"temporaries":{}}}}})",
+        event.chip + 1, microseconds(nanoseconds(event.start)), step.live_tile_bytes, live.total(),
+        live[Category::Weights], live[Category::Activations],
+        live[Category::Temporaries] + live[Category::ExchangeBuffers]);
+  }
+
+  void add_tile_slices(const Event& event) {
+    for (const TileDetail& detail : report_.tile_details) {
+      Event own = event;
+      own.cycles = std::min(event.cycles, detail.busy_cycles.at(event.step));
+      if (own.cycles == 0) continue;
+      add_slice(own, kFirstTileTrack + detail.tile, step_names_[event.step],
+                kActivityNames[static_cast<std::size_t>(event.activity)]);
+    }
+  }
+
+  const Report& report_;
+  std::vector<std::string> step_names_;
+  std::map<int, ChipState> chips_;
+  std::set<std::pair<int, int>> named_tracks_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string trace_json(const Report& report) { return TraceWriter(report).write(); }
+
+}  // namespace tilesim::traces
