@@ -16,6 +16,8 @@ foreach(folder base traces memory exchange tiles kernels sim)
   add_subdirectory(${folder})
 endforeach()
 
+include(cmake/Install.cmake)
+
 if(TILESIM_TESTS)
   enable_testing()
   add_subdirectory(tests)

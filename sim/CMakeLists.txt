@@ -1,1 +1,7 @@
-tilesim_folder(sim USES Boost::program_options nlohmann_json::nlohmann_json yaml-cpp ZLIB::ZLIB)
+tilesim_folder(sim
+  USES Boost::program_options nlohmann_json::nlohmann_json yaml-cpp ZLIB::ZLIB ${CMAKE_DL_LIBS}
+  EXCEPT cli/main.cpp)
+set_source_files_properties(cli/cli.cpp PROPERTIES COMPILE_DEFINITIONS TILESIM_VERSION="${PROJECT_VERSION}")
+
+add_executable(tilesim_cli cli/main.cpp)
+target_link_libraries(tilesim_cli PRIVATE tilesim tilesim_settings)

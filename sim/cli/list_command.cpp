@@ -1,0 +1,96 @@
+#include "base/suggest.hpp"
+#include "base/words.hpp"
+#include "kernels/core/layer.hpp"
+#include "sim/cli/shared_options.hpp"
+#include "sim/config/files.hpp"
+#include "sim/frontends/load.hpp"
+#include "sim/frontends/plan_keys.hpp"
+#include "traces/terminal.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+using traces::text_table;
+using traces::TextRow;
+
+std::string shelf_listing(const Shelf& shelf) {
+  std::vector<TextRow> rows;
+  for (const std::string& name : shelf_names(shelf)) {
+    const Field document = read_document(locate(shelf, name));
+    const Field* description = document.find("description");
+    rows.push_back({name, description != nullptr ? description->word() : ""});
+  }
+  return text_table(rows, "ll");
+}
+
+/// It is valid YAML, with the help in comments.
+std::string key_listing(const KeyTable& table, const std::string& prefix) {
+  std::string text;
+  for (const Key& key : table.keys()) {
+    text += fmt::format("{:<48} # {}\n", prefix + key.name + ": " + key.show(), key.help);
+  }
+  return text;
+}
+
+std::string op_listing() {
+  std::vector<TextRow> rows;
+  for (const kernels::LayerKind* kind : kernels::layer_kinds()) {
+    std::vector<std::string> parameters;
+    for (const kernels::Parameter& parameter : kind->parameters) {
+      parameters.push_back(parameter.name + (parameter.fallback.empty() ? "" : "=" + parameter.fallback));
+    }
+    rows.push_back({kind->name, join(parameters)});
+  }
+  return text_table(rows, "ll");
+}
+
+std::string op_description(const std::string& name) {
+  const kernels::LayerKind* kind = kernels::find_layer_kind(name);
+  if (kind == nullptr) refuse_unknown("op", name, layer_kind_names());
+  std::vector<TextRow> rows;
+  for (const kernels::Parameter& parameter : kind->parameters) {
+    rows.push_back(
+        {parameter.name, parameter.fallback.empty() ? "(required)" : parameter.fallback, parameter.help});
+  }
+  return fmt::format("{}: {}\n{}{}", kind->name, kind->summary,
+                     kind->aliases.empty() ? "" : "also called " + join(kind->aliases) + "\n",
+                     text_table(rows, "lll"));
+}
+
+std::string catalogue() {
+  kernels::PlanOptions plan;
+  Training training;
+  return fmt::format(
+      "Presets ('tilesim list --arch NAME' shows every key and value)\n{}\nModels\n{}\n"
+      "Ops, with their arguments and defaults ('tilesim list --op NAME' explains one)\n{}\n"
+      "Plan and training keys, with their defaults\n{}{}",
+      shelf_listing(kPresets), shelf_listing(kBundledModels), op_listing(),
+      key_listing(plan_keys(plan), "  plan."), key_listing(training_keys(training), "  training."));
+}
+
+std::string architecture_listing(const Arguments& arguments) {
+  const Settings settings = arguments.bindings("set");
+  for (const std::string& key : keys_of(settings)) {
+    if (!key.starts_with("arch.")) refuse("--set {}: list takes only keys that start with 'arch.'", key);
+  }
+  tiles::Target target = load_target(arguments.text("arch", kDefaultPreset), settings);
+  return "format: 1\n" + key_listing(architecture_keys(target), "");
+}
+
+int list_contents(const Arguments& arguments, const Console& console) {
+  const bool wants_machine = arguments.has("arch") || arguments.has("set");
+  if (wants_machine) console.show(architecture_listing(arguments));
+  if (arguments.has("op")) console.show(op_description(arguments.text("op")));
+  if (!wants_machine && !arguments.has("op")) console.show(catalogue());
+  return kExitDone;
+}
+
+const RegisterCommand kListCommand({
+    .name = "list",
+    .summary = "List presets, bundled models and ops; with --arch, every key and value.",
+    .option_groups = {machine_options(), {{"op", "NAME", "explain this op and its arguments"}}},
+    .run = list_contents,
+});
+
+}  // namespace
+}  // namespace tilesim::sim

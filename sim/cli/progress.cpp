@@ -1,0 +1,38 @@
+#include "sim/cli/progress.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "traces/terminal.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+constexpr std::chrono::milliseconds kRedrawPeriod(100);
+constexpr int kBarWidth = 24;
+
+}  // namespace
+
+ProgressBar::ProgressBar(const Console& console, std::chrono::milliseconds quiet)
+    : console_(console), next_draw_(std::chrono::steady_clock::now() + quiet) {}
+
+void ProgressBar::show(const std::string& task, double done) {
+  if (!console_.is_terminal) return;
+  const std::lock_guard lock(mutex_);
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_draw_) return;
+  next_draw_ = now + kRedrawPeriod;
+  done = done > 0 ? std::min(done, 1.0) : 0;
+  const std::string filled(static_cast<std::size_t>(done * kBarWidth), '#');
+  console_.err(fmt::format("{}[{:<{}}] {:3.0f}% {:.46}", kEraseLine, filled, kBarWidth, 100 * done,
+                           traces::printable(task)));
+  drawn_ = true;
+}
+
+void ProgressBar::clear() {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(drawn_, false)) console_.err(kEraseLine);
+}
+
+}  // namespace tilesim::sim

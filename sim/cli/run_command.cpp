@@ -1,0 +1,67 @@
+#include <set>
+
+#include "base/text.hpp"
+#include "base/words.hpp"
+#include "sim/cli/progress.hpp"
+#include "sim/cli/shared_options.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+/// "0,5,10-12".
+std::vector<int> parse_tile_list(const std::string& text) {
+  constexpr Index kMostTracedTiles = 64;
+  std::set<int> tiles;
+  for (const std::string& part : split(text, ',')) {
+    const std::vector<std::string> ends = split(part, '-');
+    const Index first = parse_integer(ends.front());
+    const Index last = parse_integer(ends.back());
+    if (ends.size() > 2 || first > last || !std::in_range<int>(last))
+      refuse("'{}' is not a range of tiles", part);
+    for (Index tile = first; tile <= last; ++tile) {
+      tiles.insert(static_cast<int>(tile));
+      if (std::ssize(tiles) > kMostTracedTiles) refuse("at most {} tiles can be traced", kMostTracedTiles);
+    }
+  }
+  return {tiles.begin(), tiles.end()};
+}
+
+int run_model(const Arguments& arguments, const Console& console) {
+  JobSpec spec = read_job_spec(arguments);
+  spec.session.values = arguments.has("values");
+  if (arguments.has("trace-tiles")) {
+    spec.session.traced_tiles =
+        at_place("--trace-tiles", [&] { return parse_tile_list(arguments.text("trace-tiles")); });
+  }
+  Job job = load_job(spec);
+
+  traces::OutputFolder folder(output_path(arguments));
+  if (arguments.has("vcd")) {
+    const std::string path = folder.staging_path("trace.vcd");
+    job.session.vcd_path = path.substr(0, path.rfind('.'));
+  }
+  ProgressBar bar(console);
+  job.request.progress = [&bar](const std::string& task, double done) { bar.show(task, done); };
+  JobResult result = run_job(std::move(job));
+  bar.clear();
+  return deliver(std::move(result), folder, arguments, console);
+}
+
+const RegisterCommand kRunCommand({
+    .name = "run",
+    .operands = "MODEL",
+    .summary = "Simulate one step: forward, or with a loss also backward and update.",
+    .option_groups = {machine_options(),
+                      folder_options(),
+                      json_options(),
+                      model_options(),
+                      {{"values", "", "execute the codelets; implied by --feed, --fetch and --grad"}},
+                      tensor_options(),
+                      {{"grad", "NAME", "write the loss's gradient for this input or weight", true},
+                       {"vcd", "", "also write trace.vcd"},
+                       {"trace-tiles", "0,5,10-12", "give these tiles their own tracks in trace.json"}}},
+    .run = run_model,
+});
+
+}  // namespace
+}  // namespace tilesim::sim

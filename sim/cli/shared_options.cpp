@@ -1,0 +1,104 @@
+#include "sim/cli/shared_options.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "base/words.hpp"
+#include "sim/frontends/npy.hpp"
+#include "traces/writers.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+Dims parse_shape(std::string text) {
+  std::ranges::replace(text, 'X', 'x');
+  const std::vector<std::string> extents = split(text, 'x');
+  if (text.find(',') != std::string::npos) refuse("write the sizes as in 8x224x224x3");
+  if (extents.size() > kMaxRank) refuse("a tensor may have at most {} axes", kMaxRank);
+  Dims shape;
+  for (const std::string& extent : extents) {
+    shape.push_back(parse_integer(extent));
+    if (shape.back() < 0) refuse("the size {} is negative", shape.back());
+  }
+  return shape;
+}
+
+std::vector<std::string> without_repeats(const std::vector<std::string>& names) {
+  std::vector<std::string> unique;
+  for (const std::string& name : names) {
+    if (std::ranges::find(unique, name) == unique.end()) unique.push_back(name);
+  }
+  return unique;
+}
+
+std::map<std::string, std::string> add_tensors(const NamedTensors& tensors, const std::string& prefix,
+                                               traces::OutputFolder& folder) {
+  std::map<std::string, std::string> files;
+  for (const auto& [name, tensor] : tensors)
+    files[name] = folder.add_named_after(prefix + name, ".npy", encode_npy(tensor));
+  return files;
+}
+
+}  // namespace
+
+Options machine_options() {
+  return {{"arch", "NAME|FILE", fmt::format("a preset or an architecture file; default {}", kDefaultPreset)},
+          {"set", "KEY=VALUE", "arch.KEY, model.PARAMETER, plan.KEY, training.KEY or layers.NAME.ARGUMENT",
+           true}};
+}
+
+Options model_options() {
+  return {{"shape", "NAME=8x224x224x3", "fix an input's open dimensions", true},
+          {"const", "NAME=FILE.npy", "an input's or a weight's value, known when compiling", true}};
+}
+
+Options tensor_options() {
+  return {{"feed", "NAME=FILE.npy", "an input's or a weight's value", true},
+          {"fetch", "NAME", "write this tensor", true},
+          {"loss", "NAME", "the scalar to differentiate"},
+          {"seed", "N", "for initial weights, inputs that are not fed, and dropout; default 0"}};
+}
+
+Options json_options() { return {{"json", "", "print JSON on standard output, and nothing else there"}}; }
+
+Options folder_options() { return {{"out", "DIR", "where the files go; default tilesim-out"}}; }
+
+std::string output_path(const Arguments& arguments) { return arguments.text("out", "tilesim-out"); }
+
+JobSpec read_job_spec(const Arguments& arguments) {
+  JobSpec spec{.model = arguments.operands.at(0),
+               .arch = arguments.text("arch", kDefaultPreset),
+               .settings = arguments.bindings("set"),
+               .feed_files = arguments.bindings("feed"),
+               .constant_files = arguments.bindings("const")};
+  for (const auto& shape : arguments.bindings("shape")) {
+    spec.shapes[shape.first] = at_place("--shape " + shape.first, [&] { return parse_shape(shape.second); });
+  }
+  spec.request.fetches = without_repeats(arguments.all("fetch"));
+  spec.request.gradients = without_repeats(arguments.all("grad"));
+  spec.request.loss = arguments.text("loss");
+  spec.session.seed = arguments.integer("seed", 0, 0);
+  return spec;
+}
+
+int deliver(JobResult result, traces::OutputFolder& folder, const Arguments& arguments,
+            const Console& console) {
+  traces::Report& report = result.report;
+  report.values = add_tensors(result.tensors.values, "value-", folder);
+  report.gradients = add_tensors(result.tensors.gradients, "gradient-", folder);
+  traces::add_report_files(report, folder);
+  folder.commit();
+
+  for (const std::string& note : report.notes) console.tell("note: " + note);
+  if (arguments.has("json")) {
+    console.out(traces::report_json(report));
+  } else {
+    console.show(fmt::format("{}\nThe report and the traces are in {}\n", traces::summary_text(report),
+                             output_path(arguments)));
+  }
+  if (report.memory.fits) return kExitDone;
+  console.tell(traces::overflow_text(report));
+  return kExitDoesNotFit;
+}
+
+}  // namespace tilesim::sim

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "sim/cli/command.hpp"
+#include "sim/runtime/job.hpp"
+#include "traces/output_folder.hpp"
+
+// Options that several commands have, and what they mean.
+namespace tilesim::sim {
+
+/// --arch and --set.
+Options machine_options();
+/// --shape and --const.
+Options model_options();
+/// --feed, --fetch, --loss and --seed.
+Options tensor_options();
+/// --json.
+Options json_options();
+/// --out.
+Options folder_options();
+
+/// The first operand as the model, with those of the options above that the command has.
+JobSpec read_job_spec(const Arguments& arguments);
+
+/// The value of --out.
+std::string output_path(const Arguments& arguments);
+
+/// Writes the tensors and the report's files, and prints the notes and the summary or the JSON. Returns the
+/// exit status.
+int deliver(JobResult result, traces::OutputFolder& folder, const Arguments& arguments,
+            const Console& console);
+
+}  // namespace tilesim::sim

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "sim/config/architecture.hpp"
+#include "sim/runtime/session.hpp"
+
+namespace tilesim::sim {
+
+/// One simulation, by the names and files that a user gives.
+struct JobSpec {
+  std::string model;
+  std::string arch = kDefaultPreset;
+  Settings settings;
+  std::map<std::string, Dims> shapes;
+  std::map<std::string, std::string> feed_files;
+  std::map<std::string, std::string> constant_files;
+  Request request;
+  SessionOptions session;  ///< Feeds, fetches and gradients turn `values` on.
+  bool list_unsupported = false;
+};
+
+/// A JobSpec with its files read. Change any part before running it.
+struct Job {
+  tiles::Target target;
+  Model model;
+  Settings settings;
+  Request request;
+  SessionOptions session;
+  NamedTensors feeds;
+};
+
+struct JobResult {
+  traces::Report report;
+  StepResult tensors;
+};
+
+Job load_job(const JobSpec& spec);
+
+/// Compiles the model and simulates one step.
+JobResult run_job(Job job);
+
+}  // namespace tilesim::sim
