@@ -3,8 +3,8 @@
 
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Iterator
 
 FOLDERS = ["base", "traces", "memory", "exchange", "tiles", "kernels", "sim"]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^/">]+)/')

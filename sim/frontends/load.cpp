@@ -82,7 +82,6 @@ Dims fix_input_shape(const std::string& name, const Dims& declared, const LoadOp
     refuse("the shape {} has an open dimension; fix it with --feed, or as in --shape {}={}",
            describe_declared(shape), name, join(example, "x"));
   }
-  check_tensor_size(shape);
   return shape;
 }
 
@@ -90,13 +89,6 @@ std::vector<std::string> layer_kind_names() {
   std::vector<std::string> names;
   for (const kernels::LayerKind* kind : kernels::layer_kinds()) names.push_back(kind->name);
   return names;
-}
-
-void check_tensor_size(const Dims& shape) {
-  constexpr int kMostElementBits = 44;
-  if (shape.product() > Index{1} << kMostElementBits) {
-    refuse("the shape {} has more than the limit of 2^{} elements", to_string(shape), kMostElementBits);
-  }
 }
 
 }  // namespace tilesim::sim

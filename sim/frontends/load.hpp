@@ -36,7 +36,4 @@ Dims fix_input_shape(const std::string& name, const Dims& declared, const LoadOp
 /// The ops that a model file can name, for suggestions.
 std::vector<std::string> layer_kind_names();
 
-/// Refuses a tensor so large that its size in bits, or the work on it, could overflow.
-void check_tensor_size(const Dims& shape);
-
 }  // namespace tilesim::sim

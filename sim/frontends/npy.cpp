@@ -30,7 +30,7 @@ void convert_element(const char* from, std::byte* to) {
   if constexpr (std::is_same_v<Held, std::int32_t>) {
     if (!std::in_range<Held>(stored)) refuse("the value {} does not fit in int32", stored);
   }
-  const auto held = static_cast<Held>(stored);
+  const auto held = static_cast<Held>(stored);  // NOLINT(bugprone-signed-char-misuse): int8 is a number.
   std::memcpy(to, &held, sizeof held);
 }
 

@@ -64,18 +64,17 @@ class GraphFiller {
       requires_grad = input.find("requires_grad");
     }
     const Dims declared = declared_shape(input.is_list() ? input : input.at("shape"));
-    const memory::TensorType type{
-        dtype != nullptr ? read_dtype(*dtype) : dtype_,
-        at_place(fmt::format("{}: input '{}'", input.place, input.key),
-                 [&] { return fix_input_shape(input.key, declared, options_, model_.plan.replicas); })};
+    const DType element = dtype != nullptr ? read_dtype(*dtype) : dtype_;
     const bool trainable = requires_grad != nullptr && requires_grad->flag();
-    if (trainable && !memory::is_float(type.dtype))
-      requires_grad->reject("only a float input has a gradient");
-    if (const auto value = options_.constants.find(input.key); value != options_.constants.end()) {
-      graph_.name(graph_.constant(value->second, type.dtype), input.key);
-    } else {
-      graph_.input(input.key, type).info().trainable = trainable;
-    }
+    if (trainable && !memory::is_float(element)) requires_grad->reject("only a float input has a gradient");
+    at_place(fmt::format("{}: input '{}'", input.place, input.key), [&] {
+      const Dims shape = fix_input_shape(input.key, declared, options_, model_.plan.replicas);
+      if (const auto value = options_.constants.find(input.key); value != options_.constants.end()) {
+        graph_.name(graph_.constant(value->second, element), input.key);
+      } else {
+        graph_.input(input.key, {element, shape}).info().trainable = trainable;
+      }
+    });
   }
 
   void add_layer(const FlatLayer& flat) {
@@ -95,7 +94,10 @@ class GraphFiller {
       left_out_.insert(layer.name);
     } else if (kind != nullptr) {
       kernels::LayerSetting setting = setting_for(flat, *kind, place);
-      at_place(place, [&] { build(layer, *kind, std::move(setting)); });
+      kernels::Layer row = layer;
+      row.op = kind->name;
+      graph_.begin_layer(std::move(row));
+      at_place(place, [&] { kernels::build_layer(graph_, *kind, std::move(setting)); });
     } else if (!gives_nothing(flat.inputs.front())) {
       at_place(place, [&] { graph_.name(graph_.get(flat.inputs.front()), layer.name); });
     }
@@ -161,15 +163,6 @@ class GraphFiller {
       if (value.key == "dtype" && value.is_text()) argument.text = memory::name_of(read_dtype(value));
     }
     return setting;
-  }
-
-  void build(kernels::Layer layer, const kernels::LayerKind& kind, kernels::LayerSetting setting) {
-    const int first_tensor = graph_.tensor_count();
-    layer.op = kind.name;
-    graph_.begin_layer(std::move(layer));
-    kernels::build_layer(graph_, kind, std::move(setting));
-    for (int id = first_tensor; id < graph_.tensor_count(); ++id)
-      check_tensor_size(graph_.info(id).type.shape);
   }
 
   Model& model_;
