@@ -34,9 +34,7 @@ std::string lower_case(std::string text) {
   return text;
 }
 
-std::string file_list_text(const std::set<std::string>& names) {
-  return join({names.begin(), names.end()}, "\n") + "\n";
-}
+std::string file_list_text(const std::vector<std::string>& names) { return join(names, "\n") + "\n"; }
 
 /// Makes Ctrl-C wait until the end of the scope.
 class HeldSignals {
@@ -79,7 +77,6 @@ std::string OutputFolder::staging_folder() const { return path_ + "/.tilesim-par
 
 void OutputFolder::add(const std::string& name, std::string content) {
   ensure(is_plain_name(name), "an output file has a plain name");
-  names_.insert(name);
   folded_names_.insert(lower_case(name));
   contents_[name] = std::move(content);
 }
@@ -97,9 +94,7 @@ std::string OutputFolder::add_named_after(const std::string& text, const std::st
   return name;
 }
 
-std::string OutputFolder::staging_path(const std::string& name) {
-  add(name, {});
-  contents_.erase(name);
+std::string OutputFolder::scratch_path(const std::string& name) const {
   fs::create_directories(staging_folder());
   return staging_folder() + "/" + name;
 }
@@ -119,7 +114,7 @@ void OutputFolder::commit() {
   const fs::path folder = path_;
   const fs::path staging = staging_folder();
   std::set<std::string> ours = earlier_files();
-  for (const std::string& name : names_) {
+  for (const std::string& name : keys_of(contents_)) {
     if (ours.insert(name).second && fs::exists(fs::symlink_status(folder / name))) {
       refuse("{} was not written by tilesim; move it, or choose another --out", (folder / name).string());
     }
@@ -129,18 +124,18 @@ void OutputFolder::commit() {
   fs::create_directories(staging);
   for (const auto& [name, content] : contents_) write_file(staging / name, content);
   // While both results' files are in the folder, the list names them all.
-  write_file(staging / ".both", file_list_text(ours));
-  write_file(staging / kFileList, file_list_text(names_));
+  write_file(staging / ".both", file_list_text({ours.begin(), ours.end()}));
+  write_file(staging / kFileList, file_list_text(keys_of(contents_)));
   fs::rename(staging / ".both", folder / kFileList);
   for (const std::string& name : ours) {
-    if (names_.contains(name)) {
+    if (contents_.contains(name)) {
       fs::rename(staging / name, folder / name);
     } else {
       fs::remove(folder / name);
     }
   }
   fs::rename(staging / kFileList, folder / kFileList);
-  fs::remove(staging);
+  fs::remove_all(staging);
 }
 
 }  // namespace tilesim::traces

@@ -21,8 +21,8 @@ class OutputFolder {
   void add(const std::string& name, std::string content);
   /// Adds a file named after a user's text, made safe and unique, and returns that name.
   std::string add_named_after(const std::string& text, const std::string& extension, std::string content);
-  /// For a writer that needs a path: where to write the file that is to become `name`.
-  std::string staging_path(const std::string& name);
+  /// For a writer that needs a path. The file is removed with this object.
+  std::string scratch_path(const std::string& name) const;
 
   /// Moves the files in, and removes those of the earlier result that are left.
   void commit();
@@ -35,7 +35,6 @@ class OutputFolder {
   bool created_ = false;
   int lock_ = -1;
   std::map<std::string, std::string> contents_;
-  std::set<std::string> names_;
   std::set<std::string> folded_names_;  // Some file systems ignore letter case.
 };
 

@@ -33,15 +33,23 @@ std::string key_listing(const KeyTable& table, const std::string& prefix) {
 }
 
 std::string op_listing() {
+  constexpr std::size_t kNamesPerLine = 6;
   std::vector<TextRow> rows;
+  std::vector<TextRow> bare_names;
   for (const kernels::LayerKind* kind : kernels::layer_kinds()) {
+    if (kind->parameters.empty()) {
+      if (bare_names.empty() || bare_names.back().size() == kNamesPerLine) bare_names.emplace_back();
+      bare_names.back().push_back(kind->name);
+      continue;
+    }
     std::vector<std::string> parameters;
     for (const kernels::Parameter& parameter : kind->parameters) {
       parameters.push_back(parameter.name + (parameter.fallback.empty() ? "" : "=" + parameter.fallback));
     }
     rows.push_back({kind->name, join(parameters)});
   }
-  return text_table(rows, "ll");
+  return text_table(rows, "ll") + "\nOps without arguments\n" +
+         text_table(bare_names, std::string(kNamesPerLine, 'l'));
 }
 
 std::string op_description(const std::string& name) {

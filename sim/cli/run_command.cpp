@@ -1,5 +1,6 @@
 #include <set>
 
+#include "base/file.hpp"
 #include "base/text.hpp"
 #include "base/words.hpp"
 #include "sim/cli/progress.hpp"
@@ -26,6 +27,13 @@ std::vector<int> parse_tile_list(const std::string& text) {
   return {tiles.begin(), tiles.end()};
 }
 
+/// SystemC starts its file with the time of day, which would make every run's differ.
+std::string undated_vcd(const std::string& path) {
+  std::string vcd = read_file(path, 8 * kGiB);
+  vcd.erase(0, vcd.find("$version"));
+  return vcd;
+}
+
 int run_model(const Arguments& arguments, const Console& console) {
   JobSpec spec = read_job_spec(arguments);
   spec.session.values = arguments.has("values");
@@ -36,14 +44,13 @@ int run_model(const Arguments& arguments, const Console& console) {
   Job job = load_job(spec);
 
   traces::OutputFolder folder(output_path(arguments));
-  if (arguments.has("vcd")) {
-    const std::string path = folder.staging_path("trace.vcd");
-    job.session.vcd_path = path.substr(0, path.rfind('.'));
-  }
+  const std::string vcd_path = arguments.has("vcd") ? folder.scratch_path("waves") : "";
+  job.session.vcd_path = vcd_path;
   ProgressBar bar(console);
   job.request.progress = [&bar](const std::string& task, double done) { bar.show(task, done); };
   JobResult result = run_job(std::move(job));
   bar.clear();
+  if (!vcd_path.empty()) folder.add("trace.vcd", undated_vcd(vcd_path + ".vcd"));
   return deliver(std::move(result), folder, arguments, console);
 }
 

@@ -62,6 +62,7 @@ TEST_CASE("the same command gives the same files") {
                                                       "value-.._fc.npy"});
   for (const std::string& name : first.list("out"))
     CHECK(first.read("out/" + name) == second.read("out/" + name));
+  CHECK(first.read("out/trace.vcd").starts_with("$version"));
   CHECK(json::accept(first.read("out/trace.json")));
 }
 
