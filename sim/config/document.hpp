@@ -24,6 +24,9 @@ struct Field {
   bool is_list() const { return kind == Kind::List; }
   bool is_map() const { return kind == Kind::Map; }
 
+  /// What it counts against limits on the number of values, without its items. Long text counts as several.
+  Index weight() const { return 1 + static_cast<Index>(text.size() / sizeof(Field)); }
+
   // Each of these refuses a value of another form, naming the place and the key.
   const std::string& word() const;
   Index integer() const;
@@ -48,7 +51,7 @@ struct Field {
   [[noreturn]] void reject(const std::string& reason) const;
 };
 
-inline constexpr Bytes kLargestDocument = 4 * kMiB;
+inline constexpr Bytes kLargestDocument = 2 * kMiB;
 inline constexpr int kDeepestNesting = 64;
 inline constexpr Index kMostDocumentValues = 1'000'000;
 

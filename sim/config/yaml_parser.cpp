@@ -12,12 +12,13 @@
 #include <sstream>
 
 #include "base/text.hpp"
+#include "base/words.hpp"
 #include "sim/config/document.hpp"
 
 namespace tilesim::sim {
 namespace {
 
-/// A document's text, with Unix line ends and without a byte-order mark.
+/// A document's text, with Unix line ends, plain spaces and no byte-order mark.
 class SourceText {
  public:
   SourceText(std::string text, std::string name, bool has_lines)
@@ -25,13 +26,23 @@ class SourceText {
     constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
     if (text_.starts_with(kByteOrderMark)) text_.erase(0, kByteOrderMark.size());
     if (text_.find('\0') != std::string::npos) refuse("{}: is not UTF-8 text; save it as UTF-8", name_);
-    unify_line_ends();
+    // Text pasted from a web page has no-break spaces.
+    replace_all("\xC2\xA0", ' ');
+    replace_all("\r\n", '\n');
+    replace_all("\r", '\n');
     check_indentation();
     check_brackets();
   }
 
   const std::string& text() const { return text_; }
   std::string place(int line) const { return has_lines_ ? fmt::format("{}:{}", name_, line + 1) : name_; }
+
+  /// The start of a line, for a message.
+  std::string excerpt(int line) const {
+    constexpr std::size_t kLongestExcerpt = 60;
+    const std::vector<std::string> lines = split(text_, '\n');
+    return line < std::ssize(lines) ? std::string(trim(lines[line]).substr(0, kLongestExcerpt)) : "";
+  }
 
   /// yaml-cpp would take the rest of the file into an unclosed quote.
   void check_quote(const YAML::Mark& mark) const {
@@ -48,14 +59,14 @@ class SourceText {
   }
 
  private:
-  void unify_line_ends() {
-    std::string unified;
-    char previous = 0;
-    for (const char letter : text_) {
-      if (letter != '\n' || previous != '\r') unified += letter == '\r' ? '\n' : letter;
-      previous = letter;
+  void replace_all(std::string_view sequence, char letter) {
+    std::string replaced;
+    std::size_t from = 0;
+    for (std::size_t at = 0; (at = text_.find(sequence, from)) != std::string::npos;
+         from = at + sequence.size()) {
+      replaced.append(text_, from, at - from).push_back(letter);
     }
-    text_ = std::move(unified);
+    text_ = std::move(replaced.append(text_, from));
   }
 
   void check_indentation() const {
@@ -152,7 +163,7 @@ class TreeBuilder : public YAML::EventHandler {
 
   void charge(const Field& field, std::size_t depth, const std::string& place) {
     if (depth >= kDeepestNesting) refuse("{}: nested deeper than {} levels", place, kDeepestNesting);
-    values_ += 1 + static_cast<Index>(field.text.size() / sizeof(Field));
+    values_ += field.weight();
     if (values_ > kMostDocumentValues) {
       refuse("{}: the file has more than {} values, with its aliases expanded", place, kMostDocumentValues);
     }
@@ -194,12 +205,14 @@ class TreeBuilder : public YAML::EventHandler {
 
   static void add_entry(Collection& map, const Field& key, Field value) {
     constexpr std::size_t kLongestKey = 256;
+    constexpr std::size_t kMostKeys = 10'000;
     if (!key.is_text() || key.text.empty()) key.reject("a key must be a word");
     if (key.text.size() > kLongestKey) key.reject(fmt::format("a key has at most {} letters", kLongestKey));
     if (value.is_null() && std::isdigit(static_cast<unsigned char>(key.text.front())) != 0) {
       key.reject(
           fmt::format("'{}' stands alone after a comma; write a decimal point, not a comma", key.text));
     }
+    if (map.keys.size() == kMostKeys) key.reject(fmt::format("a map has at most {} keys", kMostKeys));
     if (!map.keys.insert(key.text).second) key.reject(fmt::format("duplicate key '{}'", key.text));
     give_key(value, key.text);
     value.place = key.place;
@@ -227,8 +240,10 @@ Field parse_source(const SourceText& source) {
     }
   } catch (const YAML::Exception& error) {
     const bool in_quote = error.msg == YAML::ErrorMsg::EOF_IN_SCALAR;
-    refuse("{}: not valid YAML: {}", source.place(std::max(error.mark.line, 0)),
-           in_quote ? "a quote is not closed" : error.msg);
+    const int line = std::max(error.mark.line, 0);
+    const std::string excerpt = source.excerpt(line);
+    refuse("{}: not valid YAML: {}{}", source.place(line), in_quote ? "a quote is not closed" : error.msg,
+           excerpt.empty() ? "" : "\n  " + excerpt);
   }
   return builder.take_root();
 }

@@ -114,6 +114,7 @@ class Expander {
       entry.allow_keys({"repeat", "index", "if", "implementation", "layers"});
       if (condition_holds(entry, *site.scope)) expand_list(*layers, with_implementation(entry, site));
     } else {
+      site.scope->charge(entry, entry);
       expand_named(entry, site);
     }
   }
@@ -195,6 +196,7 @@ class Expander {
       refuse("{} is nested over {} deep; does it use itself?", owner, kDeepestBlocks);
 
     Scope scope = top_.scope->inner();
+    scope.charge(block, block);
     const Field* parameters = block.find("params");
     scope.define_parameters(parameters != nullptr ? *parameters : Field{}, use.arguments, owner);
     NameSpace names(block.at("layers"), top_.names);

@@ -33,6 +33,9 @@ void Scope::define(const std::string& name, Field value) {
 
 void Scope::define_parameters(const Field& declared, const std::vector<Field>& given,
                               const std::string& owner) {
+  constexpr std::size_t kMostParameters = 256;
+  if (declared.entries().size() > kMostParameters)
+    declared.reject(fmt::format("there may be at most {}", kMostParameters));
   std::vector<std::string> names;
   for (const Field& parameter : declared.entries()) names.push_back(parameter.key);
   for (const Field& value : given) {
@@ -59,9 +62,10 @@ const Field& Scope::lookup(const std::string& name) const {
 }
 
 void Scope::charge(const Field& value, const Field& user, int depth) const {
-  *values_made_ += 1 + static_cast<Index>(value.text.size() / sizeof(Field));
-  if (*values_made_ > kMostDocumentValues) {
-    user.reject(fmt::format("the model expands to more than {} values", kMostDocumentValues));
+  constexpr Index kMostExpandedValues = 3'000'000;
+  *values_made_ += value.weight();
+  if (*values_made_ > kMostExpandedValues) {
+    user.reject(fmt::format("the model expands to more than {} values", kMostExpandedValues));
   }
   if (depth > kDeepestNesting) user.reject(fmt::format("nested deeper than {} levels", kDeepestNesting));
   for (const Field& item : value.items) charge(item, user, depth + 1);
@@ -85,7 +89,7 @@ Field Scope::evaluate_text(const Field& value) const {
 
 Field Scope::evaluate(const Field& value) const {
   Field result = value.is_text() ? evaluate_text(value) : Field{value.kind, value.key, {}, {}, value.place};
-  charge(result, value, 0);
+  charge(result, value);
   for (const Field& item : value.items) result.items.push_back(evaluate(item));
   return result;
 }

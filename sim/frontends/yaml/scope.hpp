@@ -24,10 +24,12 @@ class Scope {
   /// The value with every expression in it replaced by its result.
   Field evaluate(const Field& value) const;
 
+  /// Counts the work of reading `value` once more, and refuses at `user` a model that expands too far.
+  void charge(const Field& value, const Field& user, int depth = 0) const;
+
  private:
   const Field& lookup(const std::string& name) const;
   Field evaluate_text(const Field& value) const;
-  void charge(const Field& value, const Field& user, int depth) const;
 
   const Scope* outer_ = nullptr;
   std::map<std::string, Field> values_;

@@ -20,7 +20,7 @@ std::string repeated(const std::string& text, int times) {
 
 TEST_CASE("a document reads the same however it is saved") {
   const std::string text =
-      GENERATE(as<std::string>(), "a: 010\nb: [x, y]\n", "a: 010\r\nb: [x, y]\r\n", "a: 010\rb: [x, y]",
+      GENERATE(as<std::string>(), "a: 010\nb: [x, y]\n", "a: 010\r\nb: [x, y]\r\n", "a:\u00A0010\rb: [x, y]",
                "\xEF\xBB\xBF"
                "a: '010'\nb: [x, y]",
                "{\"a\": 10,\n\t\"b\": [\"x\", \"y\"]}", "a:\t1e1 # ten\nb:\n- x\n- \"y\"\n---\n");
@@ -45,6 +45,7 @@ TEST_CASE("a faulty document is refused with its line and the cause") {
   CHECK_THROWS_WITH(parsed("a: 0,1").at("a").number(), Contains("f.yaml:1: a") && Contains("comma"));
   CHECK_THROWS_WITH(parsed("a: 1\n---\nb: 2"), Contains("second document"));
   CHECK_THROWS_WITH(parsed("a: &a [*a]"), Contains("alias"));
+  CHECK_THROWS_WITH(parsed("```yaml\na: 1"), Contains("f.yaml:1") && Contains("```yaml"));
   CHECK_THROWS_WITH(parsed(","), Contains("not valid YAML"));
   CHECK_THROWS_WITH(parsed(std::string("a\0:\0", 4)), Contains("UTF-8"));
 }
@@ -58,7 +59,7 @@ TEST_CASE("documents past a limit are refused") {
   CHECK_THROWS_WITH(parsed(bomb), Contains("aliases"));
   const TempFolder folder;
   CHECK_THROWS_WITH(read_document(folder.write("big.yaml", std::string(kLargestDocument + 1, '#'))),
-                    Contains("4 MiB"));
+                    Contains("2 MiB"));
 }
 
 TEST_CASE("quantities take units") {
