@@ -1,0 +1,119 @@
+#include "kernels/product/product.hpp"
+#include "kernels/product/product_op.hpp"
+#include "kernels/views/views.hpp"
+
+namespace tilesim::kernels {
+namespace {
+
+std::string key_of(const Window& window, Index groups) {
+  std::string key = std::to_string(groups);
+  for (const Slide& slide : window) key += fmt::format(" {} {} {} {} {}", slide.size, slide.stride, slide.dilation, slide.pad_before, slide.pad_after);
+  return key;
+}
+
+/// Where one tap or one output strides over the image, the elements between are never read, and so never sent.
+void skip_unread(Value& x, Window& window) {
+  for (int axis = 0; axis < 2; ++axis) {
+    Slide& slide = window[axis];
+    const Index outputs = slide.output_extent(x.shape()[axis + 1]);
+    if (slide.pad_before != 0 || (slide.size > 1 && outputs > 1)) continue;
+    const Index step = slide.size == 1 ? slide.stride : slide.dilation;
+    const Index wanted = slide.size * outputs;
+    const Index present = std::min(wanted, ceil_div(x.shape()[axis + 1], step));
+    x = x.sliced(axis + 1, 0, present, step);
+    slide = {slide.size, 1, 1, 0, wanted - present};
+  }
+}
+
+/// The kernel's gradient, from x and the output's gradient. It is a convolution of x by that gradient, with the
+/// batch as its channels.
+class KernelGradient : public ProductOp {
+ public:
+  KernelGradient(const Window& window, Index groups) : window_(window), groups_(groups) {}
+  std::string name() const override { return "conv2d_kernel_gradient"; }
+  std::string plan_key() const override { return name() + key_of(window_, groups_); }
+
+ private:
+  std::shared_ptr<ProductOp> clone() const override { return std::make_shared<KernelGradient>(*this); }
+
+  Dims output_shape(const Dims& x, const Dims& dy) const override { return {window_[0].size, window_[1].size, x[3] / groups_, dy[3]}; }
+
+  Canonical canonical(const Value& x, const Value& dy, const Reshaper& reshape) const override {
+    const auto grouped = [&](const Value& image) {
+      return reshape(image, image.shape().sub(0, 3).joined({groups_, image.shape()[3] / groups_}));
+    };
+    Canonical form{grouped(x).transposed({4, 1, 2, 3, 0}), grouped(dy).transposed({1, 2, 0, 3, 4}), {}, {1, 2, 0, 3, 4}};
+    for (int axis = 0; axis < 2; ++axis) {
+      const Slide& forward = window_[axis];
+      Slide& slide = form.window[axis];
+      slide = {dy.shape()[axis + 1], forward.dilation, forward.stride, forward.pad_before};
+      slide.pad_after = slide.first_input(forward.size - 1) + slide.reach() - x.shape()[axis + 1];
+    }
+    skip_unread(form.x, form.window);
+    return form;
+  }
+
+  std::optional<Strip> strip_operands(const Dims& x, const Dims& dy, const Box& box) const override {
+    if (groups_ > 1 || box.extent[0] != window_[0].size || box.extent[1] != window_[1].size) return std::nullopt;
+    return Strip{nullptr, {{{0, 0, 0, box.origin[2]}, x.with(3, box.extent[2])}, {{0, 0, 0, box.origin[3]}, dy.with(3, box.extent[3])}}};
+  }
+
+  Window window_;
+  Index groups_;
+};
+
+class Convolution : public ProductOp {
+ public:
+  Convolution(const Window& window, Index groups) : window_(window), groups_(groups) {}
+  std::string name() const override { return "conv2d"; }
+  std::string plan_key() const override { return name() + key_of(window_, groups_); }
+
+  Tensors gradient(const Backward& pass) const override {
+    const Tensor x = pass.inputs[0];
+    const Tensor dy = pass.output_gradients[0];
+    return {pass.wanted[0] ? conv2d_input_gradient(dy, pass.inputs[1], window_, groups_, x.shape()) : Tensor{},
+            pass.wanted[1] ? emit<KernelGradient>({x, dy}, window_, groups_) : Tensor{}};
+  }
+
+ private:
+  std::shared_ptr<ProductOp> clone() const override { return std::make_shared<Convolution>(*this); }
+
+  Dims output_shape(const Dims& x, const Dims& kernel) const override {
+    if (x.size() != 4 || kernel.size() != 4 || groups_ < 1 || kernel[2] * groups_ != x[3] || kernel[3] % groups_ != 0 ||
+        kernel[0] != window_[0].size || kernel[1] != window_[1].size) {
+      refuse("cannot convolve the image {} with the kernel {} in {} group(s)", to_string(x), to_string(kernel), groups_);
+    }
+    return {x[0], window_[0].output_extent(x[1]), window_[1].output_extent(x[2]), kernel[3]};
+  }
+
+  Canonical canonical(const Value& x, const Value& kernel, const Reshaper& reshape) const override {
+    const Dims& k = kernel.shape();
+    // Without a window, pixels are just rows, and can be shared out more evenly.
+    const Dims pixels = window_ == Window{} ? Dims{x.shape().sub(0, 3).product(), 1, 1} : x.shape().sub(0, 3);
+    Canonical form{reshape(x, pixels.joined({groups_, k[2]})), reshape(kernel, {k[0], k[1], k[2], groups_, k[3] / groups_}), window_};
+    skip_unread(form.x, form.window);
+    return form;
+  }
+
+  std::optional<Strip> strip_operands(const Dims& x, const Dims& kernel, const Box& box) const override {
+    const Index filters = kernel[3] / groups_;
+    const Index first_group = box.origin[3] / filters;
+    const Index groups = (box.end(3) - 1) / filters - first_group + 1;
+    if (groups > 1 && groups * filters != box.extent[3]) return std::nullopt;
+    const Slide::Part rows = window_[0].part(x[1], box.origin[1], box.extent[1]);
+    const Slide::Part columns = window_[1].part(x[2], box.origin[2], box.extent[2]);
+    return Strip{std::make_shared<Convolution>(Window{rows.slide, columns.slide}, groups),
+                 {{{box.origin[0], rows.input_begin, columns.input_begin, first_group * kernel[2]},
+                   {box.extent[0], rows.input_extent, columns.input_extent, groups * kernel[2]}},
+                  {{0, 0, 0, box.origin[3]}, kernel.with(3, box.extent[3])}}};
+  }
+
+  Window window_;
+  Index groups_;
+};
+
+}  // namespace
+
+Tensor conv2d(Tensor x, Tensor kernel, const Window& window, Index groups) { return emit<Convolution>({x, kernel}, window, groups); }
+
+}  // namespace tilesim::kernels

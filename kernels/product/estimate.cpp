@@ -1,0 +1,54 @@
+#include "kernels/product/estimate.hpp"
+
+#include "exchange/port_load.hpp"
+
+namespace tilesim::kernels {
+namespace {
+
+/// To load, round and store one vector of results.
+constexpr Index kFinishSlots = 3;
+/// Partial sums are shared out in whole words, as Grid::ownership does.
+constexpr Index kLeastOwnedElements = 4;
+
+Cycles exchange_cycles(const tiles::Target& target, Index tiles, double bytes) {
+  if (target.tiles.count == 1) return 0;
+  return exchange_time(target.fabric, {static_cast<int>(tiles), bytes / target.fabric.bytes_per_cycle}).total();
+}
+
+}  // namespace
+
+ProductEstimate estimate_product(const Geometry& geometry, const ProductPlan& plan, const Loops& share, const tiles::Target& target) {
+  const tiles::TileSpec& tile = target.tiles;
+  const DType partials = plan.method.mode.partials;
+  const Index summed_parts = taps_of(plan.parts) * plan.parts[kChannels];
+  const Index tiles = outputs_of(plan.parts) * summed_parts;
+
+  const Index height = geometry.reach(0, share[kRows], share[kKernelRows]);
+  const Index width = geometry.reach(1, share[kColumns], share[kKernelColumns]);
+  const Bytes pixel = bytes_of(geometry.x_type, share[kBatch] * share[kGroups] * share[kChannels]);
+  const Bytes x_sent = pixel * std::min(height, geometry.image[0]) * std::min(width, geometry.image[1]);
+  const Bytes w = bytes_of(geometry.w_type, weights_of(share));
+  const auto saved_by_pairs = [&](Bytes bytes, Index sharers) {
+    return target.fabric.paired_receive && sharers % 2 == 0 ? bytes / 2 : 0;
+  };
+  const Bytes x_saving = saved_by_pairs(x_sent, plan.parts[kFilters]);
+  const Bytes w_saving = saved_by_pairs(w, pixels_of(plan.parts));
+  Cycles cycles = exchange_cycles(target, tiles, static_cast<double>(x_sent + w - std::max(x_saving, w_saving)));
+  cycles += method_cycles(plan.method, share, tile);
+
+  const bool leaves_finished = summed_parts == 1 && (tile.matrix.output_stage || partials == geometry.x_type);
+  const bool accumulates = plan.turns > 1 && is_summed(plan.serial_loop);
+  const Index outputs = outputs_of(share);
+  const Index owned = std::min(outputs, round_up(ceil_div(outputs, summed_parts), kLeastOwnedElements));
+  const Bytes sums = bytes_of(leaves_finished && !accumulates ? geometry.x_type : partials, outputs);
+  const Bytes arriving = summed_parts > 1 ? bytes_of(partials, owned * summed_parts) : 0;
+  if (summed_parts > 1) cycles += exchange_cycles(target, tiles, static_cast<double>(arriving));
+  if (!leaves_finished || accumulates) {
+    const Index vectors = ceil_div(owned, vector_lanes(tile, partials) * tile.vector.workers);
+    cycles += summing_cycles(owned, summed_parts, partials, tile) + slot_cycles(tile, static_cast<double>(vectors * kFinishSlots));
+  }
+  const Bytes carried = accumulates ? bytes_of(partials, owned) : 0;
+  return {cycles * plan.turns, carried + sums + std::max(pixel * height * width + w, arriving + carried), x_saving >= w_saving};
+}
+
+}  // namespace tilesim::kernels

@@ -1,0 +1,192 @@
+#include "kernels/product/lower_product.hpp"
+
+#include "kernels/product/codelets.hpp"
+
+namespace tilesim::kernels {
+namespace {
+
+using memory::AxisCuts;
+using memory::Cut;
+
+/// Which axis of x and of w each loop runs along; -1 for none.
+constexpr std::array<int, kLoopCount> kAxisOfX{0, 1, 2, 3, -1, 1, 2, 4};
+constexpr std::array<int, kLoopCount> kAxisOfW{-1, -1, -1, 3, 4, 0, 1, 2};
+
+struct Operands {
+  Value x;
+  Value w;
+  Window window;
+};
+
+/// The tiles' shares of one turn, as grids of the operands.
+class Shares {
+ public:
+  Shares(const Geometry& geometry, const ProductPlan& plan) : geometry_(geometry) {
+    std::array order{kFilters, kColumns, kRows, kBatch, kChannels, kKernelColumns, kKernelRows, kGroups};
+    if (!plan.pairs_share_x) std::rotate(order.begin(), order.begin() + 1, order.begin() + 4);
+    int stride = 1;
+    for (const int loop : order) {
+      cuts_[loop] = memory::cut_evenly(geometry.loops[loop], plan.parts[loop], stride, plan.grains[loop]);
+      stride *= static_cast<int>(cuts_[loop].size());
+    }
+  }
+
+  Grid x() const {
+    return {geometry_.x_shape(), {cuts_[kBatch], with_halos(0), with_halos(1), cuts_[kGroups], cuts_[kChannels]}, tiles_along({kFilters})};
+  }
+
+  Grid w(const Dims& shape) const {
+    return {shape, {cuts_[kKernelRows], cuts_[kKernelColumns], cuts_[kChannels], cuts_[kGroups], cuts_[kFilters]},
+            tiles_along({kBatch, kRows, kColumns})};
+  }
+
+  /// The tiles that share a sum each hold a copy.
+  Grid y() const {
+    return {geometry_.y_shape(), {cuts_.begin(), cuts_.begin() + kKernelRows}, tiles_along({kKernelRows, kKernelColumns, kChannels})};
+  }
+
+ private:
+  AxisCuts with_halos(int axis) const {
+    const Slide& slide = geometry_.window[axis];
+    AxisCuts cuts;
+    for (const Cut& outputs : cuts_[kRows + axis]) {
+      for (const Cut& taps : cuts_[kKernelRows + axis]) {
+        const Index begin = slide.first_input(outputs.begin) + taps.begin * slide.dilation;
+        cuts.push_back({begin, begin + geometry_.reach(axis, outputs.size(), taps.size()), outputs.tile + taps.tile});
+      }
+    }
+    return cuts;
+  }
+
+  std::vector<int> tiles_along(std::initializer_list<int> loops) const {
+    std::vector<int> tiles{0};
+    for (const int loop : loops) {
+      std::vector<int> steps;
+      for (const Cut& cut : cuts_[loop]) steps.push_back(cut.tile);
+      tiles = memory::combine_offsets(tiles, steps);
+    }
+    return tiles;
+  }
+
+  const Geometry& geometry_;
+  std::array<AxisCuts, kLoopCount> cuts_;
+};
+
+/// Each copy of y becomes one partial sum, along a new first axis.
+Grid partial_sums(const Grid& y) {
+  std::vector<AxisCuts> cuts = y.cuts();
+  AxisCuts parts;
+  for (const int tile : y.copies()) parts.push_back({std::ssize(parts), std::ssize(parts) + 1, tile});
+  cuts.insert(cuts.begin(), parts);
+  return {y.shape().inserted(0, std::ssize(parts)), std::move(cuts)};
+}
+
+void add_epilogue_needs(const Epilogue& epilogue, const Mapping& y, std::vector<Need>& needs) {
+  for (const Value& operand : epilogue.operands) {
+    Need need{operand, y};
+    for (int axis = 0; axis < y.shape().size(); ++axis) {
+      if (y.shape()[axis] == 1 || !operand.is_broadcast(axis)) continue;
+      need.value = need.value.sliced(axis, 0, 1);
+      need.mapping.grid = need.mapping.grid.broadcast_along(axis);
+    }
+    needs.push_back(std::move(need));
+  }
+}
+
+/// Every turn of a product starts on the same tile, which `first_tile` remembers.
+Value lower_turn(ProgramBuilder& builder, const Operands& operands, const ProductPlan& plan, const Epilogue& epilogue, DType result_type,
+                 std::optional<int>& first_tile) {
+  const Geometry geometry = Geometry::of(operands.x.type(), operands.w.type(), operands.window);
+  const Shares shares(geometry, plan);
+  const Grid y_grid = shares.y();
+  const Mapping y = first_tile ? Mapping{y_grid, *first_tile} : builder.lay(y_grid);
+  first_tile = y.first_tile;
+  const tiles::MatrixUnitSpec& unit = builder.target().tiles.matrix;
+  const bool packs = unit.packs_operands && plan.method.unit != Method::Unit::Vector;
+  std::vector<Need> needs{{operands.x, {shares.x(), y.first_tile}, 0, packs}, {operands.w, {shares.w(operands.w.shape()), y.first_tile}, 0, packs}};
+  const DType partials = plan.method.mode.partials;
+
+  if (y.grid.owns() && (unit.output_stage || (!epilogue.formula && partials == result_type))) {
+    add_epilogue_needs(epilogue, y, needs);
+    const std::vector<VariableId> inputs = builder.gather(needs);
+    const VariableId result = builder.add_variable("", result_type, y, Category::Activations);
+    builder.compute(product_codelet(plan.method, operands.window, epilogue.formula), inputs, {result});
+    return builder.value_of(result);
+  }
+
+  const std::vector<VariableId> inputs = builder.gather(needs);
+  const VariableId sums = builder.add_variable("partial sums", partials, {partial_sums(y.grid), y.first_tile});
+  builder.compute(product_codelet(plan.method, operands.window, std::nullopt), inputs, {sums});
+  const Mapping owners{y.grid.ownership(), y.first_tile};
+  needs = {{builder.value_of(sums), {owners.grid.with_whole_axis(0, std::ssize(y.grid.copies())), y.first_tile}}};
+  add_epilogue_needs(epilogue, owners, needs);
+  const std::vector<VariableId> parts = builder.gather(needs);
+  const VariableId result = builder.add_variable("", result_type, owners, Category::Activations);
+  builder.compute(finish_codelet(epilogue.formula.value_or(Expr::operand(0)), partials), parts, {result});
+  return builder.value_of(result);
+}
+
+Operands part_of(Operands operands, const Geometry& geometry, int loop, const Cut& cut) {
+  if (kAxisOfW[loop] >= 0) operands.w = operands.w.sliced(kAxisOfW[loop], cut.begin, cut.size());
+  const int axis = kAxisOfX[loop];
+  if (axis != 1 && axis != 2) {
+    if (axis >= 0) operands.x = operands.x.sliced(axis, cut.begin, cut.size());
+    return operands;
+  }
+  Slide& slide = operands.window[axis - 1];
+  Cut outputs = cut;
+  if (is_summed(loop)) {
+    outputs = {0, geometry.loops[axis]};
+    slide.size = cut.size();
+    slide.pad_before -= cut.begin * slide.dilation;
+  }
+  const Slide::Part part = slide.part(geometry.image[axis - 1], outputs.begin, outputs.size());
+  operands.x = operands.x.sliced(axis, part.input_begin, part.input_extent);
+  slide = part.slide;
+  return operands;
+}
+
+/// The epilogue of a turn that adds to the sums of the turns before.
+Epilogue carrying(const Value& earlier, Epilogue epilogue) {
+  std::vector<Expr> operands{Expr::operand(0) + Expr::operand(static_cast<int>(epilogue.operands.size()) + 1)};
+  for (int operand = 1; operand <= std::ssize(epilogue.operands); ++operand) operands.push_back(Expr::operand(operand));
+  epilogue.formula = substitute(epilogue.formula.value_or(Expr::operand(0)), operands);
+  epilogue.operands.push_back(earlier);
+  return epilogue;
+}
+
+}  // namespace
+
+Value lower_product(ProgramBuilder& builder, const Value& x, const Value& w, const Window& window, const ProductPlan& plan,
+                    const Epilogue& epilogue) {
+  const Operands whole{x, w, window};
+  std::optional<int> first_tile;
+  if (plan.turns == 1) return lower_turn(builder, whole, plan, epilogue, x.dtype(), first_tile);
+
+  // So that every tile has a part of each turn's operands to send.
+  const int loop = plan.serial_loop;
+  for (const auto& [operand, axis] : {std::pair(&x, kAxisOfX[loop]), std::pair(&w, kAxisOfW[loop])}) {
+    if (axis < 0 || !builder.is_unplaced(*operand)) continue;
+    const Mapping along_others = builder.spread(operand->type(), {axis});
+    const bool balanced = along_others.grid.span() * 2 > builder.target().tiles.count;
+    builder.place(*operand, balanced ? along_others : builder.spread(operand->type()));
+  }
+
+  const Geometry geometry = Geometry::of(x.type(), w.type(), window);
+  const AxisCuts turns = memory::cut_evenly(geometry.loops[loop], plan.turns, 0, plan.grains[loop]);
+  Values results;
+  for (const Cut& turn : turns) {
+    const bool finishes = !is_summed(loop) || &turn == &turns.back();
+    Epilogue own = finishes ? epilogue : Epilogue{};
+    if (!is_summed(loop)) {
+      for (Value& operand : own.operands) operand = operand.sliced(loop, turn.begin, turn.size());
+    } else if (!results.empty()) {
+      own = carrying(results.back(), own);
+    }
+    const DType type = finishes ? x.dtype() : plan.method.mode.partials;
+    results.push_back(lower_turn(builder, part_of(whole, geometry, loop, turn), plan, own, type, first_tile));
+  }
+  return is_summed(loop) ? results.back() : *Value::concatenate(results, loop);
+}
+
+}  // namespace tilesim::kernels

@@ -1,0 +1,120 @@
+#include "kernels/product/method.hpp"
+
+namespace tilesim::kernels {
+namespace {
+
+/// The grouped mode slides a window of 4 taps over 4 channel pairs. Published: PopLibs' SLIC vertex, as are its 20
+/// slots for each row of the image.
+constexpr Index kGroupedWidth = 4;
+constexpr Index kGroupedRowSlots = 20;
+/// Published: PopLibs' dot-product vertex spends 6 to 10 slots on each result.
+constexpr double kSlotsPerDotProduct = 8;
+/// Published: PopLibs' general reduction starts in 33 slots.
+constexpr double kVectorStartSlots = 33;
+/// A load and an add for each vector of partial sums. Assumed.
+constexpr double kSlotsPerPartial = 2;
+
+double as_real(Index count) { return static_cast<double>(count); }
+
+/// A product as the matrix unit sees it: so many weight blocks, with so many rows streamed through each.
+struct Passes {
+  Index blocks = 0;
+  Index rows = 0;
+  Index image_rows = 0;  ///< Stretches of `rows` that a worker must set up one by one.
+};
+
+Passes passes_of(const Method& method, const Loops& share) {
+  const tiles::MatrixMode& mode = method.mode;
+  const Index taps = method.unfolds ? 1 : taps_of(share);
+  const Index depth = share[kChannels] * taps_of(share) / taps;
+  const Index held = method.swaps ? pixels_of(share) : share[kFilters];
+  // Groups that are smaller than a block lie along its diagonal.
+  const Index merged = method.swaps ? 1 : std::max<Index>(1, std::min(mode.block_in / depth, mode.block_out / held));
+  return {ceil_div(share[kGroups], merged) * taps * ceil_div(depth, mode.block_in) * ceil_div(held, mode.block_out),
+          method.swaps ? share[kFilters] : pixels_of(share), taps > 1 ? share[kBatch] * share[kRows] : 0};
+}
+
+double matrix_cycles(const Method& method, const Loops& share, const tiles::TileSpec& tile) {
+  const tiles::MatrixUnitSpec& unit = tile.matrix;
+  const tiles::MatrixMode& mode = method.mode;
+  const Passes passes = passes_of(method, share);
+  const double load = as_real(bytes_of(mode.input, mode.block_in * mode.block_out)) / unit.load_bytes_per_cycle;
+  const auto block_cycles = [&](Index sharing_units) {
+    const double stream = mode.row_cycles * as_real(round_up(ceil_div(passes.rows, sharing_units), unit.row_grain)) +
+                          as_real(unit.image_row_cycles * ceil_div(passes.image_rows, sharing_units * tile.vector.workers));
+    return as_real(unit.block_cycles) + (unit.load_overlaps ? std::max(load, stream) : load + stream + as_real(unit.drain_cycles));
+  };
+  // Several units take different blocks, or different rows of the same block.
+  double cycles = as_real(ceil_div(passes.blocks, unit.units)) * block_cycles(1);
+  if (unit.units > 1) cycles = std::min(cycles, as_real(passes.blocks) * block_cycles(unit.units));
+  if (unit.load_overlaps) cycles += load + as_real(unit.drain_cycles);
+  if (method.unfolds) {
+    const Index patches = pixels_of(share) * share[kGroups] * taps_of(share) * share[kChannels];
+    cycles += as_real(bytes_of(mode.input, patches)) / tile.copy_bytes_per_cycle;
+  }
+  return as_real(unit.start_cycles) + cycles;
+}
+
+double grouped_cycles(const Loops& share, const tiles::TileSpec& tile) {
+  const tiles::MatrixUnitSpec& unit = tile.matrix;
+  const Index passes = share[kKernelRows] * ceil_div(share[kKernelColumns], kGroupedWidth) *
+                       ceil_div(share[kGroups] * share[kChannels] * share[kFilters], kGroupedWidth);
+  const double stream = as_real(pixels_of(share) * kGroupedWidth * kGroupedWidth) / unit.grouped_macs_per_cycle;
+  const Index rows = ceil_div(share[kBatch] * share[kRows], tile.vector.workers);
+  const double pass = as_real(unit.block_cycles) + stream + as_real(rows * kGroupedRowSlots) * tile.vector.issue_cycles;
+  return as_real(unit.start_cycles) + as_real(passes) * pass;
+}
+
+/// Vectors run along the channels, one dot product for each output, or else along the outputs.
+double vector_cycles(const Method& method, const Loops& share, const tiles::TileSpec& tile) {
+  const Index lanes = vector_lanes(tile, method.mode.input);
+  const Index workers = tile.vector.workers;
+  const double along_channels = as_real(ceil_div(outputs_of(share), workers)) *
+                                (as_real(taps_of(share) * ceil_div(share[kChannels], lanes)) + kSlotsPerDotProduct);
+  const double along_outputs = as_real(ceil_div(pixels_of(share) * ceil_div(share[kGroups] * share[kFilters], lanes), workers)) *
+                               (as_real(taps_of(share) * share[kChannels]) + kSlotsPerDotProduct);
+  return (kVectorStartSlots + std::min(along_channels, along_outputs)) * tile.vector.issue_cycles;
+}
+
+}  // namespace
+
+std::string_view Method::name() const {
+  if (unit != Unit::Matrix) return unit == Unit::Vector ? "vector unit" : "grouped mode";
+  if (unfolds) return swaps ? "matrix unit, unfolded and swapped" : "matrix unit, unfolded";
+  return swaps ? "matrix unit, swapped" : "matrix unit";
+}
+
+std::vector<Method> methods_for(const Geometry& geometry, const tiles::TileSpec& tile, DType partials) {
+  const Loops& loops = geometry.loops;
+  const DType input = geometry.x_type;
+  if (bits_of(partials) < bits_of(input) || (bits_of(partials) == bits_of(input) && is_float(input))) partials = input;
+  const tiles::MatrixMode plain{input, partials};
+  const tiles::MatrixMode* mode = find_matrix_mode(tile, input, partials);
+  std::vector<Method> methods;
+  if (mode != nullptr) {
+    const bool one_tap = taps_of(loops) == 1;
+    methods.push_back({Method::Unit::Matrix, *mode});
+    // Taps are worth unfolding where the channels do not fill a block, or the kernel is the larger image.
+    const bool unfolds = !one_tap && (loops[kChannels] < mode->block_in || taps_of(loops) > loops[kRows] * loops[kColumns]);
+    if (unfolds) methods.push_back({Method::Unit::Matrix, *mode, true});
+    if (unfolds || one_tap) methods.push_back({Method::Unit::Matrix, *mode, unfolds, true});
+  }
+  const bool few_channels = loops[kChannels] <= kGroupedWidth && loops[kFilters] <= kGroupedWidth;
+  if (tile.matrix.grouped_macs_per_cycle > 0 && bits_of(input) <= 16 && few_channels && taps_of(loops) > 1) {
+    methods.push_back({Method::Unit::Grouped, plain});
+  }
+  methods.push_back({Method::Unit::Vector, plain});
+  return methods;
+}
+
+Cycles method_cycles(const Method& method, const Loops& share, const tiles::TileSpec& tile) {
+  if (method.unit == Method::Unit::Matrix) return whole_cycles(matrix_cycles(method, share, tile));
+  return whole_cycles(method.unit == Method::Unit::Grouped ? grouped_cycles(share, tile) : vector_cycles(method, share, tile));
+}
+
+Cycles summing_cycles(Index elements, Index parts, DType partials, const tiles::TileSpec& tile) {
+  const Index additions = parts > 1 ? ceil_div(elements, vector_lanes(tile, partials)) * parts : 0;
+  return slot_cycles(tile, kVectorStartSlots + kSlotsPerPartial * as_real(ceil_div(additions, tile.vector.workers)));
+}
+
+}  // namespace tilesim::kernels

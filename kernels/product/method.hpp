@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "kernels/product/geometry.hpp"
+#include "tiles/target.hpp"
+
+namespace tilesim::kernels {
+
+/// How one tile works through its share of a product.
+struct Method {
+  enum class Unit { Matrix, Grouped, Vector };
+  Unit unit = Unit::Vector;
+  tiles::MatrixMode mode;  ///< Of the matrix unit. The other units use only its types.
+  bool unfolds = false;    ///< Copies each pixel's patch out as a row, which makes the taps into channels.
+  bool swaps = false;      ///< The unit holds blocks of x, and the filters stream through it.
+
+  std::string_view name() const;
+};
+
+/// The methods that are worth trying for this product on this tile.
+std::vector<Method> methods_for(const Geometry& geometry, const tiles::TileSpec& tile, DType partials);
+
+/// The cycles of one vertex over these loops.
+Cycles method_cycles(const Method& method, const Loops& share, const tiles::TileSpec& tile);
+
+/// The cycles of the vertex that adds up `parts` partial sums for each of `elements` outputs, before it finishes them.
+Cycles summing_cycles(Index elements, Index parts, DType partials, const tiles::TileSpec& tile);
+
+}  // namespace tilesim::kernels
