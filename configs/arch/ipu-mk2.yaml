@@ -30,6 +30,8 @@ tiles:
     block_cycles: 25                  # published: PopLibs (the supervisor's work for each block)
     drain_cycles: 114                 # published: PopLibs (19 slots of a worker)
     start_cycles: 161                 # assumed: the entry and exit of one vertex
+    image_row_cycles: 60              # assumed: 10 slots to set up a row
+    packs_operands: true              # published: PopLibs (its planner charges every operand to the exchange)
     grouped_macs_per_cycle: 16        # assumed: from PopLibs' SLIC vertex with one channel in a group
   code:
     instruction_bytes: 4              # assumed: as the exchange instructions in ipu-stack

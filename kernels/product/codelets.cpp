@@ -16,13 +16,15 @@ Loops share_of(const Dims& w, const Dims& output) {
 }
 
 /// The cost of an epilogue's loop: `skipped` inputs stand for its operand 0.
-Cycles epilogue_cycles(const Formulas& epilogue, tiles::VertexShape shape, int skipped, DType sums, const tiles::TileSpec& tile) {
+Cycles epilogue_cycles(const Formulas& epilogue, tiles::VertexShape shape, int skipped, DType sums,
+                       const tiles::TileSpec& tile) {
   shape.inputs.erase(shape.inputs.begin(), shape.inputs.begin() + skipped);
   shape.inputs.insert(shape.inputs.begin(), {sums, shape.outputs[0].shape});
   return slot_cycles(tile, loop_slots(epilogue, shape, tile));
 }
 
-void store_finished(const Formulas& epilogue, std::vector<float> sums, const tiles::Vertex& vertex, int skipped) {
+void store_finished(const Formulas& epilogue, std::vector<float> sums, const tiles::Vertex& vertex,
+                    int skipped) {
   const tiles::Operand& y = vertex.outputs[0];
   auto operands = load_broadcast<float>(std::span(vertex.inputs).subspan(skipped), y.box.extent);
   operands.insert(operands.begin(), std::move(sums));
@@ -31,12 +33,14 @@ void store_finished(const Formulas& epilogue, std::vector<float> sums, const til
 
 class ProductCodelet : public tiles::Codelet {
  public:
-  ProductCodelet(const Method& method, const Window& window, const std::optional<Expr>& epilogue) : method_(method), window_(window) {
+  ProductCodelet(const Method& method, const Window& window, const std::optional<Expr>& epilogue)
+      : method_(method), window_(window) {
     if (epilogue) epilogue_.emplace(std::vector{*epilogue});
   }
 
   std::string name() const override {
-    return fmt::format("product<{}, {}, {}>", method_.name(), name_of(method_.mode.input), name_of(method_.mode.partials));
+    return fmt::format("product<{}, {}, {}>", method_.name(), name_of(method_.mode.input),
+                       name_of(method_.mode.partials));
   }
 
   /// Assumed, from a dense layer's 2.4 KiB of vertex code in a Poplar profile.
@@ -48,7 +52,8 @@ class ProductCodelet : public tiles::Codelet {
     if (!epilogue_) return cost;
     // The vector unit finishes one row of results while the matrix unit works on the next.
     const Cycles finishing = epilogue_cycles(*epilogue_, shape, 2, shape.outputs[0].dtype, tile);
-    cost.cycles = method_.unit == Method::Unit::Vector ? cost.cycles + finishing : std::max(cost.cycles, finishing);
+    cost.cycles =
+        method_.unit == Method::Unit::Vector ? cost.cycles + finishing : std::max(cost.cycles, finishing);
     cost.vector_ops = outputs_of(share) * epilogue_->operations();
     return cost;
   }
@@ -60,7 +65,8 @@ class ProductCodelet : public tiles::Codelet {
     std::vector<float> sums(outputs_of(share));
     // Narrow partials are rounded whenever they leave the unit, which is after each block of channels.
     const bool rounds = method_.mode.partials != DType::Float32;
-    const Index block = rounds && method_.unit == Method::Unit::Matrix ? method_.mode.block_in : share[kChannels];
+    const Index block =
+        rounds && method_.unit == Method::Unit::Matrix ? method_.mode.block_in : share[kChannels];
     for (Index tap = 0; tap < taps_of(share); ++tap) {
       for (Index channel = 0; channel < share[kChannels]; channel += block) {
         add_block({x.data(), vertex.inputs[0].box.extent, w.data(), sums.data(), share}, tap, channel,
@@ -94,10 +100,12 @@ class ProductCodelet : public tiles::Codelet {
     const Index length = one_matrix ? pixels_of(share) : share[kColumns];
     const Index x_stride = x_strides[2] * (one_matrix ? 1 : window_[1].stride);
     for (Index row = 0; row < pixels_of(share) / length; ++row) {
-      const float* pixels = x + row / share[kRows] * x_strides[0] + row % share[kRows] * window_[0].stride * x_strides[1];
+      const float* pixels =
+          x + row / share[kRows] * x_strides[0] + row % share[kRows] * window_[0].stride * x_strides[1];
       for (Index group = 0; group < share[kGroups]; ++group) {
         multiply_add({pixels + group * x_strides[3], x_stride}, {w + group * share[kFilters], y_stride},
-                     {cells.sums + row * length * y_stride + group * share[kFilters], y_stride}, length, channels, share[kFilters]);
+                     {cells.sums + row * length * y_stride + group * share[kFilters], y_stride}, length,
+                     channels, share[kFilters]);
       }
     }
   }
@@ -111,7 +119,9 @@ class FinishCodelet : public tiles::Codelet {
  public:
   FinishCodelet(const Expr& epilogue, DType partials) : epilogue_({epilogue}), partials_(partials) {}
 
-  std::string name() const override { return fmt::format("finish_product<{}, {} ops>", name_of(partials_), epilogue_.operations()); }
+  std::string name() const override {
+    return fmt::format("finish_product<{}, {} ops>", name_of(partials_), epilogue_.operations());
+  }
 
   /// Assumed: sharing out the work and the loop over partial sums, then the epilogue's own instructions.
   Index instructions() const override { return 80 + 2 * whole_cycles(epilogue_.slots(partials_)); }
@@ -119,8 +129,9 @@ class FinishCodelet : public tiles::Codelet {
   tiles::VertexCost cost(const tiles::VertexShape& shape, const tiles::TileSpec& tile) const override {
     const Index elements = shape.outputs[0].shape.product();
     const Index parts = shape.inputs[0].shape.product() / elements;
-    return {summing_cycles(elements, parts, partials_, tile) + epilogue_cycles(epilogue_, shape, 1, partials_, tile), 0,
-            elements * (parts - 1 + epilogue_.operations())};
+    return {summing_cycles(elements, parts, partials_, tile) +
+                epilogue_cycles(epilogue_, shape, 1, partials_, tile),
+            0, elements * (parts - 1 + epilogue_.operations())};
   }
 
   void run(const tiles::Vertex& vertex) const override {
@@ -140,10 +151,13 @@ class FinishCodelet : public tiles::Codelet {
 
 }  // namespace
 
-tiles::CodeletPtr product_codelet(const Method& method, const Window& window, const std::optional<Expr>& epilogue) {
+tiles::CodeletPtr product_codelet(const Method& method, const Window& window,
+                                  const std::optional<Expr>& epilogue) {
   return std::make_shared<ProductCodelet>(method, window, epilogue);
 }
 
-tiles::CodeletPtr finish_codelet(const Expr& epilogue, DType partials) { return std::make_shared<FinishCodelet>(epilogue, partials); }
+tiles::CodeletPtr finish_codelet(const Expr& epilogue, DType partials) {
+  return std::make_shared<FinishCodelet>(epilogue, partials);
+}
 
 }  // namespace tilesim::kernels

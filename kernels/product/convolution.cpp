@@ -7,11 +7,14 @@ namespace {
 
 std::string key_of(const Window& window, Index groups) {
   std::string key = std::to_string(groups);
-  for (const Slide& slide : window) key += fmt::format(" {} {} {} {} {}", slide.size, slide.stride, slide.dilation, slide.pad_before, slide.pad_after);
+  for (const Slide& slide : window)
+    key += fmt::format(" {} {} {} {} {}", slide.size, slide.stride, slide.dilation, slide.pad_before,
+                       slide.pad_after);
   return key;
 }
 
-/// Where one tap or one output strides over the image, the elements between are never read, and so never sent.
+/// Where one tap or one output strides over the image, the elements between are never read, and so never
+/// sent.
 void skip_unread(Value& x, Window& window) {
   for (int axis = 0; axis < 2; ++axis) {
     Slide& slide = window[axis];
@@ -25,8 +28,8 @@ void skip_unread(Value& x, Window& window) {
   }
 }
 
-/// The kernel's gradient, from x and the output's gradient. It is a convolution of x by that gradient, with the
-/// batch as its channels.
+/// The kernel's gradient, from x and the output's gradient. It is a convolution of x by that gradient, with
+/// the batch as its channels.
 class KernelGradient : public ProductOp {
  public:
   KernelGradient(const Window& window, Index groups) : window_(window), groups_(groups) {}
@@ -36,13 +39,16 @@ class KernelGradient : public ProductOp {
  private:
   std::shared_ptr<ProductOp> clone() const override { return std::make_shared<KernelGradient>(*this); }
 
-  Dims output_shape(const Dims& x, const Dims& dy) const override { return {window_[0].size, window_[1].size, x[3] / groups_, dy[3]}; }
+  Dims output_shape(const Dims& x, const Dims& dy) const override {
+    return {window_[0].size, window_[1].size, x[3] / groups_, dy[3]};
+  }
 
   Canonical canonical(const Value& x, const Value& dy, const Reshaper& reshape) const override {
     const auto grouped = [&](const Value& image) {
       return reshape(image, image.shape().sub(0, 3).joined({groups_, image.shape()[3] / groups_}));
     };
-    Canonical form{grouped(x).transposed({4, 1, 2, 3, 0}), grouped(dy).transposed({1, 2, 0, 3, 4}), {}, {1, 2, 0, 3, 4}};
+    Canonical form{
+        grouped(x).transposed({4, 1, 2, 3, 0}), grouped(dy).transposed({1, 2, 0, 3, 4}), {}, {1, 2, 0, 3, 4}};
     for (int axis = 0; axis < 2; ++axis) {
       const Slide& forward = window_[axis];
       Slide& slide = form.window[axis];
@@ -54,8 +60,11 @@ class KernelGradient : public ProductOp {
   }
 
   std::optional<Strip> strip_operands(const Dims& x, const Dims& dy, const Box& box) const override {
-    if (groups_ > 1 || box.extent[0] != window_[0].size || box.extent[1] != window_[1].size) return std::nullopt;
-    return Strip{nullptr, {{{0, 0, 0, box.origin[2]}, x.with(3, box.extent[2])}, {{0, 0, 0, box.origin[3]}, dy.with(3, box.extent[3])}}};
+    if (groups_ > 1 || box.extent[0] != window_[0].size || box.extent[1] != window_[1].size)
+      return std::nullopt;
+    return Strip{nullptr,
+                 {{{0, 0, 0, box.origin[2]}, x.with(3, box.extent[2])},
+                  {{0, 0, 0, box.origin[3]}, dy.with(3, box.extent[3])}}};
   }
 
   Window window_;
@@ -71,17 +80,19 @@ class Convolution : public ProductOp {
   Tensors gradient(const Backward& pass) const override {
     const Tensor x = pass.inputs[0];
     const Tensor dy = pass.output_gradients[0];
-    return {pass.wanted[0] ? conv2d_input_gradient(dy, pass.inputs[1], window_, groups_, x.shape()) : Tensor{},
-            pass.wanted[1] ? emit<KernelGradient>({x, dy}, window_, groups_) : Tensor{}};
+    return {
+        pass.wanted[0] ? conv2d_input_gradient(dy, pass.inputs[1], window_, groups_, x.shape()) : Tensor{},
+        pass.wanted[1] ? emit<KernelGradient>({x, dy}, window_, groups_) : Tensor{}};
   }
 
  private:
   std::shared_ptr<ProductOp> clone() const override { return std::make_shared<Convolution>(*this); }
 
   Dims output_shape(const Dims& x, const Dims& kernel) const override {
-    if (x.size() != 4 || kernel.size() != 4 || groups_ < 1 || kernel[2] * groups_ != x[3] || kernel[3] % groups_ != 0 ||
-        kernel[0] != window_[0].size || kernel[1] != window_[1].size) {
-      refuse("cannot convolve the image {} with the kernel {} in {} group(s)", to_string(x), to_string(kernel), groups_);
+    if (x.size() != 4 || kernel.size() != 4 || groups_ < 1 || kernel[2] * groups_ != x[3] ||
+        kernel[3] % groups_ != 0 || kernel[0] != window_[0].size || kernel[1] != window_[1].size) {
+      refuse("cannot convolve the image {} with the kernel {} in {} group(s)", to_string(x),
+             to_string(kernel), groups_);
     }
     return {x[0], window_[0].output_extent(x[1]), window_[1].output_extent(x[2]), kernel[3]};
   }
@@ -90,7 +101,8 @@ class Convolution : public ProductOp {
     const Dims& k = kernel.shape();
     // Without a window, pixels are just rows, and can be shared out more evenly.
     const Dims pixels = window_ == Window{} ? Dims{x.shape().sub(0, 3).product(), 1, 1} : x.shape().sub(0, 3);
-    Canonical form{reshape(x, pixels.joined({groups_, k[2]})), reshape(kernel, {k[0], k[1], k[2], groups_, k[3] / groups_}), window_};
+    Canonical form{reshape(x, pixels.joined({groups_, k[2]})),
+                   reshape(kernel, {k[0], k[1], k[2], groups_, k[3] / groups_}), window_};
     skip_unread(form.x, form.window);
     return form;
   }
@@ -114,6 +126,8 @@ class Convolution : public ProductOp {
 
 }  // namespace
 
-Tensor conv2d(Tensor x, Tensor kernel, const Window& window, Index groups) { return emit<Convolution>({x, kernel}, window, groups); }
+Tensor conv2d(Tensor x, Tensor kernel, const Window& window, Index groups) {
+  return emit<Convolution>({x, kernel}, window, groups);
+}
 
 }  // namespace tilesim::kernels

@@ -12,12 +12,14 @@ constexpr Index kLeastOwnedElements = 4;
 
 Cycles exchange_cycles(const tiles::Target& target, Index tiles, double bytes) {
   if (target.tiles.count == 1) return 0;
-  return exchange_time(target.fabric, {static_cast<int>(tiles), bytes / target.fabric.bytes_per_cycle}).total();
+  return exchange_time(target.fabric, {static_cast<int>(tiles), bytes / target.fabric.bytes_per_cycle})
+      .total();
 }
 
 }  // namespace
 
-ProductEstimate estimate_product(const Geometry& geometry, const ProductPlan& plan, const Loops& share, const tiles::Target& target) {
+ProductEstimate estimate_product(const Geometry& geometry, const ProductPlan& plan, const Loops& share,
+                                 const tiles::Target& target) {
   const tiles::TileSpec& tile = target.tiles;
   const DType partials = plan.method.mode.partials;
   const Index summed_parts = taps_of(plan.parts) * plan.parts[kChannels];
@@ -33,7 +35,8 @@ ProductEstimate estimate_product(const Geometry& geometry, const ProductPlan& pl
   };
   const Bytes x_saving = saved_by_pairs(x_sent, plan.parts[kFilters]);
   const Bytes w_saving = saved_by_pairs(w, pixels_of(plan.parts));
-  Cycles cycles = exchange_cycles(target, tiles, static_cast<double>(x_sent + w - std::max(x_saving, w_saving)));
+  Cycles cycles =
+      exchange_cycles(target, tiles, static_cast<double>(x_sent + w - std::max(x_saving, w_saving)));
   cycles += method_cycles(plan.method, share, tile);
 
   const bool leaves_finished = summed_parts == 1 && (tile.matrix.output_stage || partials == geometry.x_type);
@@ -45,10 +48,12 @@ ProductEstimate estimate_product(const Geometry& geometry, const ProductPlan& pl
   if (summed_parts > 1) cycles += exchange_cycles(target, tiles, static_cast<double>(arriving));
   if (!leaves_finished || accumulates) {
     const Index vectors = ceil_div(owned, vector_lanes(tile, partials) * tile.vector.workers);
-    cycles += summing_cycles(owned, summed_parts, partials, tile) + slot_cycles(tile, static_cast<double>(vectors * kFinishSlots));
+    cycles += summing_cycles(owned, summed_parts, partials, tile) +
+              slot_cycles(tile, static_cast<double>(vectors * kFinishSlots));
   }
   const Bytes carried = accumulates ? bytes_of(partials, owned) : 0;
-  return {cycles * plan.turns, carried + sums + std::max(pixel * height * width + w, arriving + carried), x_saving >= w_saving};
+  return {cycles * plan.turns, carried + sums + std::max(pixel * height * width + w, arriving + carried),
+          x_saving >= w_saving};
 }
 
 }  // namespace tilesim::kernels

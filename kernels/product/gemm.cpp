@@ -18,7 +18,8 @@ using Lanes = float __attribute__((vector_size(kGemmLanes * sizeof(float))));
 
 /// Keeps a block of c in registers.
 template <Index Rows, Index Vectors>
-[[gnu::always_inline]] inline void multiply_block(MatrixRef<const float> a, MatrixRef<const float> b, MatrixRef<float> c, Index depth) {
+[[gnu::always_inline]] inline void multiply_block(MatrixRef<const float> a, MatrixRef<const float> b,
+                                                  MatrixRef<float> c, Index depth) {
   std::array<Lanes, Rows * Vectors> sums{};
   const auto in_c = [&](Index sum) { return c.data + sum / Vectors * c.stride + sum % Vectors * kGemmLanes; };
 #pragma GCC unroll 8
@@ -36,8 +37,8 @@ template <Index Rows, Index Vectors>
 }
 
 template <Index Rows>
-[[gnu::always_inline]] inline void multiply_rows(MatrixRef<const float> a, MatrixRef<const float> b, MatrixRef<float> c, Index depth,
-                                                 Index columns) {
+[[gnu::always_inline]] inline void multiply_rows(MatrixRef<const float> a, MatrixRef<const float> b,
+                                                 MatrixRef<float> c, Index depth, Index columns) {
   Index column = 0;
   for (; column + 2 * kGemmLanes <= columns; column += 2 * kGemmLanes) {
     multiply_block<Rows, 2>(a, {b.data + column, b.stride}, {c.data + column, c.stride}, depth);
@@ -51,7 +52,8 @@ template <Index Rows>
     for (Index row = 0; row < Rows; ++row) sums[row] = c.data[row * c.stride + column];
     for (Index k = 0; k < depth; ++k) {
 #pragma GCC unroll 4
-      for (Index row = 0; row < Rows; ++row) sums[row] += a.data[row * a.stride + k] * b.data[k * b.stride + column];
+      for (Index row = 0; row < Rows; ++row)
+        sums[row] += a.data[row * a.stride + k] * b.data[k * b.stride + column];
     }
     for (Index row = 0; row < Rows; ++row) c.data[row * c.stride + column] = sums[row];
   }
@@ -60,13 +62,16 @@ template <Index Rows>
 }  // namespace
 
 TILESIM_FOR_EACH_HOST
-void multiply_add(MatrixRef<const float> a, MatrixRef<const float> b, MatrixRef<float> c, Index rows, Index depth, Index columns) {
+void multiply_add(MatrixRef<const float> a, MatrixRef<const float> b, MatrixRef<float> c, Index rows,
+                  Index depth, Index columns) {
   Index row = 0;
   for (; row + kGemmRows <= rows; row += kGemmRows) {
-    multiply_rows<kGemmRows>({a.data + row * a.stride, a.stride}, b, {c.data + row * c.stride, c.stride}, depth, columns);
+    multiply_rows<kGemmRows>({a.data + row * a.stride, a.stride}, b, {c.data + row * c.stride, c.stride},
+                             depth, columns);
   }
   for (; row < rows; ++row) {
-    multiply_rows<1>({a.data + row * a.stride, a.stride}, b, {c.data + row * c.stride, c.stride}, depth, columns);
+    multiply_rows<1>({a.data + row * a.stride, a.stride}, b, {c.data + row * c.stride, c.stride}, depth,
+                     columns);
   }
 }
 

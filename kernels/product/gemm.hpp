@@ -11,8 +11,9 @@ struct MatrixRef {
   Index stride = 0;
 };
 
-/// c += a x b, with a rows x depth and b depth x columns. Each sum runs over the depth in order, so the result is the
-/// same whatever vector instructions the host has.
-void multiply_add(MatrixRef<const float> a, MatrixRef<const float> b, MatrixRef<float> c, Index rows, Index depth, Index columns);
+/// c += a x b, with a rows x depth and b depth x columns. Each sum runs over the depth in order, so the
+/// result is the same whatever vector instructions the host has.
+void multiply_add(MatrixRef<const float> a, MatrixRef<const float> b, MatrixRef<float> c, Index rows,
+                  Index depth, Index columns);
 
 }  // namespace tilesim::kernels

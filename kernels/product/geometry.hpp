@@ -8,7 +8,17 @@
 namespace tilesim::kernels {
 
 /// The loops of a product. The first five index its output; the others are summed over.
-enum Loop : int { kBatch, kRows, kColumns, kGroups, kFilters, kKernelRows, kKernelColumns, kChannels, kLoopCount };
+enum Loop : int {
+  kBatch,
+  kRows,
+  kColumns,
+  kGroups,
+  kFilters,
+  kKernelRows,
+  kKernelColumns,
+  kChannels,
+  kLoopCount
+};
 
 using Loops = std::array<Index, kLoopCount>;
 
@@ -29,13 +39,18 @@ struct Geometry {
   DType w_type = DType::Float32;
 
   static Geometry of(const TensorType& x, const TensorType& w, const Window& window) {
-    return {{x.shape[0], window[0].output_extent(x.shape[1]), window[1].output_extent(x.shape[2]), x.shape[3], w.shape[4],
-             w.shape[0], w.shape[1], w.shape[2]},
-            {x.shape[1], x.shape[2]}, window, x.dtype, w.dtype};
+    return {{x.shape[0], window[0].output_extent(x.shape[1]), window[1].output_extent(x.shape[2]), x.shape[3],
+             w.shape[4], w.shape[0], w.shape[1], w.shape[2]},
+            {x.shape[1], x.shape[2]},
+            window,
+            x.dtype,
+            w.dtype};
   }
 
   Dims x_shape() const { return {loops[kBatch], image[0], image[1], loops[kGroups], loops[kChannels]}; }
-  Dims y_shape() const { return {loops[kBatch], loops[kRows], loops[kColumns], loops[kGroups], loops[kFilters]}; }
+  Dims y_shape() const {
+    return {loops[kBatch], loops[kRows], loops[kColumns], loops[kGroups], loops[kFilters]};
+  }
 
   /// The input elements that so many outputs and taps read along an image axis.
   Index reach(int axis, Index outputs, Index taps) const {
@@ -46,6 +61,8 @@ struct Geometry {
 constexpr Index pixels_of(const Loops& loops) { return loops[kBatch] * loops[kRows] * loops[kColumns]; }
 constexpr Index taps_of(const Loops& loops) { return loops[kKernelRows] * loops[kKernelColumns]; }
 constexpr Index outputs_of(const Loops& loops) { return pixels_of(loops) * loops[kGroups] * loops[kFilters]; }
-constexpr Index weights_of(const Loops& loops) { return taps_of(loops) * loops[kChannels] * loops[kGroups] * loops[kFilters]; }
+constexpr Index weights_of(const Loops& loops) {
+  return taps_of(loops) * loops[kChannels] * loops[kGroups] * loops[kFilters];
+}
 
 }  // namespace tilesim::kernels

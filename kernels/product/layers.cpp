@@ -7,11 +7,13 @@ namespace tilesim::kernels {
 namespace {
 
 Tensor kernel_weight(const LayerCall& call, const Dims& shape, Index fan_in, Index fan_out) {
-  return call.weight("kernel", {call.plan->weight_dtype.value_or(call.input().dtype()), shape}, Initializer::glorot_uniform(fan_in, fan_out));
+  return call.weight("kernel", {call.plan->weight_dtype.value_or(call.input().dtype()), shape},
+                     Initializer::glorot_uniform(fan_in, fan_out));
 }
 
 Tensors bias_and_activation(const LayerCall& call, Tensor y) {
-  if (call.flag("use_bias")) y = y + call.weight("bias", {y.dtype(), {y.shape().back()}}, Initializer::constant(0));
+  if (call.flag("use_bias"))
+    y = y + call.weight("bias", {y.dtype(), {y.shape().back()}}, Initializer::constant(0));
   return {call.has("activation") ? activate(y, call.text("activation")) : y};
 }
 
@@ -21,7 +23,8 @@ Tensor tied_table(const LayerCall& call, Index features) {
   if (!table) call.reject("tied_to", fmt::format("no embedding layer '{}' comes before this one", layer));
   const Dims wanted{call.has("units") ? call.positive("units") : table.shape()[0], features};
   if (table.shape() != wanted) {
-    call.reject("tied_to", fmt::format("the table of '{}' is {}, and this layer needs {}", layer, to_string(table.shape()), to_string(wanted)));
+    call.reject("tied_to", fmt::format("the table of '{}' is {}, and this layer needs {}", layer,
+                                       to_string(table.shape()), to_string(wanted)));
   }
   return table;
 }
@@ -46,7 +49,8 @@ Window window_of(const LayerCall& call) {
   const Dims size = call.pair("kernel_size");
   const Dims stride = call.pair("strides");
   const Dims dilation = call.pair("dilation_rate");
-  return with_layer_padding({Slide{size[0], stride[0], dilation[0]}, Slide{size[1], stride[1], dilation[1]}}, call, call.input().shape());
+  return with_layer_padding({Slide{size[0], stride[0], dilation[0]}, Slide{size[1], stride[1], dilation[1]}},
+                            call, call.input().shape());
 }
 
 Tensors build_conv2d(const LayerCall& call) {
@@ -55,11 +59,12 @@ Tensors build_conv2d(const LayerCall& call) {
   const Index filters = call.positive("filters");
   const Index groups = call.positive("groups");
   if (channels % groups != 0 || filters % groups != 0) {
-    call.reject("groups", fmt::format("{} must divide both the {} channels and the {} filters", groups, channels, filters));
+    call.reject("groups", fmt::format("{} must divide both the {} channels and the {} filters", groups,
+                                      channels, filters));
   }
   const Index taps = checked_mul(window[0].size, window[1].size);
-  const Tensor kernel = kernel_weight(call, {window[0].size, window[1].size, channels / groups, filters}, checked_mul(taps, channels / groups),
-                                      checked_mul(taps, filters));
+  const Tensor kernel = kernel_weight(call, {window[0].size, window[1].size, channels / groups, filters},
+                                      checked_mul(taps, channels / groups), checked_mul(taps, filters));
   return bias_and_activation(call, conv2d(call.input(), kernel, window, groups));
 }
 
@@ -68,9 +73,10 @@ Tensors build_depthwise(const LayerCall& call) {
   const Index channels = call.input().shape()[3];
   const Index multiplier = call.positive("depth_multiplier");
   const Index taps = checked_mul(window[0].size, window[1].size);
-  const Tensor kernel = kernel_weight(call, {window[0].size, window[1].size, channels, multiplier}, checked_mul(taps, channels),
-                                      checked_mul(taps, multiplier));
-  return bias_and_activation(call, conv2d(call.input(), reshape(kernel, {window[0].size, window[1].size, 1, -1}), window, channels));
+  const Tensor kernel = kernel_weight(call, {window[0].size, window[1].size, channels, multiplier},
+                                      checked_mul(taps, channels), checked_mul(taps, multiplier));
+  return bias_and_activation(
+      call, conv2d(call.input(), reshape(kernel, {window[0].size, window[1].size, 1, -1}), window, channels));
 }
 
 std::vector<Parameter> with_output_parameters(std::vector<Parameter> parameters) {
@@ -87,20 +93,44 @@ std::vector<Parameter> with_window_parameters(std::vector<Parameter> parameters)
   return with_output_parameters(std::move(parameters));
 }
 
-const RegisterLayer kMatMul({"matmul", {}, "The product of two matrices, or of two stacks of them", 2, 2,
-                             {{"transpose_a", "false", "swap the first input's last axes"}, {"transpose_b", "false", "swap the second's"}},
+const RegisterLayer kMatMul({"matmul",
+                             {},
+                             "The product of two matrices, or of two stacks of them",
+                             2,
+                             2,
+                             {{"transpose_a", "false", "swap the first input's last axes"},
+                              {"transpose_b", "false", "swap the second's"}},
                              [](const LayerCall& call) {
-                               return Tensors{matmul(call.input(0), call.input(1), call.flag("transpose_a"), call.flag("transpose_b"))};
+                               return Tensors{matmul(call.input(0), call.input(1), call.flag("transpose_a"),
+                                                     call.flag("transpose_b"))};
                              }});
-const RegisterLayer kDense({"dense", {}, "A fully connected layer over the last axis", 1, 1,
-                            with_output_parameters({{"units", "none", "output features; required unless tied"},
-                                                    {"tied_to", "none", "an embedding layer whose table, transposed, is the kernel"}}),
-                            build_dense});
-const RegisterLayer kConv2d({"conv2d", {"Convolution2D"}, "A convolution over an NHWC image", 1, 1,
-                             with_window_parameters({{"filters", "", "output channels"}, {"groups", "1", "of channels that are convolved apart"}}),
+const RegisterLayer kDense(
+    {"dense",
+     {},
+     "A fully connected layer over the last axis",
+     1,
+     1,
+     with_output_parameters({{"units", "none", "output features; required unless tied"},
+                             {"tied_to", "none",
+                              "an embedding layer whose table, transposed, is the kernel"}}),
+     build_dense});
+const RegisterLayer kConv2d({"conv2d",
+                             {"Convolution2D"},
+                             "A convolution over an NHWC image",
+                             1,
+                             1,
+                             with_window_parameters({{"filters", "", "output channels"},
+                                                     {"groups", "1",
+                                                      "of channels that are convolved apart"}}),
                              build_conv2d});
-const RegisterLayer kDepthwise({"depthwise_conv2d", {}, "A convolution of each channel on its own", 1, 1,
-                                with_window_parameters({{"depth_multiplier", "1", "filters for each channel"}}), build_depthwise});
+const RegisterLayer kDepthwise({"depthwise_conv2d",
+                                {},
+                                "A convolution of each channel on its own",
+                                1,
+                                1,
+                                with_window_parameters({{"depth_multiplier", "1",
+                                                         "filters for each channel"}}),
+                                build_depthwise});
 
 }  // namespace
 }  // namespace tilesim::kernels

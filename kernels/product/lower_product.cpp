@@ -32,17 +32,22 @@ class Shares {
   }
 
   Grid x() const {
-    return {geometry_.x_shape(), {cuts_[kBatch], with_halos(0), with_halos(1), cuts_[kGroups], cuts_[kChannels]}, tiles_along({kFilters})};
+    return {geometry_.x_shape(),
+            {cuts_[kBatch], with_halos(0), with_halos(1), cuts_[kGroups], cuts_[kChannels]},
+            tiles_along({kFilters})};
   }
 
   Grid w(const Dims& shape) const {
-    return {shape, {cuts_[kKernelRows], cuts_[kKernelColumns], cuts_[kChannels], cuts_[kGroups], cuts_[kFilters]},
+    return {shape,
+            {cuts_[kKernelRows], cuts_[kKernelColumns], cuts_[kChannels], cuts_[kGroups], cuts_[kFilters]},
             tiles_along({kBatch, kRows, kColumns})};
   }
 
   /// The tiles that share a sum each hold a copy.
   Grid y() const {
-    return {geometry_.y_shape(), {cuts_.begin(), cuts_.begin() + kKernelRows}, tiles_along({kKernelRows, kKernelColumns, kChannels})};
+    return {geometry_.y_shape(),
+            {cuts_.begin(), cuts_.begin() + kKernelRows},
+            tiles_along({kKernelRows, kKernelColumns, kChannels})};
   }
 
  private:
@@ -52,7 +57,8 @@ class Shares {
     for (const Cut& outputs : cuts_[kRows + axis]) {
       for (const Cut& taps : cuts_[kKernelRows + axis]) {
         const Index begin = slide.first_input(outputs.begin) + taps.begin * slide.dilation;
-        cuts.push_back({begin, begin + geometry_.reach(axis, outputs.size(), taps.size()), outputs.tile + taps.tile});
+        cuts.push_back(
+            {begin, begin + geometry_.reach(axis, outputs.size(), taps.size()), outputs.tile + taps.tile});
       }
     }
     return cuts;
@@ -94,8 +100,8 @@ void add_epilogue_needs(const Epilogue& epilogue, const Mapping& y, std::vector<
 }
 
 /// Every turn of a product starts on the same tile, which `first_tile` remembers.
-Value lower_turn(ProgramBuilder& builder, const Operands& operands, const ProductPlan& plan, const Epilogue& epilogue, DType result_type,
-                 std::optional<int>& first_tile) {
+Value lower_turn(ProgramBuilder& builder, const Operands& operands, const ProductPlan& plan,
+                 const Epilogue& epilogue, DType result_type, std::optional<int>& first_tile) {
   const Geometry geometry = Geometry::of(operands.x.type(), operands.w.type(), operands.window);
   const Shares shares(geometry, plan);
   const Grid y_grid = shares.y();
@@ -103,7 +109,8 @@ Value lower_turn(ProgramBuilder& builder, const Operands& operands, const Produc
   first_tile = y.first_tile;
   const tiles::MatrixUnitSpec& unit = builder.target().tiles.matrix;
   const bool packs = unit.packs_operands && plan.method.unit != Method::Unit::Vector;
-  std::vector<Need> needs{{operands.x, {shares.x(), y.first_tile}, 0, packs}, {operands.w, {shares.w(operands.w.shape()), y.first_tile}, 0, packs}};
+  std::vector<Need> needs{{operands.x, {shares.x(), y.first_tile}, 0, packs},
+                          {operands.w, {shares.w(operands.w.shape()), y.first_tile}, 0, packs}};
   const DType partials = plan.method.mode.partials;
 
   if (y.grid.owns() && (unit.output_stage || (!epilogue.formula && partials == result_type))) {
@@ -115,10 +122,12 @@ Value lower_turn(ProgramBuilder& builder, const Operands& operands, const Produc
   }
 
   const std::vector<VariableId> inputs = builder.gather(needs);
-  const VariableId sums = builder.add_variable("partial sums", partials, {partial_sums(y.grid), y.first_tile});
+  const VariableId sums =
+      builder.add_variable("partial sums", partials, {partial_sums(y.grid), y.first_tile});
   builder.compute(product_codelet(plan.method, operands.window, std::nullopt), inputs, {sums});
   const Mapping owners{y.grid.ownership(), y.first_tile};
-  needs = {{builder.value_of(sums), {owners.grid.with_whole_axis(0, std::ssize(y.grid.copies())), y.first_tile}}};
+  needs = {
+      {builder.value_of(sums), {owners.grid.with_whole_axis(0, std::ssize(y.grid.copies())), y.first_tile}}};
   add_epilogue_needs(epilogue, owners, needs);
   const std::vector<VariableId> parts = builder.gather(needs);
   const VariableId result = builder.add_variable("", result_type, owners, Category::Activations);
@@ -148,8 +157,10 @@ Operands part_of(Operands operands, const Geometry& geometry, int loop, const Cu
 
 /// The epilogue of a turn that adds to the sums of the turns before.
 Epilogue carrying(const Value& earlier, Epilogue epilogue) {
-  std::vector<Expr> operands{Expr::operand(0) + Expr::operand(static_cast<int>(epilogue.operands.size()) + 1)};
-  for (int operand = 1; operand <= std::ssize(epilogue.operands); ++operand) operands.push_back(Expr::operand(operand));
+  std::vector<Expr> operands{Expr::operand(0) +
+                             Expr::operand(static_cast<int>(epilogue.operands.size()) + 1)};
+  for (int operand = 1; operand <= std::ssize(epilogue.operands); ++operand)
+    operands.push_back(Expr::operand(operand));
   epilogue.formula = substitute(epilogue.formula.value_or(Expr::operand(0)), operands);
   epilogue.operands.push_back(earlier);
   return epilogue;
@@ -157,8 +168,8 @@ Epilogue carrying(const Value& earlier, Epilogue epilogue) {
 
 }  // namespace
 
-Value lower_product(ProgramBuilder& builder, const Value& x, const Value& w, const Window& window, const ProductPlan& plan,
-                    const Epilogue& epilogue) {
+Value lower_product(ProgramBuilder& builder, const Value& x, const Value& w, const Window& window,
+                    const ProductPlan& plan, const Epilogue& epilogue) {
   const Operands whole{x, w, window};
   std::optional<int> first_tile;
   if (plan.turns == 1) return lower_turn(builder, whole, plan, epilogue, x.dtype(), first_tile);

@@ -13,7 +13,7 @@ struct Epilogue {
 };
 
 /// Adds the steps of a product whose x, w and result have Geometry's shapes. The result has x's type.
-Value lower_product(ProgramBuilder& builder, const Value& x, const Value& w, const Window& window, const ProductPlan& plan,
-                    const Epilogue& epilogue = {});
+Value lower_product(ProgramBuilder& builder, const Value& x, const Value& w, const Window& window,
+                    const ProductPlan& plan, const Epilogue& epilogue = {});
 
 }  // namespace tilesim::kernels

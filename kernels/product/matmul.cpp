@@ -22,7 +22,8 @@ class MatMul : public ProductOp {
     const Tensor b = pass.inputs[1];
     const Tensor dy = pass.output_gradients[0];
     const auto as_in_b = [&](Tensor x) { return b.rank() == 2 ? reshape(x, {-1, x.shape().back()}) : x; };
-    return {pass.wanted[0] ? matmul(dy, b, false, true) : Tensor{}, pass.wanted[1] ? matmul(as_in_b(a), as_in_b(dy), true) : Tensor{}};
+    return {pass.wanted[0] ? matmul(dy, b, false, true) : Tensor{},
+            pass.wanted[1] ? matmul(as_in_b(a), as_in_b(dy), true) : Tensor{}};
   }
 
  private:
@@ -35,7 +36,9 @@ class MatMul : public ProductOp {
     const Index groups = b.shape().sub(0, b.shape().size() - 2).product();
     const Index rows = a.shape().sub(0, a.shape().size() - 1).product() / groups;
     return {reshape(a, {groups, rows, 1, 1, depth}).transposed({1, 2, 3, 0, 4}),
-            reshape(b, {groups, 1, 1, depth, b.shape().back()}).transposed({1, 2, 3, 0, 4}), {}, {3, 0, 1, 2, 4}};
+            reshape(b, {groups, 1, 1, depth, b.shape().back()}).transposed({1, 2, 3, 0, 4}),
+            {},
+            {3, 0, 1, 2, 4}};
   }
 
   std::optional<Strip> strip_operands(const Dims& a, const Dims& b, const Box& box) const override {
@@ -51,14 +54,16 @@ class MatMul : public ProductOp {
 
 Tensor matmul(Tensor a, Tensor b, bool transpose_a, bool transpose_b) {
   const auto operands = [&, a_shape = a.shape(), b_shape = b.shape()] {
-    return fmt::format("{}{} and {}{}", to_string(a_shape), transpose_a ? " transposed" : "", to_string(b_shape), transpose_b ? " transposed" : "");
+    return fmt::format("{}{} and {}{}", to_string(a_shape), transpose_a ? " transposed" : "",
+                       to_string(b_shape), transpose_b ? " transposed" : "");
   };
   if (a.rank() < 2 || b.rank() < 2) refuse("a matrix product needs two axes or more, and got {}", operands());
   if (transpose_a) a = swap_last_axes(a);
   if (transpose_b) b = swap_last_axes(b);
   const Dims a_matrix = a.shape().sub(a.rank() - 2, a.rank());
   const Dims b_matrix = b.shape().sub(b.rank() - 2, b.rank());
-  if (a_matrix[1] != b_matrix[0]) refuse("cannot multiply {}: {} columns meet {} rows", operands(), a_matrix[1], b_matrix[0]);
+  if (a_matrix[1] != b_matrix[0])
+    refuse("cannot multiply {}: {} columns meet {} rows", operands(), a_matrix[1], b_matrix[0]);
   const Dims b_leading = b.shape().sub(0, b.rank() - 2);
   const Dims leading = broadcast_shapes(a.shape().sub(0, a.rank() - 2), b_leading);
   if (a.shape().product() == 0 || b.shape().product() == 0) {
@@ -75,7 +80,8 @@ std::vector<Variant> plan_matrix_product(const TensorType& a, const TensorType& 
 Value lower_matrix_product(const Lowering& lowering, const Value& a, const Value& b, const Variant& variant) {
   const MatMul op;
   const Values inputs{a, b};
-  return op.lower({lowering.builder, lowering.options, inputs, op.infer({a.type(), b.type()}), &variant}).front();
+  return op.lower({lowering.builder, lowering.options, inputs, op.infer({a.type(), b.type()}), &variant})
+      .front();
 }
 
 }  // namespace tilesim::kernels

@@ -3,8 +3,8 @@
 namespace tilesim::kernels {
 namespace {
 
-/// The grouped mode slides a window of 4 taps over 4 channel pairs. Published: PopLibs' SLIC vertex, as are its 20
-/// slots for each row of the image.
+/// The grouped mode slides a window of 4 taps over 4 channel pairs. Published: PopLibs' SLIC vertex, as are
+/// its 20 slots for each row of the image.
 constexpr Index kGroupedWidth = 4;
 constexpr Index kGroupedRowSlots = 20;
 /// Published: PopLibs' dot-product vertex spends 6 to 10 slots on each result.
@@ -29,8 +29,10 @@ Passes passes_of(const Method& method, const Loops& share) {
   const Index depth = share[kChannels] * taps_of(share) / taps;
   const Index held = method.swaps ? pixels_of(share) : share[kFilters];
   // Groups that are smaller than a block lie along its diagonal.
-  const Index merged = method.swaps ? 1 : std::max<Index>(1, std::min(mode.block_in / depth, mode.block_out / held));
-  return {ceil_div(share[kGroups], merged) * taps * ceil_div(depth, mode.block_in) * ceil_div(held, mode.block_out),
+  const Index merged =
+      method.swaps ? 1 : std::max<Index>(1, std::min(mode.block_in / depth, mode.block_out / held));
+  return {ceil_div(share[kGroups], merged) * taps * ceil_div(depth, mode.block_in) *
+              ceil_div(held, mode.block_out),
           method.swaps ? share[kFilters] : pixels_of(share), taps > 1 ? share[kBatch] * share[kRows] : 0};
 }
 
@@ -38,11 +40,14 @@ double matrix_cycles(const Method& method, const Loops& share, const tiles::Tile
   const tiles::MatrixUnitSpec& unit = tile.matrix;
   const tiles::MatrixMode& mode = method.mode;
   const Passes passes = passes_of(method, share);
-  const double load = as_real(bytes_of(mode.input, mode.block_in * mode.block_out)) / unit.load_bytes_per_cycle;
+  const double load =
+      as_real(bytes_of(mode.input, mode.block_in * mode.block_out)) / unit.load_bytes_per_cycle;
   const auto block_cycles = [&](Index sharing_units) {
-    const double stream = mode.row_cycles * as_real(round_up(ceil_div(passes.rows, sharing_units), unit.row_grain)) +
-                          as_real(unit.image_row_cycles * ceil_div(passes.image_rows, sharing_units * tile.vector.workers));
-    return as_real(unit.block_cycles) + (unit.load_overlaps ? std::max(load, stream) : load + stream + as_real(unit.drain_cycles));
+    const double stream =
+        mode.row_cycles * as_real(round_up(ceil_div(passes.rows, sharing_units), unit.row_grain)) +
+        as_real(unit.image_row_cycles * ceil_div(passes.image_rows, sharing_units * tile.vector.workers));
+    return as_real(unit.block_cycles) +
+           (unit.load_overlaps ? std::max(load, stream) : load + stream + as_real(unit.drain_cycles));
   };
   // Several units take different blocks, or different rows of the same block.
   double cycles = as_real(ceil_div(passes.blocks, unit.units)) * block_cycles(1);
@@ -59,9 +64,11 @@ double grouped_cycles(const Loops& share, const tiles::TileSpec& tile) {
   const tiles::MatrixUnitSpec& unit = tile.matrix;
   const Index passes = share[kKernelRows] * ceil_div(share[kKernelColumns], kGroupedWidth) *
                        ceil_div(share[kGroups] * share[kChannels] * share[kFilters], kGroupedWidth);
-  const double stream = as_real(pixels_of(share) * kGroupedWidth * kGroupedWidth) / unit.grouped_macs_per_cycle;
+  const double stream =
+      as_real(pixels_of(share) * kGroupedWidth * kGroupedWidth) / unit.grouped_macs_per_cycle;
   const Index rows = ceil_div(share[kBatch] * share[kRows], tile.vector.workers);
-  const double pass = as_real(unit.block_cycles) + stream + as_real(rows * kGroupedRowSlots) * tile.vector.issue_cycles;
+  const double pass =
+      as_real(unit.block_cycles) + stream + as_real(rows * kGroupedRowSlots) * tile.vector.issue_cycles;
   return as_real(unit.start_cycles) + as_real(passes) * pass;
 }
 
@@ -69,10 +76,12 @@ double grouped_cycles(const Loops& share, const tiles::TileSpec& tile) {
 double vector_cycles(const Method& method, const Loops& share, const tiles::TileSpec& tile) {
   const Index lanes = vector_lanes(tile, method.mode.input);
   const Index workers = tile.vector.workers;
-  const double along_channels = as_real(ceil_div(outputs_of(share), workers)) *
-                                (as_real(taps_of(share) * ceil_div(share[kChannels], lanes)) + kSlotsPerDotProduct);
-  const double along_outputs = as_real(ceil_div(pixels_of(share) * ceil_div(share[kGroups] * share[kFilters], lanes), workers)) *
-                               (as_real(taps_of(share) * share[kChannels]) + kSlotsPerDotProduct);
+  const double along_channels =
+      as_real(ceil_div(outputs_of(share), workers)) *
+      (as_real(taps_of(share) * ceil_div(share[kChannels], lanes)) + kSlotsPerDotProduct);
+  const double along_outputs =
+      as_real(ceil_div(pixels_of(share) * ceil_div(share[kGroups] * share[kFilters], lanes), workers)) *
+      (as_real(taps_of(share) * share[kChannels]) + kSlotsPerDotProduct);
   return (kVectorStartSlots + std::min(along_channels, along_outputs)) * tile.vector.issue_cycles;
 }
 
@@ -87,7 +96,8 @@ std::string_view Method::name() const {
 std::vector<Method> methods_for(const Geometry& geometry, const tiles::TileSpec& tile, DType partials) {
   const Loops& loops = geometry.loops;
   const DType input = geometry.x_type;
-  if (bits_of(partials) < bits_of(input) || (bits_of(partials) == bits_of(input) && is_float(input))) partials = input;
+  if (bits_of(partials) < bits_of(input) || (bits_of(partials) == bits_of(input) && is_float(input)))
+    partials = input;
   const tiles::MatrixMode plain{input, partials};
   const tiles::MatrixMode* mode = find_matrix_mode(tile, input, partials);
   std::vector<Method> methods;
@@ -95,7 +105,8 @@ std::vector<Method> methods_for(const Geometry& geometry, const tiles::TileSpec&
     const bool one_tap = taps_of(loops) == 1;
     methods.push_back({Method::Unit::Matrix, *mode});
     // Taps are worth unfolding where the channels do not fill a block, or the kernel is the larger image.
-    const bool unfolds = !one_tap && (loops[kChannels] < mode->block_in || taps_of(loops) > loops[kRows] * loops[kColumns]);
+    const bool unfolds =
+        !one_tap && (loops[kChannels] < mode->block_in || taps_of(loops) > loops[kRows] * loops[kColumns]);
     if (unfolds) methods.push_back({Method::Unit::Matrix, *mode, true});
     if (unfolds || one_tap) methods.push_back({Method::Unit::Matrix, *mode, unfolds, true});
   }
@@ -109,12 +120,14 @@ std::vector<Method> methods_for(const Geometry& geometry, const tiles::TileSpec&
 
 Cycles method_cycles(const Method& method, const Loops& share, const tiles::TileSpec& tile) {
   if (method.unit == Method::Unit::Matrix) return whole_cycles(matrix_cycles(method, share, tile));
-  return whole_cycles(method.unit == Method::Unit::Grouped ? grouped_cycles(share, tile) : vector_cycles(method, share, tile));
+  return whole_cycles(method.unit == Method::Unit::Grouped ? grouped_cycles(share, tile)
+                                                           : vector_cycles(method, share, tile));
 }
 
 Cycles summing_cycles(Index elements, Index parts, DType partials, const tiles::TileSpec& tile) {
   const Index additions = parts > 1 ? ceil_div(elements, vector_lanes(tile, partials)) * parts : 0;
-  return slot_cycles(tile, kVectorStartSlots + kSlotsPerPartial * as_real(ceil_div(additions, tile.vector.workers)));
+  return slot_cycles(
+      tile, kVectorStartSlots + kSlotsPerPartial * as_real(ceil_div(additions, tile.vector.workers)));
 }
 
 }  // namespace tilesim::kernels

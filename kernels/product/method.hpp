@@ -25,7 +25,8 @@ std::vector<Method> methods_for(const Geometry& geometry, const tiles::TileSpec&
 /// The cycles of one vertex over these loops.
 Cycles method_cycles(const Method& method, const Loops& share, const tiles::TileSpec& tile);
 
-/// The cycles of the vertex that adds up `parts` partial sums for each of `elements` outputs, before it finishes them.
+/// The cycles of the vertex that adds up `parts` partial sums for each of `elements` outputs, before it
+/// finishes them.
 Cycles summing_cycles(Index elements, Index parts, DType partials, const tiles::TileSpec& tile);
 
 }  // namespace tilesim::kernels

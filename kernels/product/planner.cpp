@@ -7,8 +7,8 @@
 namespace tilesim::kernels {
 namespace {
 
-constexpr std::array<const char*, kLoopCount> kLoopNames{"batch",   "rows",        "columns",        "groups",
-                                                         "filters", "kernel rows", "kernel columns", "channels"};
+constexpr std::array<const char*, kLoopCount> kLoopNames{
+    "batch", "rows", "columns", "groups", "filters", "kernel rows", "kernel columns", "channels"};
 constexpr std::array<Index, 10> kTurns{2, 3, 4, 6, 8, 12, 16, 32, 64, 128};
 /// Each point of the front needs at most this share of the memory of the one before.
 constexpr double kMemoryStep = 0.93;
@@ -31,7 +31,8 @@ std::vector<Split> splits_of(Index extent, Index grain, Index most_parts, bool e
     const Index size = ceil_div(grains, parts);
     splits.push_back({parts, std::min(extent, size * grain)});
     const Index next = size == 1 ? grains + 1 : ceil_div(grains, size - 1);
-    if (even && parts % 2 == 1 && parts + 1 < next && parts < most_parts) splits.push_back({parts + 1, splits.back().size});
+    if (even && parts % 2 == 1 && parts + 1 < next && parts < most_parts)
+      splits.push_back({parts + 1, splits.back().size});
     parts = next;
   }
   return splits;
@@ -72,7 +73,8 @@ class PixelTable {
   void each_within(Index tiles, Visit visit) const {
     const auto& [fewest, compact] = best_[tiles];
     visit(fewest.split);
-    if (!std::ranges::equal(fewest.split, compact.split, {}, &Split::parts, &Split::parts)) visit(compact.split);
+    if (!std::ranges::equal(fewest.split, compact.split, {}, &Split::parts, &Split::parts))
+      visit(compact.split);
   }
 
  private:
@@ -97,13 +99,17 @@ class Search {
     plan_ = {method, {}, grains_of(method), serial_loop, turns};
     Loops loops = geometry_.loops;
     const Index grain = plan_.grains[serial_loop];
-    loops[serial_loop] = std::min(loops[serial_loop], ceil_div(ceil_div(loops[serial_loop], grain), turns) * grain);
+    loops[serial_loop] =
+        std::min(loops[serial_loop], ceil_div(ceil_div(loops[serial_loop], grain), turns) * grain);
     const Index tiles = target_.tiles.count;
-    for (const int loop : kSearched) splits_[loop] = splits_of(loops[loop], plan_.grains[loop], tiles, loop == kFilters);
+    for (const int loop : kSearched)
+      splits_[loop] = splits_of(loops[loop], plan_.grains[loop], tiles, loop == kFilters);
     // Taps are split only where they are the long sum, as in a weight's gradient.
     if (taps_of(loops) <= loops[kRows] * loops[kColumns]) splits_[kKernelColumns].resize(1);
-    const Loops pixel_loops{loops[kBatch], loops[kRows], loops[kColumns], 1, 1, loops[kKernelRows], loops[kKernelColumns]};
-    if (!pixels_ || pixel_loops != pixel_loops_) pixels_.emplace(geometry_, pixel_loops_ = pixel_loops, tiles);
+    const Loops pixel_loops{loops[kBatch],      loops[kRows],         loops[kColumns], 1, 1,
+                            loops[kKernelRows], loops[kKernelColumns]};
+    if (!pixels_ || pixel_loops != pixel_loops_)
+      pixels_.emplace(geometry_, pixel_loops_ = pixel_loops, tiles);
     fewest_cycles_ = std::numeric_limits<Cycles>::max();
     split_from(0, tiles);
     return fewest_cycles_;
@@ -113,7 +119,9 @@ class Search {
     return ceil_div(geometry_.loops[loop], grains_of(method)[loop]) >= turns;
   }
 
-  bool has_small_plan() const { return front_.back().estimate.temporary_bytes <= target_.tcm.size / kSmallShareOfTcm; }
+  bool has_small_plan() const {
+    return front_.back().estimate.temporary_bytes <= target_.tcm.size / kSmallShareOfTcm;
+  }
   Cycles fastest() const { return front_.front().estimate.cycles; }
 
   std::vector<Variant> variants() const {
@@ -122,9 +130,12 @@ class Search {
       if (!variants.empty()) {
         const auto larger = static_cast<double>(variants.back().temporary_bytes);
         if (static_cast<double>(estimate.temporary_bytes) > larger * kMemoryStep) continue;
-        if (estimate.cycles > fastest() * kMostSlowdown && variants.back().temporary_bytes <= target_.tcm.size / kSmallShareOfTcm) break;
+        if (estimate.cycles > fastest() * kMostSlowdown &&
+            variants.back().temporary_bytes <= target_.tcm.size / kSmallShareOfTcm)
+          break;
       }
-      variants.push_back({estimate.cycles, estimate.temporary_bytes, describe(plan), std::make_shared<ProductPlan>(plan)});
+      variants.push_back(
+          {estimate.cycles, estimate.temporary_bytes, describe(plan), std::make_shared<ProductPlan>(plan)});
     }
     return variants;
   }
@@ -148,7 +159,8 @@ class Search {
   }
 
   void split_from(std::size_t level, Index tiles) {
-    if (level == kSearched.size()) return pixels_->each_within(tiles, [&](const PixelSplit& split) { evaluate(split); });
+    if (level == kSearched.size())
+      return pixels_->each_within(tiles, [&](const PixelSplit& split) { evaluate(split); });
     const int loop = kSearched[level];
     for (const Split& split : splits_[loop]) {
       if (split.parts > tiles) break;
@@ -165,8 +177,10 @@ class Search {
     }
     const ProductEstimate estimate = estimate_product(geometry_, plan_, share_, target_);
     fewest_cycles_ = std::min(fewest_cycles_, estimate.cycles);
-    auto slower = std::ranges::upper_bound(front_, estimate.cycles, {}, [](const Point& point) { return point.estimate.cycles; });
-    if (slower != front_.begin() && (slower - 1)->estimate.temporary_bytes <= estimate.temporary_bytes) return;
+    auto slower = std::ranges::upper_bound(front_, estimate.cycles, {},
+                                           [](const Point& point) { return point.estimate.cycles; });
+    if (slower != front_.begin() && (slower - 1)->estimate.temporary_bytes <= estimate.temporary_bytes)
+      return;
     if (slower != front_.begin() && (slower - 1)->estimate.cycles == estimate.cycles) --slower;
     const auto smaller = std::find_if(slower, front_.end(), [&](const Point& point) {
       return point.estimate.temporary_bytes < estimate.temporary_bytes;
@@ -180,7 +194,8 @@ class Search {
     std::string text = fmt::format("{} on {} tile{}", plan.method.name(), tiles, tiles == 1 ? "" : "s");
     const char* separator = ": ";
     for (int loop = 0; loop < kLoopCount; ++loop) {
-      if (plan.parts[loop] > 1) text += fmt::format("{}{} / {}", std::exchange(separator, ", "), kLoopNames[loop], plan.parts[loop]);
+      if (plan.parts[loop] > 1)
+        text += fmt::format("{}{} / {}", std::exchange(separator, ", "), kLoopNames[loop], plan.parts[loop]);
     }
     if (plan.turns > 1) text += fmt::format("; {} in {} turns", kLoopNames[plan.serial_loop], plan.turns);
     return text;
@@ -199,7 +214,8 @@ class Search {
 
 }  // namespace
 
-std::vector<Variant> plan_product(const Geometry& geometry, const tiles::Target& target, const PlanOptions& options) {
+std::vector<Variant> plan_product(const Geometry& geometry, const tiles::Target& target,
+                                  const PlanOptions& options) {
   // Leaves room for the cycles per multiply-add of the slowest unit.
   constexpr Index kMostMacs = Index{1} << 54;
   if (checked_mul(pixels_of(geometry.loops), weights_of(geometry.loops)) > kMostMacs) {
@@ -210,8 +226,10 @@ std::vector<Variant> plan_product(const Geometry& geometry, const tiles::Target&
   for (const Method& method : methods_for(geometry, target.tiles, options.partials)) {
     tried.emplace_back(search.try_method(method, kBatch, 1), method);
   }
-  // Turns only cost time, so they are tried while they can still save memory that matters, and for good methods.
-  std::erase_if(tried, [&](const auto& entry) { return entry.first > search.fastest() + search.fastest() / 4; });
+  // Turns only cost time, so they are tried while they can still save memory that matters, and for good
+  // methods.
+  std::erase_if(tried,
+                [&](const auto& entry) { return entry.first > search.fastest() + search.fastest() / 4; });
   for (const Index turns : kTurns) {
     if (search.has_small_plan()) break;
     for (const int loop : {kFilters, kChannels, kGroups, kKernelRows, kBatch, kRows}) {

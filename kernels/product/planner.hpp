@@ -8,7 +8,8 @@ namespace tilesim::kernels {
 /// How a product is split over tiles and over time.
 struct ProductPlan {
   Method method;
-  Loops parts{};   ///< Over tiles, within one turn. Split sums leave partial results that a second step adds up.
+  Loops
+      parts{};  ///< Over tiles, within one turn. Split sums leave partial results that a second step adds up.
   Loops grains{};  ///< Each loop is cut at multiples of this.
   int serial_loop = kBatch;
   Index turns = 1;
@@ -16,8 +17,11 @@ struct ProductPlan {
 };
 
 /// The best trade-offs of cycles against temporary memory. Each variant's plan is a ProductPlan.
-std::vector<Variant> plan_product(const Geometry& geometry, const tiles::Target& target, const PlanOptions& options);
+std::vector<Variant> plan_product(const Geometry& geometry, const tiles::Target& target,
+                                  const PlanOptions& options);
 
-inline const ProductPlan& product_plan(const Variant& variant) { return *static_cast<const ProductPlan*>(variant.plan.get()); }
+inline const ProductPlan& product_plan(const Variant& variant) {
+  return *static_cast<const ProductPlan*>(variant.plan.get());
+}
 
 }  // namespace tilesim::kernels

@@ -15,7 +15,8 @@ Tensor conv2d(Tensor x, Tensor kernel, const Window& window, Index groups = 1);
 Tensor conv2d_input_gradient(Tensor dy, Tensor kernel, const Window& window, Index groups,
                              const Dims& input_shape);
 
-/// For an op that lowers a [m, k] x [k, n] product among its own steps: its variants, and the steps of one of them.
+/// For an op that lowers a [m, k] x [k, n] product among its own steps: its variants, and the steps of one of
+/// them.
 std::vector<Variant> plan_matrix_product(const TensorType& a, const TensorType& b, const Planning& planning);
 Value lower_matrix_product(const Lowering& lowering, const Value& a, const Value& b, const Variant& variant);
 

@@ -9,13 +9,16 @@ Types ProductOp::infer(const Types& inputs) const {
   const DType b = inputs[1].dtype;
   // Quantised weights are widened as they are loaded.
   if (!is_float(a) || (a != b && has_values(b))) {
-    refuse("{} takes floats of one type, and got {} and {}", name(), to_string(inputs[0]), to_string(inputs[1]));
+    refuse("{} takes floats of one type, and got {} and {}", name(), to_string(inputs[0]),
+           to_string(inputs[1]));
   }
   return {{a, output_shape(inputs[0].shape, inputs[1].shape)}};
 }
 
 Geometry ProductOp::geometry(const Types& inputs) const {
-  const auto reshape = [](const Value& value, const Dims& shape) { return Value::uniform({value.dtype(), shape}, 0); };
+  const auto reshape = [](const Value& value, const Dims& shape) {
+    return Value::uniform({value.dtype(), shape}, 0);
+  };
   const Canonical form = canonical(Value::uniform(inputs[0], 0), Value::uniform(inputs[1], 0), reshape);
   return Geometry::of(form.x.type(), form.w.type(), form.window);
 }
@@ -36,7 +39,8 @@ std::optional<Strip> ProductOp::strip(const Types& inputs, const Box& box) const
   std::optional<Strip> strip = strip_operands(inputs[0].shape, inputs[1].shape, box);
   if (!strip || !epilogue_) return strip;
   if (strip->op) strip->op = static_cast<const ProductOp&>(*strip->op).with_epilogue(*epilogue_);
-  for (const Box& part : broadcast_boxes({inputs.begin() + 2, inputs.end()}, box)) strip->inputs.push_back(part);
+  for (const Box& part : broadcast_boxes({inputs.begin() + 2, inputs.end()}, box))
+    strip->inputs.push_back(part);
   return strip;
 }
 
@@ -49,13 +53,15 @@ Values ProductOp::lower(const Lowering& lowering) const {
   const auto reshape = [&](const Value& value, const Dims& shape) { return builder.reshape(value, shape); };
   const Canonical form = canonical(lowering.inputs[0], lowering.inputs[1], reshape);
   const Dims& shape = lowering.outputs[0].shape;
-  const Dims ordered = Geometry::of(form.x.type(), form.w.type(), form.window).y_shape().picked(form.output_order);
+  const Dims ordered =
+      Geometry::of(form.x.type(), form.w.type(), form.window).y_shape().picked(form.output_order);
   Epilogue epilogue{epilogue_};
   for (std::size_t input = 2; input < lowering.inputs.size(); ++input) {
     const Value operand = reshape(lowering.inputs[input].broadcast(shape), ordered);
     epilogue.operands.push_back(operand.transposed(inverse_permutation(form.output_order)));
   }
-  const Value y = lower_product(builder, form.x, form.w, form.window, product_plan(*lowering.variant), epilogue);
+  const Value y =
+      lower_product(builder, form.x, form.w, form.window, product_plan(*lowering.variant), epilogue);
   return {reshape(y.transposed(form.output_order), shape)};
 }
 

@@ -4,8 +4,8 @@
 
 namespace tilesim::kernels {
 
-/// What matrix products and convolutions share. Inputs after the first two are operands of a fused epilogue, and
-/// broadcast to the output's shape.
+/// What matrix products and convolutions share. Inputs after the first two are operands of a fused epilogue,
+/// and broadcast to the output's shape.
 class ProductOp : public Op {
  public:
   Types infer(const Types& inputs) const final;

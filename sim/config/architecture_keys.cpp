@@ -80,6 +80,9 @@ void add_matrix_keys(KeyTable& keys, tiles::MatrixUnitSpec& matrix, const double
   keys.number("tiles.matrix.block_cycles", &matrix.block_cycles, Time, kDelay, "control overhead for each weight block");
   keys.number("tiles.matrix.drain_cycles", &matrix.drain_cycles, Time, kDelay, "to fill and drain the pipeline, for each block");
   keys.number("tiles.matrix.start_cycles", &matrix.start_cycles, Time, kDelay, "once for each vertex");
+  keys.number("tiles.matrix.image_row_cycles", &matrix.image_row_cycles, Time, kDelay, "for each block, when a worker starts on another row of an image");
+  keys.flag("tiles.matrix.packs_operands", &matrix.packs_operands, "operands are copied into the unit's own order, even on their own tile");
+  keys.flag("tiles.matrix.output_stage", &matrix.output_stage, "results are finished and rounded while the next are computed");
   keys.number("tiles.matrix.grouped_macs_per_cycle", &matrix.grouped_macs_per_cycle, None, {0, 1e9}, "in 16 bits, for groups of few channels; 0: no such mode");
 }
 
