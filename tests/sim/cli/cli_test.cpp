@@ -94,7 +94,7 @@ TEST_CASE("bad usage exits 2 with the cause, and leaves no output") {
   CHECK_THAT(with({"--set", "model.batch"}), Contains("NAME=VALUE"));
   CHECK_THAT(with({"--shape", "y=1x2"}), Contains("mean 'x'"));
   CHECK_THAT(with({"--trace-tiles", "1472"}), Contains("0 to 1471"));
-  CHECK_THAT(with({"--fetch", "fc"}), Contains("'../fc'"));
+  CHECK_THAT(with({"--fetch", "../fd"}), Contains("mean '../fc'"));
   CHECK_THAT(with({"--feed", "x=" + write_floats(folder, "x.npy", {3}, {1, 2, 3})}),
              Contains("[3]") && Contains("[1, 2]"));
   CHECK(folder.list() == std::vector<std::string>{"model.yaml", "x.npy"});
