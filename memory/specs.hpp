@@ -8,7 +8,8 @@ namespace tilesim::memory {
 struct TcmSpec {
   Bytes size = 0;
   Bytes alignment = 8;
-  Bytes reserved = 0;  ///< Taken by the system before the program gets any.
+  Bytes reserved = 0;      ///< Taken by the system before the program gets any.
+  bool persistent = true;  ///< Whether weights may stay in it from one step to the next.
 };
 
 /// One chip's main memory. A size of 0 means that there is none.

@@ -34,8 +34,7 @@ struct MatrixUnitSpec {
   Cycles image_row_cycles = 0;  ///< For each weight block, when a worker starts on another row of an image.
   bool packs_operands =
       false;  ///< Whether operands are copied into the unit's own order, even from the same tile.
-  bool output_stage =
-      false;  ///< Whether results leave it rounded, with bias and activation applied, at no cost.
+  bool output_stage = false;  ///< Whether results are finished and rounded while the next are computed.
   std::vector<memory::Layout> layouts{memory::Layout::Flat};  ///< Those in which it takes images.
 };
 
@@ -43,7 +42,8 @@ struct MatrixUnitSpec {
 struct VectorUnitSpec {
   Index workers = 1;
   double issue_cycles = 1;
-  Bytes bytes = 8;  ///< The width of a vector.
+  Bytes bytes = 8;            ///< The width of a vector.
+  double main_bandwidth = 0;  ///< Bytes per second through its own port to main memory; 0 if it has none.
 };
 
 /// What a program costs in a tile's own memory. All 0 on a chip that runs its code from main memory.

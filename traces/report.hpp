@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "traces/decisions.hpp"
 #include "traces/event.hpp"
 
 namespace tilesim::traces {
@@ -100,6 +101,7 @@ struct Report {
   std::vector<StepReport> steps;
   std::vector<TileReport> tiles;
   std::vector<VariableReport> variables;
+  Decisions decisions;
   std::vector<TileDetail> tile_details;
   std::vector<Event> timeline;  ///< In time order for each chip and engine; the first kMostEvents of the run.
   bool timeline_is_whole = true;

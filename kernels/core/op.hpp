@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/core/graph.hpp"
+#include "memory/layout.hpp"
 
 namespace tilesim::tiles {
 struct Target;
@@ -35,6 +36,20 @@ struct Variant {
   std::shared_ptr<const void> plan;  ///< The op's own notes, handed back when it is lowered.
 };
 
+/// Where an implementation wants one tensor. What it leaves open is the central pass's to choose.
+struct OperandForm {
+  std::optional<memory::Layout> layout = memory::Layout::Flat;
+  /// A tensor in main memory that need not be there is staged by DMA when the op gathers it.
+  std::optional<memory::Space> space;
+};
+
+/// One implementation of an op, by the layouts and memories that it works on.
+struct Form {
+  std::string name;
+  std::vector<OperandForm> inputs;
+  std::vector<OperandForm> outputs;
+};
+
 struct Planning {
   const tiles::Target& target;
   const PlanOptions& options;
@@ -49,6 +64,7 @@ struct Lowering {
   const Values& inputs;
   Types outputs;
   const Variant* variant = nullptr;  ///< The one that the compiler chose, if the op has any.
+  int form = 0;                      ///< Likewise among its forms.
 };
 
 /// How to compute one box of an op's outputs on its own.
@@ -90,6 +106,11 @@ class Op {
   virtual std::optional<Strip> strip(const Types& /*inputs*/, const Box& /*box*/) const {
     return std::nullopt;
   }
+
+  /// All its implementations for these types. By default there is one for flat tensors, and where the matrix
+  /// unit takes Crouton images and the op works_on_croutons(), one for those.
+  virtual std::vector<Form> forms(const Planning& planning) const;
+  virtual bool works_on_croutons() const { return false; }
 
   /// Ops with equal, non-empty keys and equal types have the same variants, which are then planned once.
   virtual std::string plan_key() const { return {}; }

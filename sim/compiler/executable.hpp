@@ -24,6 +24,7 @@ struct Stage {
   /// The weights, state and constants that the host puts in place before the first step.
   std::map<kernels::TensorId, tiles::VariableId> residents;
   std::map<int, std::string> layer_plans;  ///< How each layer's first product is split.
+  traces::Decisions decisions;
 };
 
 struct Executable {

@@ -68,6 +68,7 @@ void add_tile_keys(KeyTable& keys, tiles::TileSpec& tile) {
   keys.number("tiles.vector.workers", &tile.vector.workers, None, {1, 1024}, "threads that share a vertex's work");
   keys.number("tiles.vector.issue_cycles", &tile.vector.issue_cycles, Time, {1e-3, 1e4}, "between two instructions of one worker");
   keys.number("tiles.vector.bytes", &tile.vector.bytes, Size, {4, kMiB}, "the width of a vector");
+  keys.number("tiles.vector.main_bandwidth", &tile.vector.main_bandwidth, Bandwidth, {0, 1e16}, "of its own port to main memory; 0: none");
 }
 
 void add_matrix_keys(KeyTable& keys, tiles::MatrixUnitSpec& matrix, const double* clock) {
@@ -99,6 +100,7 @@ void add_memory_keys(KeyTable& keys, tiles::Target& target) {
   keys.number("memory.tcm.size", &target.tcm.size, Size, {1, 0x1p40}, "one tile's memory");
   keys.number("memory.tcm.alignment", &target.tcm.alignment, Size, {1, kMiB}, "of every variable; a power of two");
   keys.number("memory.tcm.reserved", &target.tcm.reserved, Size, {0, 0x1p40}, "taken by the system on each tile");
+  keys.flag("memory.tcm.persistent", &target.tcm.persistent, "weights may stay in it from one step to the next");
   keys.number("memory.main.size", &target.main.size, Size, {0, 0x1p50}, "one chip's main memory; 0: none");
   keys.number("memory.main.bandwidth", &target.main.bandwidth, Bandwidth, {0, 1e16}, "shared by all requesters of one chip");
   keys.number("memory.main.latency", &target.main.latency, Time, kDelay, "from a request to its first byte");

@@ -1,0 +1,50 @@
+# Sources:
+#   Hao         Hao et al., arXiv 2509.23324; measured on a Snapdragon 8 Gen 3
+#   ExecuTorch  github.com/pytorch/executorch, backends/qualcomm (qc_schema.py)
+#   TVM         github.com/apache/tvm, python/tvm/topi/hexagon/utils.py
+# Qualcomm publishes neither clocks nor latencies.
+format: 1
+description: Qualcomm Hexagon HTP v75 (Snapdragon 8 Gen 3)
+
+clock: 1.47 GHz                       # assumed: Hao's 12.03 TFLOP/s at 4,096 multiply-adds a cycle
+placement: auto
+
+tiles:
+  count: 1                            # published: Hao
+  copy_bytes_per_cycle: 256           # assumed: half of what four vector contexts can load and store
+  vector:                             # HVX
+    workers: 4                        # published: Hao (4 to 6 contexts)
+    issue_cycles: 1                   # assumed
+    bytes: 128                        # published: Hao
+    main_bandwidth: 26 GB/s           # published: Hao
+  matrix:                             # HMX
+    units: 1                          # published: Hao (1 or 2)
+    layouts: [crouton]                # published: TVM
+    modes:
+      - {input: float16, partials: float32, block_in: 32, block_out: 32, row_cycles: 0.25}  # published: Hao
+      - {input: int8, partials: int32, block_in: 32, block_out: 32, row_cycles: 0.0625}     # assumed
+    row_grain: 32                     # published: Hao (one row costs a whole tile)
+    load_bytes_per_cycle: 256         # assumed: a weight tile in the time of a tile product
+    load_overlaps: true               # assumed
+    block_cycles: 0                   # assumed
+    drain_cycles: 32                  # assumed
+    start_cycles: 1000                # assumed: the runtime's dispatch of one op
+    output_stage: true                # published: Hao (a scale and a bias for each column)
+
+memory:
+  tcm:                                # VTCM
+    size: 8 MiB                       # published: ExecuTorch
+    alignment: 128                    # published: Hao (one vector)
+    persistent: false                 # assumed: other clients use it between inferences
+  main:
+    size: 8 GB                        # assumed: the least that such phones have
+    bandwidth: 60 GB/s                # published: Hao (by DMA)
+    latency: 200                      # assumed
+  dma:
+    setup: 1 us                       # assumed
+    burst: 64 B                       # assumed: one LPDDR5 burst
+
+exchange:                             # Used only if tiles.count is raised.
+  bytes_per_cycle: 128                # assumed
+  latency: 50                         # assumed
+  sync_latency: 100                   # assumed

@@ -1,0 +1,27 @@
+# This preset rests on specifications: it has been checked against no measurement. It leaves out the chip's 128 MiB
+# of common memory (CMEM). Sources, beside those of tpu-v5e:
+#   Jouppi  Jouppi et al., "TPU v4", ISCA 2023, as quoted by others
+format: 1
+extends: tpu-v5e
+description: Google TPU v4
+
+clock: 1.05 GHz                       # published: Jouppi
+
+tiles:
+  count: 2                            # published: JAX
+  vector:
+    workers: 2                        # published: Book
+  matrix:
+    units: 4                          # published: Jouppi (8 on a chip)
+    modes:
+      - {input: bfloat16, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}  # published: Book
+      - {input: int8, partials: int32, block_in: 128, block_out: 128, row_cycles: 1}        # published: Book
+      - {input: float16, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}   # assumed: as bfloat16
+      - {input: float32, partials: float32, block_in: 128, block_out: 128, row_cycles: 6}   # assumed: six bfloat16 passes
+
+memory:
+  tcm:
+    size: 16 MiB                      # published: JAX
+  main:
+    size: 32 GiB                      # published: Book
+    bandwidth: 1200 GB/s              # published: Book
