@@ -5,6 +5,9 @@
 
 namespace tilesim::kernels {
 
+/// Refuses ids that are not int32.
+Tensor as_id_vector(Tensor ids);
+
 /// For [part.rows, columns] of a table and [n] ids, [n, columns]. An id outside the part gives zeros.
 Tensor lookup_rows(Tensor rows, Tensor ids, const TablePart& part);
 

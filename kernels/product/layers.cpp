@@ -1,5 +1,6 @@
 #include "kernels/core/layer.hpp"
 #include "kernels/elementwise/elementwise.hpp"
+#include "kernels/gather/gather.hpp"
 #include "kernels/product/product.hpp"
 #include "kernels/views/views.hpp"
 
@@ -36,7 +37,7 @@ Tensors build_dense(const LayerCall& call) {
   const Tensor rows = x.rank() == 1 ? expand_dims(x, 0) : x;
   Tensor y;
   if (call.has("tied_to")) {
-    y = matmul(rows, tied_table(call, features), false, true);
+    y = tied_product(rows, tied_table(call, features));
   } else {
     if (!call.has("units")) refuse("dense needs the key 'units'");
     const Index units = call.positive("units");

@@ -316,6 +316,22 @@ TEST_CASE("A strip of an op gives that box of the op's result") {
   trial.check();
 }
 
+TEST_CASE("A tied table serves a lookup and a product") {
+  Trial trial(GENERATE(range(0, 12)));
+  const Index factor = trial.pick(1, 3);
+  const Array tv = trial.input({factor * 40, 24}).second;
+  const Tensor table = trial.feed(tv);
+  const Array ids = Array::of({2, 9}, [&](const Dims&) { return trial.pick(0, tv.shape[0] - 1); });
+  trial.expect(tied_product(embedding(table, trial.feed(ids, DType::Int32), factor), table),
+               Array::of({2, 9, tv.shape[0]}, [&](const Dims& i) {
+                 const auto id = static_cast<Index>(ids.at(i.sub(0, 2)));
+                 return total(Array::of({24}, [&](const Dims& c) {
+                                return tv.at({id, c[0]}) * tv.at({i[2], c[0]});
+                              }).values);
+               }));
+  trial.check();
+}
+
 TEST_CASE("A factor that does not divide the table is refused, with those that do") {
   Graph graph;
   const Tensor table = graph.input("table", {DType::Float32, {100, 8}});
