@@ -54,6 +54,7 @@ class Chip : public sc_core::sc_module {
   void perform(const HostRead& read);
   void perform(const LoopBegin& loop);
   void perform(const LoopEnd& loop);
+  void perform(const auto& /*step*/) { ensure(false, "one chip has no links"); }
   void spend(traces::Activity activity, Cycles cycles);
   void show(std::optional<traces::Activity> activity);
   void record(int step, traces::Engine engine, traces::Activity activity, Cycles began);

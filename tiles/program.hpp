@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
@@ -28,12 +29,16 @@ struct Variable {
   std::optional<VariableId> alias_of;
 };
 
+/// A number that depends on which replica runs the program, and on a loop's counter.
+using Pick = std::function<Index(int replica, Index counter)>;
+
 /// Moves a transfer with the counter of an enclosing loop. The axes that it moves along must be uncut, so
 /// that every turn costs the same.
 struct LoopShift {
   int depth = 0;     ///< Which loop; 0 is the outermost.
   Index source = 0;  ///< Added to the view's offset at each turn.
   Dims window;       ///< Added to the window's origin at each turn; empty for none.
+  Pick turn;  ///< If set, gives the turn in place of the counter; the depth may then be -1, for no loop.
 };
 
 /// Copies a view of one variable to a window of another. Each cell of the destination gets its part of the
@@ -73,6 +78,25 @@ struct DmaStart {
   std::vector<Transfer> transfers;
 };
 
+/// This chip's end of a transfer over links. The n-th send from one chip to another on a channel meets the
+/// n-th receive there.
+struct LinkEnd {
+  /// A send has only the source and the view; a receive, only the destination and the window.
+  Transfer transfer;
+  int stage = 0;   ///< Of the other chip.
+  Pick replica;    ///< Of the other chip; negative to take no part.
+  int depth = -1;  ///< The loop whose counter `replica` takes, if any.
+  int channel = 0;
+};
+
+/// Offers transfers to and from other chips. Each starts once its other end is offered too and runs beside
+/// later steps. All have landed once a Wait names this step.
+struct LinkStart {
+  std::vector<LinkEnd> sends;
+  std::vector<LinkEnd> receives;
+  bool between_stages = false;  ///< Waiting for these is a pipeline's bubble.
+};
+
 struct Wait {
   int step = 0;
 };
@@ -98,12 +122,32 @@ struct LoopBegin {
 
 struct LoopEnd {};
 
+/// The steps up to the next Stagger, or to the end of the enclosing loop, run only in `count` turns of that
+/// loop, from turn `delay` on. To them, that turn's counter is 0.
+struct Stagger {
+  Index delay = 0;
+  Index count = 1;
+};
+
 struct Step {
-  std::variant<Exchange, ComputeSet, DmaStart, Wait, HostWrite, HostRead, LoopBegin, LoopEnd> action;
+  std::variant<Exchange, ComputeSet, DmaStart, Wait, HostWrite, HostRead, LoopBegin, LoopEnd, LinkStart,
+               Stagger>
+      action;
   std::string name;
   int layer = -1;
   traces::Phase phase = traces::Phase::Forward;
   int node = -1;  ///< The graph node that it was lowered from.
+};
+
+/// How the steps of one node carry out a collective.
+struct CollectivePlan {
+  int node = -1;
+  std::string op;
+  std::string algorithm;
+  Index members = 0;
+  Bytes bytes = 0;  ///< Of one member's input or result, whichever is larger.
+  Index rounds = 0;
+  Bytes busiest_link_bytes = 0;
 };
 
 /// What one chip runs. Timing reads it, and with values on the same steps are executed. Loops stay loops: the
@@ -111,6 +155,7 @@ struct Step {
 struct Program {
   std::vector<Variable> variables;
   std::vector<Step> steps;
+  std::vector<CollectivePlan> collectives;
 
   /// The variable that owns the bytes.
   VariableId storage_of(VariableId id) const { return variables[id].alias_of.value_or(id); }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "exchange/fabric_spec.hpp"
+#include "exchange/link_spec.hpp"
 #include "memory/layout.hpp"
 #include "memory/specs.hpp"
 
@@ -74,6 +75,7 @@ struct Target {
   memory::MainMemorySpec main;
   memory::DmaSpec dma;
   exchange::FabricSpec fabric;
+  exchange::LinkSpec links;
   std::string default_placement = "tcm";
 };
 

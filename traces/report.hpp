@@ -71,7 +71,46 @@ struct MemoryReport {
 struct TrafficReport {
   Bytes exchange_bytes = 0;
   Bytes main_bytes = 0;
-  Bytes link_bytes = 0;
+  Bytes link_bytes = 0;  ///< Once for each link that they cross.
+  Bytes host_bytes = 0;
+};
+
+struct ChipReport {
+  int replica = 0;
+  int stage = 0;
+  CyclesByActivity cycles;
+  Cycles bubble_cycles = 0;  ///< Waiting for another stage, or for the step to end.
+};
+
+/// One direction of a link.
+struct LinkReport {
+  int from = 0;
+  int to = 0;
+  Bytes bytes = 0;
+  Index messages = 0;
+  Cycles busy_cycles = 0;
+};
+
+/// A message's time on one link.
+struct LinkEvent {
+  int link = 0;  ///< Index into Report::links.
+  int step = 0;  ///< The sender's.
+  Cycles start = 0;
+  Cycles cycles = 0;
+  Bytes bytes = 0;
+};
+
+/// The figures are those of one run.
+struct CollectiveReport {
+  std::string name;
+  std::string op;
+  std::string algorithm;
+  Index members = 0;
+  Bytes bytes = 0;  ///< Of one member's input or result, whichever is larger.
+  Index rounds = 0;
+  Bytes busiest_link_bytes = 0;
+  Index runs = 0;
+  Cycles cycles = 0;
 };
 
 /// One tile's own time in each step, kept only for the tiles that the user asked for.
@@ -86,6 +125,10 @@ struct Report {
   std::string arch;
   std::map<std::string, std::string> settings;  ///< The user's --set values.
   int chips = 1;
+  int replicas = 1;
+  int stages = 1;
+  std::string topology;     ///< "torus 4x4"; empty for one chip.
+  double host_seconds = 0;  ///< That the inputs and results take on the busiest host link.
   int tiles_per_chip = 1;
   double clock_hertz = 1;
   double peak_flops_per_second = 0;  ///< Over all chips, in the type that most of the model's work has.
@@ -103,6 +146,10 @@ struct Report {
   std::vector<VariableReport> variables;
   Decisions decisions;
   std::vector<TileDetail> tile_details;
+  std::vector<ChipReport> chip_details;
+  std::vector<LinkReport> links;  ///< Those that carried anything.
+  std::vector<LinkEvent> link_timeline;
+  std::vector<CollectiveReport> collectives;
   std::vector<Event> timeline;  ///< In time order for each chip and engine; the first kMostEvents of the run.
   bool timeline_is_whole = true;
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "kernels/core/types.hpp"
 
@@ -8,6 +10,7 @@ namespace tilesim::kernels {
 
 enum class Implementation { Optimized, Generic };
 enum class Placement { Tcm, Main, Auto };
+enum class CollectiveAlgorithm { Auto, Ring, PerAxis, Direct };
 
 /// The `plan` keys of a model file.
 struct PlanOptions {
@@ -19,7 +22,11 @@ struct PlanOptions {
   DType partials = DType::Float32;
   std::optional<Placement> placement;  ///< Default: the architecture's.
   int replicas = 1;
+  CollectiveAlgorithm collectives = CollectiveAlgorithm::Auto;
+  Bytes bucket_size = 32 * kMiB;  ///< Of the gradients that are reduced together.
+  bool shard_optimizer = false;
   int stages = 1;
+  std::vector<std::string> stage_starts;  ///< The first layer of each stage but the first; empty: automatic.
   Index micro_batches = 1;
   bool recompute = false;
 };

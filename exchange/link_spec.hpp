@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "base/numbers.hpp"
+
+namespace tilesim::exchange {
+
+enum class TopologyKind { Ring, Line, Ladder, Torus, Mesh };
+
+/// One direction of one link.
+struct Wire {
+  double bandwidth = 0;  ///< Bytes per second.
+  Cycles latency = 0;
+};
+
+/// How chips are joined. A bandwidth of 0 means that they are not.
+struct LinkSpec {
+  TopologyKind topology = TopologyKind::Ring;
+  int axes = 2;              ///< Of a torus or a mesh.
+  std::vector<Index> shape;  ///< Of a torus or a mesh; empty for the one nearest to a cube.
+  int wrap_from = 0;  ///< A torus or a ladder closes the axes of at least this length; 0: a ladder none.
+  Wire wire;
+  Wire rung;           ///< Along the first of several axes; a member that is 0 is as in `wire`.
+  Cycles setup = 0;    ///< From when both ends of a transfer are ready to its first byte.
+  int rack_chips = 0;  ///< Beyond so many chips the topology repeats, in a ring of racks; 0: never.
+  Wire rack;           ///< From a chip to its counterpart in the next rack.
+  Wire host;           ///< From the host to one chip.
+};
+
+}  // namespace tilesim::exchange
