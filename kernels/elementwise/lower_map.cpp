@@ -48,7 +48,7 @@ Frame frame_of_overwritten(ProgramBuilder& builder, const Value& value) {
 }
 
 /// The frame of the first overwritten input that has one. Those that have no place yet take it.
-std::optional<Frame> frame_in_place(ProgramBuilder& builder, const Values& inputs,
+std::optional<Frame> frame_in_place(ProgramBuilder& builder, const Values& inputs, const Values& operands,
                                     const MapResults& results) {
   Values unplaced;
   std::optional<Frame> frame;
@@ -62,8 +62,7 @@ std::optional<Frame> frame_in_place(ProgramBuilder& builder, const Values& input
     }
   }
   for (const Value& target : unplaced) {
-    if (!frame)
-      frame = Frame{builder.spread(target.type()), target.shape(), Dims::iota(target.shape().size())};
+    if (!frame) frame = choose_frame(builder, target.type(), operands);
     builder.place(frame->enter(target).value_or(target), frame->mapping);
   }
   return frame;
@@ -90,7 +89,7 @@ Values lower_map(ProgramBuilder& builder, const std::string& name, const Values&
   const TensorType type{results.front().dtype, common_shape(types_of(inputs))};
   std::vector<Expr> formulas = formulas_of(results);
   const Values operands = select_operands(inputs, type.shape, formulas);
-  const std::optional<Frame> in_place = frame_in_place(builder, inputs, results);
+  const std::optional<Frame> in_place = frame_in_place(builder, inputs, operands, results);
   const Frame frame = in_place ? *in_place : choose_frame(builder, type, operands);
   const std::vector<VariableId> sources = gather_in_frame(builder, frame, operands);
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "kernels/host/host_ops.hpp"
+#include "sim/compiler/training/training.hpp"
 
 namespace tilesim::sim {
 
@@ -12,6 +13,11 @@ std::vector<SentTensor> find_results(Model& model, const Request& request) {
   for (const std::string& name : fetching ? request.fetches : model.outputs) {
     sent.push_back(
         {fetching ? SentTensor::Kind::Value : SentTensor::Kind::Output, name, model.graph.get(name).id});
+  }
+  const std::string loss = loss_of(model, request);
+  if (!loss.empty() && std::ranges::count(sent, loss, &SentTensor::name) == 0) {
+    sent.push_back(
+        {SentTensor::Kind::Output, loss, at_place("the loss", [&] { return model.graph.get(loss); }).id});
   }
   return sent;
 }

@@ -4,7 +4,7 @@
 
 namespace tilesim::sim {
 
-GraphSummary summarize(const kernels::Graph& graph) {
+GraphSummary summarize(const kernels::Graph& graph, Index micro_batches) {
   GraphSummary summary{{}, std::vector<LayerTotals>(graph.layers().size())};
   const auto count = [&](int layer, Index LayerTotals::*total, Index amount) {
     summary.total.*total = checked_add(summary.total.*total, amount);
@@ -17,8 +17,9 @@ GraphSummary summarize(const kernels::Graph& graph) {
   }
   for (const kernels::Node& node : graph.nodes()) {
     at_place(graph.place_of(node.origin.layer), [&] {
+      const Index runs = node.origin.phase == traces::Phase::Update ? 1 : micro_batches;
       count(node.origin.layer, &LayerTotals::flops,
-            node.op->flops(graph.types(node.inputs), graph.types(node.outputs)));
+            checked_mul(runs, node.op->flops(graph.types(node.inputs), graph.types(node.outputs))));
     });
   }
   return summary;

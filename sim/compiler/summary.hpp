@@ -17,6 +17,6 @@ struct GraphSummary {
   std::vector<LayerTotals> layers;  ///< As Graph::layers.
 };
 
-GraphSummary summarize(const kernels::Graph& graph);
+GraphSummary summarize(const kernels::Graph& graph, Index micro_batches = 1);
 
 }  // namespace tilesim::sim
