@@ -4,6 +4,7 @@
 
 #include "base/suggest.hpp"
 #include "sim/runtime/initial_values.hpp"
+#include "sim/runtime/rows.hpp"
 
 namespace tilesim::sim {
 namespace {
@@ -28,6 +29,10 @@ void check_ids(const kernels::Graph& graph, const kernels::TensorInfo& input,
            reader == graph.nodes().end() ? "the model" : graph.place_of(reader->origin.layer),
            input.index_limit - 1);
   }
+}
+
+Index micro_batch_of(const tiles::RunPosition& position) {
+  return position.counters.empty() ? 0 : position.counters.front();
 }
 
 }  // namespace
@@ -55,9 +60,11 @@ std::map<kernels::TensorId, memory::HostTensor> HostData::accept(const NamedTens
     const kernels::TensorInfo& tensor = graph.info(id);
     const memory::HostTensor& feed = named.second;
     at_place(fmt::format("the feed for '{}'", named.first), [&] {
-      if (feed.shape != tensor.type.shape) {
-        refuse("its shape is {}, and the model needs {}", to_string(feed.shape),
-               to_string(tensor.type.shape));
+      const Index turns = tensor.role == Role::Input ? executable_.model.plan.micro_batches : 1;
+      const Dims shape = shape_of_micro_batches(tensor.type.shape, turns);
+      if (feed.shape != shape) {
+        refuse("its shape is {}, and the model needs {}{}", to_string(feed.shape), to_string(shape),
+               turns > 1 ? fmt::format(" for {} micro-batches", turns) : "");
       }
       check_ids(graph, tensor, feed);
       (tensor.role == Role::Input ? inputs_ : weights)[id] = feed.as(tensor.type.dtype);
@@ -67,16 +74,20 @@ std::map<kernels::TensorId, memory::HostTensor> HostData::accept(const NamedTens
 }
 
 memory::HostTensor HostData::provide(int stream, const tiles::RunPosition& position) {
-  if (const auto fed = inputs_.find(stream); fed != inputs_.end()) return fed->second;
   const kernels::TensorInfo& input = executable_.model.graph.info(stream);
+  const Index turn = micro_batch_of(position);
+  const Index rows = input.type.shape.empty() ? 0 : input.type.shape[0];
+  if (const auto fed = inputs_.find(stream); fed != inputs_.end())
+    return take_rows(fed->second, turn * rows, rows);
   if (!input.value) drawn_.insert(input.name);
-  return drawn_input(input, seed_ + position.step);
+  return drawn_input(input, seed_ + position.step * executable_.model.plan.micro_batches + turn);
 }
 
-void HostData::receive(int stream, const tiles::RunPosition& /*position*/, memory::HostTensor tensor) {
+void HostData::receive(int stream, const tiles::RunPosition& position, memory::HostTensor tensor) {
   const SentTensor& sent = executable_.sent[stream];
   if (sent.kind == SentTensor::Kind::Output) return;
-  (sent.kind == SentTensor::Kind::Value ? result_.values : result_.gradients)[sent.name] = std::move(tensor);
+  NamedTensors& results = sent.kind == SentTensor::Kind::Value ? result_.values : result_.gradients;
+  add_micro_batch(results[sent.name], tensor, micro_batch_of(position));
 }
 
 }  // namespace tilesim::sim

@@ -125,7 +125,7 @@ traces::Report describe(const Executable& executable, const std::vector<int>& tr
   const memory::DType type = working_type(graph);
   report.peak_flops_per_second =
       2 * peak_macs_per_cycle(target.tiles, type, type) * target.tiles.count * target.clock;
-  report.samples = batch_size(graph);
+  report.samples = batch_size(graph) * executable.model.plan.micro_batches;
   report.flops = executable.summary.total.flops;
   report.parameters = executable.summary.total.parameters;
   report.memory = {.fits = executable.fits(),

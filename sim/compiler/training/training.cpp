@@ -89,7 +89,8 @@ void average_micro_batches(Model& model, Gradients& gradients) {
     const Tensor part = graph.tensor(gradient.value);
     const Tensor sum = graph.state(graph.info(gradient.of).name + "/gradient_sum", part.type());
     gradient.value =
-        map("accumulate", {sum, part}, {{Expr::operand(0) + Expr::operand(1), sum.dtype(), 0}})[0].id;
+        kernels::map("accumulate", {sum, part}, {{Expr::operand(0) + Expr::operand(1), sum.dtype(), 0}})[0]
+            .id;
   }
   const Expr mean = Expr::operand(0) * (1 / static_cast<double>(model.plan.micro_batches));
   for (Gradient& gradient : gradients) {
@@ -118,7 +119,7 @@ void send_gradients(Model& model, const Request& request, const Gradients& gradi
       value = graph.tensor(found->value);
       if (loss_scale_of(model) != 1) {
         value = kernels::map("unscale", {value},
-                    {{Expr::operand(0) * (1 / loss_scale_of(model)), memory::DType::Float32}})[0];
+                             {{Expr::operand(0) * (1 / loss_scale_of(model)), memory::DType::Float32}})[0];
       }
     }
     sent.push_back({SentTensor::Kind::Gradient, name, value.id});
