@@ -27,19 +27,24 @@ std::vector<Index> part_counts(Index most) {
   return counts;
 }
 
-Cycles exchange_cycles(const tiles::Target& target, Bytes bytes, Index fragments) {
+/// For one tile to receive a cell. Rows too short for the fabric are packed by their sender first.
+Cycles moving_cycles(const tiles::Target& target, const TensorType& cell, const SlicePlan& plan) {
   const exchange::FabricSpec& fabric = target.fabric;
-  return fabric.sync_latency + fabric.latency +
-         std::max(cycles_at(bytes, fabric.bytes_per_cycle),
-                  whole_cycles(static_cast<double>(fragments) * fabric.cycles_per_fragment));
+  const auto row = static_cast<double>(bytes_of(cell.dtype, cell.shape.back()));
+  const bool packed = plan.columns > 1 && row < fabric.cycles_per_fragment * fabric.bytes_per_cycle;
+  return cycles_at(cell.bytes(), fabric.bytes_per_cycle) +
+         (packed ? cycles_at(cell.bytes(), target.tiles.copy_bytes_per_cycle) : 0);
 }
 
-/// To exchange a cell of partial results and sum as much. A cell that cuts the columns moves row by row.
-Estimate summing(const tiles::Target& target, const TensorType& cell, Index fragments) {
+Cycles exchange_cycles(const tiles::Target& target, const TensorType& cell, const SlicePlan& plan) {
+  return target.fabric.sync_latency + target.fabric.latency + moving_cycles(target, cell, plan);
+}
+
+/// To exchange a cell of partial results and sum as much.
+Estimate summing(const tiles::Target& target, const TensorType& cell, const SlicePlan& plan) {
   const Index vectors = ceil_div(cell.bytes(), target.tiles.vector.bytes * target.tiles.vector.workers);
-  return {exchange_cycles(target, cell.bytes(), fragments) +
-              slot_cycles(target.tiles, static_cast<double>(vectors)),
-          2 * cell.bytes() + fragments * target.tiles.code.exchange_bytes_per_receive};
+  return {exchange_cycles(target, cell, plan) + slot_cycles(target.tiles, static_cast<double>(vectors)),
+          2 * cell.bytes()};
 }
 
 std::vector<Variant> search_splits(
@@ -86,14 +91,16 @@ std::vector<Variant> plan_lookup(const SliceProblem& problem, const tiles::Targe
     const TensorType table{problem.dtype, {cell.rows, cell.columns}};
     const TensorType ids{DType::Int32, {cell.ids}};
     const TensorType found{problem.dtype, {1, cell.ids, cell.columns}};
-    // Without copies, the table is created in this layout, and only its unevenness is charged.
-    const Bytes extra_table = table.bytes() - (plan.ids == 1 ? even_share : 0);
+    // A whole table without copies is created in this layout, and only its unevenness is charged.
+    const bool copied = plan.ids > 1 || problem.part.rows < problem.part.table_rows;
+    const Bytes extra_table = table.bytes() - (copied ? 0 : even_share);
+    const Cycles arranging =
+        copied ? moving_cycles(target, table, plan) : cycles_at(extra_table, target.fabric.bytes_per_cycle);
     const Estimate picking =
-        plan.rows > 1 ? summing(target, found, plan.columns > 1 ? cell.ids : 1) : Estimate{};
-    const Cycles turn = exchange_cycles(target, ids.bytes(), 1) +
+        plan.rows > 1 ? summing(target, found, plan) : Estimate{0, plan.turns * found.bytes()};
+    const Cycles turn = exchange_cycles(target, ids, {}) +
                         codelet->cost({{table, ids}, {found}}, target.tiles).cycles + picking.cycles;
-    return Estimate{cycles_at(extra_table, target.fabric.bytes_per_cycle) + plan.turns * turn,
-                    extra_table + ids.bytes() + (plan.rows > 1 ? picking.bytes : plan.turns * found.bytes())};
+    return Estimate{arranging + plan.turns * turn, extra_table + ids.bytes() + picking.bytes};
   });
 }
 
@@ -104,14 +111,10 @@ std::vector<Variant> plan_scatter_add(const SliceProblem& problem, const tiles::
     const TensorType table{has_partials ? DType::Float32 : problem.dtype, {1, cell.rows, cell.columns}};
     const TensorType ids{DType::Int32, {cell.ids}};
     const TensorType rows{problem.dtype, {cell.ids, cell.columns}};
-    const Index fragments = plan.columns > 1 ? cell.ids : 1;
-    const Estimate merging =
-        has_partials ? summing(target, table, plan.columns > 1 ? cell.rows : 1) : Estimate{0, table.bytes()};
-    const Cycles turn = exchange_cycles(target, ids.bytes() + rows.bytes(), fragments) +
+    const Estimate merging = has_partials ? summing(target, table, plan) : Estimate{0, table.bytes()};
+    const Cycles turn = exchange_cycles(target, rows, plan) + moving_cycles(target, ids, {}) +
                         codelet->cost({{rows, ids}, {table}}, target.tiles).cycles;
-    return Estimate{plan.turns * turn + merging.cycles,
-                    ids.bytes() + rows.bytes() + merging.bytes +
-                        plan.turns * fragments * target.tiles.code.exchange_bytes_per_receive};
+    return Estimate{plan.turns * turn + merging.cycles, ids.bytes() + rows.bytes() + merging.bytes};
   });
 }
 

@@ -316,6 +316,22 @@ TEST_CASE("A strip of an op gives that box of the op's result") {
   trial.check();
 }
 
+TEST_CASE("Lookups and scatter-adds hold when memory is short") {
+  Trial trial(GENERATE(range(0, 12)));
+  trial.plan().temporary_memory = 0.0001;
+  const auto [table, tv] = trial.input({trial.pick(1, 300), trial.pick(1, 24)});
+  const Array ids =
+      Array::of({trial.pick(100, 400)}, [&](const Dims&) { return trial.pick(0, tv.shape[0] - 1); });
+  const auto row_of = [&](const Dims& i) { return i.with(0, static_cast<Index>(ids.at({i[0]}))); };
+  const auto [dy, dv] = trial.input(tv.shape.with(0, ids.shape[0]));
+  const Tensor rows = lookup_rows(table, trial.feed(ids, DType::Int32), {0, tv.shape[0], tv.shape[0]});
+  Array sums = Array::zeros(tv.shape);
+  dv.for_each([&](const Dims& i) { sums.values[sums.position(row_of(i))] += dv.at(i); });
+  trial.expect(last_gradient(trial.graph(), dy), sums);
+  trial.expect(rows, Array::of(dv.shape, [&](const Dims& i) { return tv.at(row_of(i)); }));
+  trial.check();
+}
+
 TEST_CASE("A tied table serves a lookup and a product") {
   Trial trial(GENERATE(range(0, 12)));
   const Index factor = trial.pick(1, 3);

@@ -29,6 +29,7 @@ class Trial {
   explicit Trial(int seed);
 
   kernels::Graph& graph() { return model_.graph; }
+  kernels::PlanOptions& plan() { return model_.plan; }
   int steps = 1;
 
   /// From `low` to `high`, inclusive.
