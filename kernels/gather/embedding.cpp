@@ -49,46 +49,17 @@ class SplitTable : public Op {
     const auto source = [&](const TensorType& type) {
       return Value(trial.add_source("", type, Category::Weights, false), type);
     };
-    const Value kernel = source(table.type()).transposed({1, 0});
+    const Value kernel = source(lowering.outputs[0]).transposed({1, 0});
     const Variant fastest =
         plan_matrix_product(*tied_rows_, kernel.type(), {trial.target(), lowering.options}).front();
     lower_matrix_product({trial, lowering.options, lowering.inputs}, source(*tied_rows_), kernel, fastest);
-    const Mapping& mapping = trial.variable(kernel.sole_piece()->variable).mapping;
+    Mapping mapping = trial.variable(kernel.sole_piece()->variable).mapping;
+    if (parts_ > 1) mapping.grid = mapping.grid.with_whole_axis(0, parts_);
     lowering.builder.place(lowering.builder.reshape(table, mapping.shape()), mapping);
   }
 
   Index parts_;
   std::optional<TensorType> tied_rows_;
-};
-
-/// x times a transposed table. Takes x, the table, and its parts, which get the table's gradient one by one.
-class TiedProduct : public Op {
- public:
-  std::string name() const override { return "tied_product"; }
-
-  Types infer(const Types& inputs) const override {
-    return {{inputs[0].dtype, inputs[0].shape.with(1, inputs[1].shape[0])}};
-  }
-
-  Index flops(const Types& inputs, const Types& outputs) const override {
-    return checked_mul(outputs[0].shape.product(), 2 * inputs[0].shape[1]);
-  }
-
-  std::optional<Tensors> decompose(const Tensors& inputs) const override {
-    return Tensors{matmul(inputs[0], inputs[1], false, true)};
-  }
-
-  Tensors gradient(const Backward& backward) const override {
-    constexpr int kFirstPart = 2;
-    const Tensor dy = backward.output_gradients[0];
-    const Index rows = backward.inputs[kFirstPart].shape()[0];
-    Tensors gradients(backward.inputs.size());
-    if (backward.wanted[0]) gradients[0] = matmul(dy, backward.inputs[1]);
-    for (Index i = kFirstPart; i < std::ssize(gradients) && backward.wanted[i]; ++i) {
-      gradients[i] = matmul(slice(dy, 1, (i - kFirstPart) * rows, rows), backward.inputs[0], true);
-    }
-    return gradients;
-  }
 };
 
 void check_serialization(Index rows, Index factor) {
@@ -155,15 +126,13 @@ Tensor tied_product(Tensor x, Tensor table) {
   const auto split = std::find_if(graph.nodes().begin(), graph.nodes().end(), [&](const Node& node) {
     return dynamic_cast<const SplitTable*>(node.op.get()) != nullptr && node.inputs[0] == table.id;
   });
-  if (split == graph.nodes().end() || x.dtype() != table.dtype()) return matmul(x, table, false, true);
+  if (split == graph.nodes().end()) return matmul(x, table, false, true);
   const Tensors parts = graph.tensors(split->outputs);
-  const Dims leading = x.shape().sub(0, x.rank() - 1);
-  const TensorType rows{x.dtype(), {leading.product(), x.shape().back()}};
+  const TensorType rows{x.dtype(), {x.shape().sub(0, x.rank() - 1).product(), x.shape().back()}};
   split->op = std::make_shared<SplitTable>(std::ssize(parts), rows);
-  if (parts.size() == 1) return matmul(x, table, false, true);
-  Tensors inputs{reshape(x, rows.shape), table};
-  inputs.insert(inputs.end(), parts.begin(), parts.end());
-  return reshape(emit<TiedProduct>(inputs), leading.joined({table.shape()[0]}));
+  Tensors products;
+  for (const Tensor part : parts) products.push_back(matmul(x, part, false, true));
+  return products.size() == 1 ? products.front() : concat(products, -1);
 }
 
 }  // namespace tilesim::kernels

@@ -11,8 +11,8 @@ Tensor gather(Tensor x, Tensor ids, Index axis = 0, bool wrap_negative = false);
 /// Rows of a [rows, columns] table, looked up in `serialization_factor` parts of it, one after the other.
 Tensor embedding(Tensor table, Tensor ids, Index serialization_factor = 1);
 
-/// x times the transposed table of an earlier embedding(). The table then lies in this product's layout, and
-/// this product's gradient for it is serialised like the lookup's.
+/// x times the transposed table of an earlier embedding(), in that lookup's parts. The table then lies in
+/// this product's layout.
 Tensor tied_product(Tensor x, Tensor table);
 
 /// Notes that the inputs which `ids` shows, directly or through views, hold ids in [0, limit).
