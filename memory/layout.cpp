@@ -31,6 +31,8 @@ Index row_major(const Dims& extent, const Dims& index) {
 
 }  // namespace
 
+Dims crouton_chunk(DType dtype) { return {kChunkRows, chunk_columns(dtype), kChunkDepth}; }
+
 Bytes stored_bytes(Layout layout, DType dtype, const Dims& extent) {
   if (layout == Layout::Flat) return bytes_of(dtype, extent.product());
   return kChunkBytes * chunk_counts(dtype, as_image(extent, 1)).product();

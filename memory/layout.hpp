@@ -18,6 +18,9 @@ enum class Space : std::uint8_t { Tcm, Main };
 constexpr std::string_view name_of(Layout layout) { return layout == Layout::Flat ? "flat" : "crouton"; }
 constexpr std::string_view name_of(Space space) { return space == Space::Tcm ? "tcm" : "main"; }
 
+/// The height, width and depth of one chunk.
+Dims crouton_chunk(DType dtype);
+
 /// The bytes of a cell, padding included.
 Bytes stored_bytes(Layout layout, DType dtype, const Dims& extent);
 

@@ -6,6 +6,7 @@ namespace {
 
 class Map : public Op {
  public:
+  bool works_on_croutons() const override { return !has_side_effects(); }
   Map(std::string name, MapResults results) : name_(std::move(name)), results_(std::move(results)) {}
 
   const MapResults& results() const { return results_; }

@@ -111,6 +111,7 @@ class PoolGradient : public Op {
 
 class Pool : public Op {
  public:
+  bool works_on_croutons() const override { return true; }
   explicit Pool(const PoolSpec& spec) : spec_(spec) {}
 
   std::string name() const override { return spec_.name(); }

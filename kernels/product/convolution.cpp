@@ -77,6 +77,27 @@ class Convolution : public ProductOp {
   std::string name() const override { return "conv2d"; }
   std::string plan_key() const override { return name() + key_of(window_, groups_); }
 
+  /// The matrix unit takes images only in its own layouts; the vector unit, flat ones.
+  std::vector<Form> forms(const Planning& planning) const override {
+    const tiles::TileSpec& tile = planning.target.tiles;
+    const tiles::MatrixMode* mode =
+        find_matrix_mode(tile, planning.inputs[0].dtype, planning.options.partials);
+    std::vector<Form> forms;
+    for (const memory::Layout layout :
+         mode != nullptr ? tile.matrix.layouts : std::vector{memory::Layout::Flat}) {
+      Form form{std::string(name_of(layout)), std::vector<OperandForm>(planning.inputs.size()), {{layout}}};
+      for (std::size_t i = 2; i < form.inputs.size(); ++i) {
+        if (planning.inputs[i].shape == planning.outputs[0].shape) form.inputs[i].layout = layout;
+      }
+      // The copy that unfolds an image of few channels reads any layout.
+      const bool unfolds = mode != nullptr && planning.inputs[0].shape[3] < mode->block_in &&
+                           window_[0].size * window_[1].size > 1;
+      form.inputs[0].layout = unfolds ? std::nullopt : std::optional(layout);
+      forms.push_back(std::move(form));
+    }
+    return forms;
+  }
+
   Tensors gradient(const Backward& pass) const override {
     const Tensor x = pass.inputs[0];
     const Tensor dy = pass.output_gradients[0];

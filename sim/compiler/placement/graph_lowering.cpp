@@ -16,8 +16,7 @@ bool is_empty(const memory::TensorType& type) { return type.shape.product() == 0
 
 }  // namespace
 
-GraphLowering::GraphLowering(const PlacementJob& job)
-    : job_(job), builder_(job.target), values_(job.graph.tensor_count()) {}
+GraphLowering::GraphLowering(const PlacementJob& job) : job_(job), builder_(job.target) {}
 
 std::string GraphLowering::name_of(kernels::TensorId id) const {
   const kernels::TensorInfo& info = job_.graph.info(id);
@@ -45,8 +44,8 @@ void GraphLowering::add_source(kernels::TensorId id, memory::Space space) {
 }
 
 const Value& GraphLowering::value(kernels::TensorId id) {
-  if (!values_[id]) add_source(id, memory::Space::Tcm);
-  return *values_[id];
+  if (!values_.contains(id)) add_source(id, memory::Space::Tcm);
+  return values_.at(id);
 }
 
 kernels::Values GraphLowering::values(const std::vector<kernels::TensorId>& ids) {
@@ -64,7 +63,8 @@ void GraphLowering::begin_node(int node) {
 }
 
 kernels::Values GraphLowering::lower(const kernels::Op& op, const kernels::Values& inputs,
-                                     const kernels::Types& outputs, const kernels::Variant* variant) {
+                                     const kernels::Types& outputs, const kernels::Variant* variant,
+                                     int form) {
   const int layer = builder_.label.origin.layer;
   return at_place(job_.graph.place_of(layer), [&] {
     kernels::Values results;
@@ -76,20 +76,11 @@ kernels::Values GraphLowering::lower(const kernels::Op& op, const kernels::Value
       refuse("{} of an empty tensor is not supported", op.name());
     }
     if (variant != nullptr) stage_.layer_plans.emplace(layer, variant->description);
-    results = op.lower({builder_, job_.plan, inputs, outputs, variant});
+    results = op.lower({builder_, job_.plan, inputs, outputs, variant, form});
     ensure(std::ranges::equal(results, outputs, {}, &Value::type),
            "an op lowers to the types that it inferred");
     return results;
   });
-}
-
-void GraphLowering::lower_node(int node, const kernels::Variant* variant) {
-  const kernels::Node& current = job_.graph.nodes()[node];
-  begin_node(node);
-  kernels::Values results =
-      lower(*current.op, values(current.inputs), job_.graph.types(current.outputs), variant);
-  for (std::size_t output = 0; output < results.size(); ++output)
-    set_value(current.outputs[output], std::move(results[output]));
 }
 
 Stage GraphLowering::finish() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <unordered_map>
 
 #include "kernels/core/program_builder.hpp"
 #include "sim/compiler/placement/placement.hpp"
@@ -26,9 +26,7 @@ class GraphLowering {
   void begin_node(int node);
   /// Lowers the current node's op, or one that stands for a part of it.
   kernels::Values lower(const kernels::Op& op, const kernels::Values& inputs, const kernels::Types& outputs,
-                        const kernels::Variant* variant);
-  /// The whole node, on its inputs wherever they lie.
-  void lower_node(int node, const kernels::Variant* variant);
+                        const kernels::Variant* variant, int form = 0);
 
   /// Leaves pricing and allocation to the caller.
   Stage finish();
@@ -36,7 +34,7 @@ class GraphLowering {
  private:
   const PlacementJob& job_;
   kernels::ProgramBuilder builder_;
-  std::vector<std::optional<kernels::Value>> values_;
+  std::unordered_map<kernels::TensorId, kernels::Value> values_;
   Stage stage_;
 };
 

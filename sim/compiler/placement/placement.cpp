@@ -1,12 +1,39 @@
 #include "sim/compiler/placement/placement.hpp"
 
+#include "base/suggest.hpp"
+#include "sim/compiler/placement/explanation.hpp"
+#include "sim/compiler/placement/forms.hpp"
 #include "sim/compiler/placement/on_tiles.hpp"
+#include "sim/compiler/placement/with_main_memory.hpp"
 
 namespace tilesim::sim {
 
+using kernels::Placement;
+
+Placement placement_of(const kernels::PlanOptions& plan, const tiles::Target& target) {
+  const auto placement = plan.placement.value_or(
+      static_cast<Placement>(choose("placement", target.default_placement, {"tcm", "main", "auto"})));
+  if (target.main.size > 0 && target.main.bandwidth > 0) return placement;
+  if (placement == Placement::Main) refuse("plan.placement is main, but {} has no main memory", target.name);
+  return Placement::Tcm;
+}
+
 Stage place_and_lower(const PlacementJob& job) {
+  const Placement placement = placement_of(job.plan, job.target);
+  const TaskGraph graph = find_tasks(job);
   Fronts fronts(job);
-  return place_on_tiles(job, fronts);
+  const Problem problem{job, graph, fronts,
+                        job.target.tcm.size - job.target.tcm.reserved - job.target.tiles.code.stack_bytes};
+  Placed placed;
+  if (placement == Placement::Tcm) {
+    Prober prober(problem);
+    placed.schedule.forms = choose_forms(problem, prober);
+    placed.stage = place_on_tiles(problem, placed.schedule.forms);
+  } else {
+    placed = place_with_main_memory(problem, placement);
+  }
+  placed.stage.decisions = explain(problem, placement, placed.schedule, placed.stage.loaded);
+  return std::move(placed.stage);
 }
 
 }  // namespace tilesim::sim

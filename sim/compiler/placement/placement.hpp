@@ -13,6 +13,9 @@ struct PlacementJob {
   std::function<void(const std::string& task, double done)> progress;
 };
 
+/// The plan's, or else the architecture's. A chip without main memory keeps everything on its tiles.
+kernels::Placement placement_of(const kernels::PlanOptions& plan, const tiles::Target& target);
+
 /// The central pass. It alone chooses each op's variant and each tensor's memory and layout, for the fewest
 /// cycles that fit. If nothing fits, the result is the program that comes closest.
 Stage place_and_lower(const PlacementJob& job);

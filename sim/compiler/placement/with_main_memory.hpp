@@ -1,0 +1,20 @@
+#pragma once
+
+#include "sim/compiler/placement/probe.hpp"
+
+namespace tilesim::sim {
+
+/// A schedule, carried out.
+struct Placed {
+  Schedule schedule;
+  Stage stage;
+  double cycles = 0;  ///< Expected; infinite if it does not fit.
+};
+
+/// The best strips and overlap for these forms and this residency.
+Placed place_as(const Problem& problem, Prober& prober, std::vector<int> forms, Residency residency);
+
+/// Searches for the residency too, unless `placement` is Main.
+Placed place_with_main_memory(Problem problem, kernels::Placement placement);
+
+}  // namespace tilesim::sim
