@@ -102,18 +102,19 @@ Value produce_in(ProgramBuilder& builder, const Value& result, Layout layout) {
   return builder.value_of(stored);
 }
 
-Value fill_tcm(ProgramBuilder& builder, const Value& value, const std::string& name) {
+Value fill_tcm(ProgramBuilder& builder, const Value& value, std::string name) {
   const Layout layout = layout_of(builder, value);
   const bool is_weight = !value.pieces().empty() && builder.variable(value.pieces()[0].variable).persistent;
   const VariableId copy = builder.copy(value, image_mapping(builder, value.type(), layout),
                                        is_weight ? Category::ExchangeBuffers : Category::Activations);
-  builder.program().variables[copy].name = name;
+  builder.program().variables[copy].name = std::move(name);
   builder.program().variables[copy].layout = layout;
   return builder.value_of(copy);
 }
 
-Value spill(ProgramBuilder& builder, const Value& value, const std::string& name) {
-  const VariableId copy = builder.add_in_main_memory(name, value.type(), Category::Activations);
+Value spill(ProgramBuilder& builder, const Value& value, std::string name) {
+  const VariableId copy = builder.add_in_main_memory("", value.type(), Category::Activations);
+  builder.program().variables[copy].name = std::move(name);
   builder.program().variables[copy].layout = layout_of(builder, value);
   builder.write(value, copy, Dims::filled(value.shape().size(), 0));
   return builder.value_of(copy);

@@ -19,8 +19,8 @@ Value convert(ProgramBuilder& builder, const Value& value, memory::Layout layout
 Value produce_in(ProgramBuilder& builder, const Value& result, memory::Layout layout);
 
 /// A whole copy in the other memory, in the same layout.
-Value fill_tcm(ProgramBuilder& builder, const Value& value, const std::string& name);
-Value spill(ProgramBuilder& builder, const Value& value, const std::string& name);
+Value fill_tcm(ProgramBuilder& builder, const Value& value, std::string name);
+Value spill(ProgramBuilder& builder, const Value& value, std::string name);
 
 /// An op whose output is a dense copy of its input, and can be cut into strips.
 OpPtr dense_copy();

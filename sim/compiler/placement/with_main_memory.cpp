@@ -44,7 +44,9 @@ void overlap_within_tcm(const PlacementJob& job, tiles::LoadedProgram& loaded) {
 Placed place(const Problem& problem, Prober& prober, std::vector<int> forms, Residency residency,
              bool chains) {
   const PlacementJob& job = problem.job;
-  Placed placed{{std::move(forms), std::move(residency)}, {}, kDoesNotFit};
+  Placed placed;
+  placed.schedule = {std::move(forms), std::move(residency)};
+  placed.cycles = kDoesNotFit;
   placed.schedule.groups =
       choose_groups(problem, prober, placed.schedule.forms, placed.schedule.residency, chains);
   placed.stage = lower_schedule(problem, placed.schedule);
