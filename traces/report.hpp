@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -157,6 +158,11 @@ struct Report {
   std::map<std::string, std::string> values;
   std::map<std::string, std::string> gradients;
   std::vector<std::string> notes;
+
+  /// From `train`: each step's loss before its update, and the share of the test data that is classed
+  /// rightly.
+  std::vector<double> losses;
+  std::optional<double> accuracy;
 
   /// Keeps trace.json within what a browser opens.
   static constexpr std::size_t kMostEvents = 200'000;

@@ -65,30 +65,33 @@ Json memory_object(const Report& report) {
 Json report_object(const Report& report) {
   Json layers = Json::array();
   for (const LayerReport& layer : report.layers) layers.push_back(layer_object(layer));
-  return {{"format", 1},
-          {"model", report.model},
-          {"arch", report.arch},
-          {"settings", report.settings},
-          {"chips", report.chips},
-          {"tiles_per_chip", report.tiles_per_chip},
-          {"clock_hertz", report.clock_hertz},
-          {"cycles", tally_object(report.cycles, kActivityNames, {{"total", report.cycles.total()}})},
-          {"seconds", report.seconds()},
-          {"samples", report.samples},
-          {"samples_per_second", samples_per_second(report)},
-          {"flops", report.flops},
-          {"peak_flops_per_second", report.peak_flops_per_second},
-          {"share_of_peak", share_of_peak(report)},
-          {"parameters", report.parameters},
-          {"memory", memory_object(report)},
-          {"traffic",
-           {{"exchange_bytes", report.traffic.exchange_bytes},
-            {"main_bytes", report.traffic.main_bytes},
-            {"link_bytes", report.traffic.link_bytes}}},
-          {"values", report.values},
-          {"gradients", report.gradients},
-          {"notes", report.notes},
-          {"layers", std::move(layers)}};
+  Json object{{"format", 1},
+              {"model", report.model},
+              {"arch", report.arch},
+              {"settings", report.settings},
+              {"chips", report.chips},
+              {"tiles_per_chip", report.tiles_per_chip},
+              {"clock_hertz", report.clock_hertz},
+              {"cycles", tally_object(report.cycles, kActivityNames, {{"total", report.cycles.total()}})},
+              {"seconds", report.seconds()},
+              {"samples", report.samples},
+              {"samples_per_second", samples_per_second(report)},
+              {"flops", report.flops},
+              {"peak_flops_per_second", report.peak_flops_per_second},
+              {"share_of_peak", share_of_peak(report)},
+              {"parameters", report.parameters},
+              {"memory", memory_object(report)},
+              {"traffic",
+               {{"exchange_bytes", report.traffic.exchange_bytes},
+                {"main_bytes", report.traffic.main_bytes},
+                {"link_bytes", report.traffic.link_bytes}}},
+              {"values", report.values},
+              {"gradients", report.gradients},
+              {"notes", report.notes},
+              {"layers", std::move(layers)}};
+  if (!report.losses.empty()) object["losses"] = report.losses;
+  if (report.accuracy) object["accuracy"] = *report.accuracy;
+  return object;
 }
 
 std::string report_json(const Report& report) { return json_text(report_object(report)); }

@@ -121,6 +121,12 @@ Tensor softmax_cross_entropy(Tensor logits, Tensor labels) {
   return reduce(Reduction::Mean, rows, Dims::iota(rows.rank()));
 }
 
+Tensor logits_of(Graph& graph, const Node& node) {
+  const std::string op = node.op->name();
+  const bool takes_logits = op == "softmax_cross_entropy" || op == "softmax" || op == "log_softmax";
+  return takes_logits ? graph.tensor(node.inputs[0]) : Tensor{};
+}
+
 Tensor one_hot(Tensor ids, Index depth, DType dtype, Index axis, double on, double off) {
   if (ids.dtype() != DType::Int32) refuse("one_hot takes int32 ids, not {}", to_string(ids.type()));
   const int position = normalize_axis(axis, ids.rank() + 1);

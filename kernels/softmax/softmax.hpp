@@ -13,6 +13,9 @@ Tensor softmax_cross_entropy_rows(Tensor logits, Tensor labels);
 /// The mean of those.
 Tensor softmax_cross_entropy(Tensor logits, Tensor labels);
 
+/// What a softmax or a cross-entropy takes as its logits; none for any other node.
+Tensor logits_of(Graph& graph, const Node& node);
+
 /// Adds an axis of `depth` elements. An id outside [0, depth) gives `off` everywhere.
 Tensor one_hot(Tensor ids, Index depth, DType dtype, Index axis = -1, double on = 1, double off = 0);
 

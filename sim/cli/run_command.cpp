@@ -51,6 +51,7 @@ int run_model(const Arguments& arguments, const Console& console) {
   JobResult result = run_job(std::move(job));
   bar.clear();
   if (!vcd_path.empty()) folder.add("trace.vcd", undated_vcd(vcd_path + ".vcd"));
+  keep_saved_weights(arguments, folder);
   return deliver(std::move(result), folder, arguments, console);
 }
 

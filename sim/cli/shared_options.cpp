@@ -1,10 +1,12 @@
 #include "sim/cli/shared_options.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/text.hpp"
 #include "base/words.hpp"
 #include "sim/frontends/npy.hpp"
+#include "sim/train/saved_weights.hpp"
 #include "traces/writers.hpp"
 
 namespace tilesim::sim {
@@ -55,6 +57,7 @@ Options model_options() {
 Options tensor_options() {
   return {{"feed", "NAME=FILE.npy", "an input's or a weight's value", true},
           {"fetch", "NAME", "write this tensor", true},
+          {"weights", "DIR", "start from the weights that `train` saved"},
           {"loss", "NAME", "the scalar to differentiate"},
           {"seed", "N", "for initial weights, inputs that are not fed, and dropout; default 0"}};
 }
@@ -76,9 +79,16 @@ JobSpec read_job_spec(const Arguments& arguments) {
   }
   spec.request.fetches = without_repeats(arguments.all("fetch"));
   spec.request.gradients = without_repeats(arguments.all("grad"));
+  spec.weights_folder = arguments.text("weights");
   spec.request.loss = arguments.text("loss");
   spec.session.seed = arguments.integer("seed", 0, 0);
   return spec;
+}
+
+void keep_saved_weights(const Arguments& arguments, traces::OutputFolder& folder) {
+  if (arguments.has("weights") &&
+      std::filesystem::equivalent(arguments.text("weights"), output_path(arguments)))
+    save_weights(read_saved_weights(arguments.text("weights")), folder);
 }
 
 int deliver(JobResult result, traces::OutputFolder& folder, const Arguments& arguments,

@@ -11,7 +11,7 @@ namespace tilesim::sim {
 Options machine_options();
 /// --shape and --const.
 Options model_options();
-/// --feed, --fetch, --loss and --seed.
+/// --feed, --fetch, --weights, --loss and --seed.
 Options tensor_options();
 /// --json.
 Options json_options();
@@ -23,6 +23,9 @@ JobSpec read_job_spec(const Arguments& arguments);
 
 /// The value of --out.
 std::string output_path(const Arguments& arguments);
+
+/// A new result replaces the folder's earlier one, but not the weights that it started from.
+void keep_saved_weights(const Arguments& arguments, traces::OutputFolder& folder);
 
 /// Writes the tensors and the report's files, and prints the notes and the summary or the JSON. Returns the
 /// exit status.

@@ -72,6 +72,7 @@ Dims fix_input_shape(const std::string& name, const Dims& declared, const LoadOp
   Dims shape = declared;
   if (options.shapes.contains(name)) narrow_shape(shape, options.shapes.at(name), "--shape");
   if (options.constants.contains(name)) narrow_shape(shape, options.constants.at(name).shape, "--const");
+  if (options.open_batch > 0 && !shape.empty() && shape[0] == kOpenDimension) shape[0] = options.open_batch;
   if (options.feed_shapes.contains(name) && shape.contains(kOpenDimension)) {
     const Dims& fed = options.feed_shapes.at(name);
     narrow_shape(shape, replicas > 1 && !fed.empty() ? fed.erased(0) : fed, "--feed");

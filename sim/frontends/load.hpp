@@ -21,6 +21,9 @@ struct LoadOptions {
   std::string loss;
   /// Count unknown ops in Model::unsupported_ops, and leave out what depends on them, rather than refuse.
   bool list_unsupported = false;
+  std::optional<Index> batch;  ///< --batch, which sets a model's parameter `batch`.
+  Index open_batch = 0;        ///< If not 0, what an input's first dimension becomes if it is open.
+  bool inference = false;      ///< Leave out the file's `training`.
 };
 
 /// Reads a bundled model or a file with the front end that its name calls for.

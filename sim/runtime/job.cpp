@@ -1,9 +1,9 @@
 #include "sim/runtime/job.hpp"
 
-#include <algorithm>
-
 #include "sim/frontends/load.hpp"
 #include "sim/frontends/npy.hpp"
+#include "sim/frontends/plan_keys.hpp"
+#include "sim/train/saved_weights.hpp"
 
 namespace tilesim::sim {
 namespace {
@@ -34,31 +34,38 @@ Job load_job(const JobSpec& spec) {
                       .constants = read_tensors(spec.constant_files),
                       .fetches = spec.request.fetches,
                       .loss = spec.request.loss,
-                      .list_unsupported = spec.list_unsupported};
+                      .list_unsupported = spec.list_unsupported,
+                      .batch = spec.batch,
+                      .open_batch = spec.open_batch,
+                      .inference = spec.inference};
+  const int replicas = read_plan(spec.settings, nullptr).replicas;
+  for (const auto& [name, shape] : spec.data_shapes)
+    options.feed_shapes[name] = replicas > 1 ? shape.inserted(0, replicas) : shape;
   for (const auto& [name, tensor] : job.feeds) {
     if (options.constants.contains(name)) refuse("'{}' is given by both --feed and --const", name);
     options.feed_shapes[name] = tensor.shape;
   }
   job.model = load_model(spec.model, options);
+  if (spec.inference) job.model.training.reset();
+  if (!spec.weights_folder.empty()) {
+    at_place("--weights", [&] { start_from(read_saved_weights(spec.weights_folder), job.model); });
+  }
   return job;
 }
 
-JobResult run_job(Job job) {
-  const std::string name = job.model.name;
-  const std::vector<std::string> model_notes = job.model.notes;
-  Session session(std::move(job.model), job.target, job.request, job.session);
-  JobResult result{.tensors = session.step(job.feeds)};
-  traces::Report& report = result.report = session.report();
-  report.model = name;
-  report.arch = job.target.name;
+traces::Report finished_report(const Session& session, const Job& job) {
+  traces::Report report = session.report();
   report.settings = job.settings;
-  for (const std::string& note : model_notes) {
-    if (std::ranges::find(report.notes, note) == report.notes.end()) report.notes.push_back(note);
-  }
   if (!report.timeline_is_whole) {
     report.notes.push_back(fmt::format("trace.json holds only the first {} events", report.timeline.size()));
   }
-  return result;
+  return report;
+}
+
+JobResult run_job(Job job) {
+  Session session(std::move(job.model), job.target, job.request, job.session);
+  StepResult tensors = session.step(job.feeds);
+  return {finished_report(session, job), std::move(tensors)};
 }
 
 }  // namespace tilesim::sim

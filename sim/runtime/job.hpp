@@ -20,6 +20,12 @@ struct JobSpec {
   Request request;
   SessionOptions session;  ///< Feeds, fetches and gradients turn `values` on.
   bool list_unsupported = false;
+  std::string weights_folder;  ///< What `train` saved; empty for none.
+  // For `train`, as in LoadOptions.
+  std::optional<Index> batch;
+  Index open_batch = 0;
+  bool inference = false;
+  std::map<std::string, Dims> data_shapes;  ///< Of one batch.
 };
 
 /// A JobSpec with its files read. Change any part before running it.
@@ -38,6 +44,9 @@ struct JobResult {
 };
 
 Job load_job(const JobSpec& spec);
+
+/// The report of the session's last step, with what only the job knows.
+traces::Report finished_report(const Session& session, const Job& job);
 
 /// Compiles the model and simulates one step.
 JobResult run_job(Job job);

@@ -193,7 +193,10 @@ Model load_yaml_model(const std::string& path, const LoadOptions& options) {
   Scope scope;
   std::vector<Field> given = settings_of(options.settings, "model");
   for (Field& value : given) value = scope.evaluate(value);
-  scope.define_parameters(section_of(document, "params"), given, path + ": the model");
+  const Field parameters = section_of(document, "params");
+  if (options.batch && parameters.find("batch") != nullptr && !options.settings.contains("model.batch"))
+    given.push_back({Field::Kind::Text, "batch", std::to_string(*options.batch), {}, "--batch"});
+  scope.define_parameters(parameters, given, path + ": the model");
   const auto evaluated = [&](const std::string& key) { return scope.evaluate(section_of(document, key)); };
 
   Model model;
@@ -201,7 +204,7 @@ Model load_yaml_model(const std::string& path, const LoadOptions& options) {
   const Field plan = evaluated("plan");
   const Field training = evaluated("training");
   model.plan = read_plan(options.settings, &plan);
-  model.training = read_training(options.settings, options.loss, &training);
+  if (!options.inference) model.training = read_training(options.settings, options.loss, &training);
   Field loss{.key = "loss", .place = training.place};
   if (model.training) {
     loss.kind = Field::Kind::Text;
