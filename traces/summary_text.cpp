@@ -49,6 +49,14 @@ std::string overview(const Report& report) {
       "ll");
 }
 
+std::string training_lines(const Report& report) {
+  if (report.losses.empty()) return {};
+  std::vector<TextRow> rows{{"loss", fmt::format("{:.4g} at step 1, {:.4g} at step {}", report.losses.front(),
+                                                 report.losses.back(), report.losses.size())}};
+  if (report.accuracy) rows.push_back({"accuracy", percent(*report.accuracy) + " of the test data"});
+  return "\n" + text_table(rows, "ll");
+}
+
 std::string slowest_table(const Report& report) {
   std::vector<TextRow> rows{{"slowest layers", "op", "cycles", "share", "compute"}};
   for (const LayerReport* layer : slowest_layers(report, kRowsShown)) {
@@ -127,7 +135,7 @@ std::string summary_text(const Report& report) {
   return fmt::format("{} on {}: {} x {} tiles at {}\n\n{}\n{}  fullest: {}\n{}", report.model, report.arch,
                      report.chips, grouped(report.tiles_per_chip), scaled(report.clock_hertz, "Hz"),
                      overview(report), slowest_table(report), peak_place(report),
-                     category_table(fullest_tile(report)));
+                     category_table(fullest_tile(report)) + training_lines(report));
 }
 
 std::string overflow_text(const Report& report) {
