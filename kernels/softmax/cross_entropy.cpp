@@ -1,6 +1,7 @@
 #include "kernels/core/layer.hpp"
 #include "kernels/gather/gather.hpp"
 #include "kernels/reduce/reduce.hpp"
+#include "kernels/softmax/sliced_cross_entropy.hpp"
 #include "kernels/softmax/softmax.hpp"
 #include "kernels/views/views.hpp"
 
@@ -76,10 +77,15 @@ const RegisterLayer kCrossEntropyLayer({
     .summary = "The loss of logits against labels: probabilities, or one int32 class for each row.",
     .least_inputs = 2,
     .most_inputs = 2,
-    .parameters = {{"reduction", "mean", "mean, sum, or rows for one loss each"}},
+    .parameters = {{"reduction", "mean", "mean, sum, or rows for one loss each"},
+                   {"slices", "1",
+                    "run the dense layer that gives the logits, and the loss, in so many slices of rows"}},
     .build = [](const LayerCall& layer) -> Tensors {
       const int form = layer.has("reduction") ? layer.choice("reduction", {"mean", "sum", "rows"}) : 2;
-      const Tensor rows = softmax_cross_entropy_rows(layer.input(0), layer.input(1));
+      const Tensor rows =
+          layer.positive("slices") > 1
+              ? sliced_cross_entropy_rows(layer.input(0), layer.input(1), layer.positive("slices"))
+              : softmax_cross_entropy_rows(layer.input(0), layer.input(1));
       if (form == 2) return {rows};
       return {reduce(form == 0 ? Reduction::Mean : Reduction::Sum, rows, Dims::iota(rows.rank()))};
     },
@@ -121,10 +127,16 @@ Tensor softmax_cross_entropy(Tensor logits, Tensor labels) {
   return reduce(Reduction::Mean, rows, Dims::iota(rows.rank()));
 }
 
+Tensor softmax_cross_entropy_gradient(Tensor logits, Tensor labels, Tensor d_rows) {
+  const auto op = std::make_shared<CrossEntropy>();
+  const Tensors outputs = logits.graph->add(op, {logits, labels});
+  return op->gradient({{logits, labels}, outputs, {reshape(d_rows, outputs[0].shape())}, {true, false}})[0];
+}
+
 Tensor logits_of(Graph& graph, const Node& node) {
   const std::string op = node.op->name();
   const bool takes_logits = op == "softmax_cross_entropy" || op == "softmax" || op == "log_softmax";
-  return takes_logits ? graph.tensor(node.inputs[0]) : Tensor{};
+  return takes_logits ? graph.tensor(node.inputs[0]) : logits_of_sliced(graph, node);
 }
 
 Tensor one_hot(Tensor ids, Index depth, DType dtype, Index axis, double on, double off) {

@@ -13,6 +13,9 @@ Tensor softmax_cross_entropy_rows(Tensor logits, Tensor labels);
 /// The mean of those.
 Tensor softmax_cross_entropy(Tensor logits, Tensor labels);
 
+/// The gradient of the logits, from that of the rows' losses.
+Tensor softmax_cross_entropy_gradient(Tensor logits, Tensor labels, Tensor d_rows);
+
 /// What a softmax or a cross-entropy takes as its logits; none for any other node.
 Tensor logits_of(Graph& graph, const Node& node);
 
