@@ -30,6 +30,7 @@ class Reshape : public ViewOp {
 class Transpose : public ViewOp {
  public:
   explicit Transpose(const Dims& order) : order_(order) {}
+  const Dims& order() const { return order_; }
   std::string name() const override { return "transpose"; }
   Types infer(const Types& inputs) const override {
     return {{inputs[0].dtype, inputs[0].shape.picked(order_)}};
@@ -218,6 +219,11 @@ Tensor transpose(Tensor x, const Dims& order) {
     refuse("{} is no order of the axes of {}", to_string(order), to_string(x.shape()));
   }
   return order == identity ? x : emit<Transpose>({x}, order);
+}
+
+const Dims* transpose_order(const Op& op) {
+  const auto* found = dynamic_cast<const Transpose*>(&op);
+  return found != nullptr ? &found->order() : nullptr;
 }
 
 Tensor slice(Tensor x, Index axis, Index start, Index count, Index step) {

@@ -9,6 +9,8 @@ namespace tilesim::kernels {
 Tensor reshape(Tensor x, Dims shape);
 /// Axis i of the result is axis order[i] of x.
 Tensor transpose(Tensor x, const Dims& order);
+/// The order of a node that transpose() added; null for any other op.
+const Dims* transpose_order(const Op& op);
 /// `count` elements of one axis, from `start`, `step` apart; the step may be negative.
 Tensor slice(Tensor x, Index axis, Index start, Index count, Index step = 1);
 Tensor slice(Tensor x, const Box& box);

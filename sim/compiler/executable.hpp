@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/core/rewrite.hpp"
 #include "sim/compiler/request.hpp"
 #include "sim/compiler/summary.hpp"
 #include "tiles/loaded_program.hpp"
@@ -33,6 +34,7 @@ struct Executable {
   GraphSummary summary;  ///< Of the graph with its backward pass, before anything was fused or decomposed.
   std::vector<SentTensor> sent;
   std::vector<Stage> stages;
+  kernels::RewriteLog rewritten;
 
   bool fits() const {
     return std::ranges::all_of(stages,

@@ -7,6 +7,10 @@
 
 #include "kernels/core/graph.hpp"
 
+namespace tilesim::kernels {
+struct Rule;
+}
+
 namespace tilesim::sim {
 
 enum class Optimizer { Sgd, Momentum, Adam };
@@ -34,6 +38,7 @@ struct Model {
   /// Op type to the number of its uses. A model with any can be inspected, but not run.
   std::map<std::string, int> unsupported_ops;
   std::vector<std::string> notes;
+  std::vector<const kernels::Rule*> package_rules;  ///< Of the op packages that it was loaded with.
 };
 
 }  // namespace tilesim::sim

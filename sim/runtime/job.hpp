@@ -20,7 +20,8 @@ struct JobSpec {
   Request request;
   SessionOptions session;  ///< Feeds, fetches and gradients turn `values` on.
   bool list_unsupported = false;
-  std::string weights_folder;  ///< What `train` saved; empty for none.
+  std::vector<std::string> op_packages;  ///< Paths of shared libraries.
+  std::string weights_folder;            ///< What `train` saved; empty for none.
   // For `train`, as in LoadOptions.
   std::optional<Index> batch;
   Index open_batch = 0;

@@ -6,6 +6,7 @@
 #include "sim/runtime/host_data.hpp"
 #include "sim/runtime/initial_values.hpp"
 #include "sim/runtime/machine.hpp"
+#include "sim/runtime/precomputed.hpp"
 #include "sim/runtime/reporter.hpp"
 
 namespace tilesim::sim {
@@ -47,6 +48,7 @@ struct Session::Parts {
 
   /// Writes the fed weights and, the first time, all others.
   void load_weights(std::map<kernels::TensorId, memory::HostTensor> fed) {
+    precomputed.add_to(fed);
     for (const auto& [id, variable] : executable.stages.front().residents) {
       if (auto value = fed.extract(id)) {
         machine->write(variable, std::move(value.mapped()));
@@ -63,6 +65,7 @@ struct Session::Parts {
   Reporter reporter;
   HostData host;
   std::optional<Machine> machine;
+  PrecomputedWeights precomputed{executable, options.seed};
   bool weights_loaded = false;
   std::map<kernels::TensorId, memory::HostTensor> off_device;  ///< Fed weights that the program does not use.
 };
@@ -97,6 +100,7 @@ std::vector<std::string> Session::weight_names() const {
   const kernels::Graph& graph = parts_->executable.model.graph;
   std::vector<std::string> names;
   for (kernels::TensorId id = 0; id < graph.tensor_count(); ++id) {
+    if (parts_->executable.rewritten.precomputed.weights.contains(id)) continue;
     if (graph.info(id).role == kernels::Role::Weight) names.push_back(graph.info(id).name);
   }
   return names;

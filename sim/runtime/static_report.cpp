@@ -133,6 +133,7 @@ traces::Report describe(const Executable& executable, const std::vector<int>& tr
                    .main_capacity_bytes = target.main.size};
 
   describe_layers(executable, report);
+  report.decisions.rewrites = executable.rewritten.rewrites;
   for (int stage = 0; stage < std::ssize(executable.stages); ++stage) {
     describe_memory(executable.stages[stage], stage, static_cast<int>(report.steps.size()), report);
     describe_steps(executable.stages[stage], stage, report);

@@ -1,0 +1,117 @@
+// Element-wise work on a product's result is done as its sums are stored: a bias, a batch norm's scale and
+// shift, an activation, a residual.
+#include "kernels/core/rule.hpp"
+#include "kernels/elementwise/elementwise.hpp"
+#include "kernels/elementwise/formulas.hpp"
+#include "kernels/product/product_op.hpp"
+#include "kernels/views/views.hpp"
+
+namespace tilesim::kernels {
+namespace {
+
+// What one epilogue may hold. Assumed: more would not stay in a vector unit's registers.
+constexpr std::size_t kMostEpilogueOperands = 6;
+constexpr Index kMostEpilogueOperations = 32;
+
+bool is_product(const Op& op) { return dynamic_cast<const ProductOp*>(&op) != nullptr; }
+
+bool is_one_formula(const Op& op) { return map_results(op) != nullptr && map_results(op)->size() == 1; }
+
+/// The tensor that the map reads the product as.
+TensorId product_as_read(const Match& match) {
+  const std::vector<Node> views = match.views_of("product");
+  return views.empty() ? match["product"].id : views.front().outputs[0];
+}
+
+/// Whether an operand that broadcasts to the map's shape has one element for each of the product's columns.
+bool runs_along_columns(const Match& match, Tensor operand) {
+  const Graph& graph = match.graph();
+  const Index length = operand.shape().product();
+  const Index* along = std::find(operand.shape().begin(), operand.shape().end(), length);
+  if (along == operand.shape().end() || length != match["product"].shape().back()) return false;
+  // The axis, counted from the end, is followed back through the views.
+  Index from_end = operand.shape().end() - along;
+  for (const Node& view : match.views_of("product")) {
+    const Dims& before = graph.info(view.inputs[0]).type.shape;
+    const Dims& after = graph.info(view.outputs[0]).type.shape;
+    const int axis = static_cast<int>(after.size() - from_end);
+    if (const Dims* order = transpose_order(*view.op)) {
+      from_end = before.size() - (*order)[axis];
+      continue;
+    }
+    int same = 0;
+    while (same < before.size() &&
+           (before[same] != length || before.strides()[same] != after.strides()[axis]))
+      ++same;
+    if (same == before.size()) return false;
+    from_end = before.size() - same;
+  }
+  return from_end == 1;
+}
+
+/// A tensor of the map's shape, indexed as the product is.
+Tensor undo_views(const Match& match, Tensor operand) {
+  operand = reshape(operand, match.graph().info(product_as_read(match)).type.shape);
+  for (const Node& view : match.views_of("product")) {
+    const Dims* order = transpose_order(*view.op);
+    operand = order != nullptr ? transpose(operand, inverse_permutation(*order))
+                               : reshape(operand, match.graph().info(view.inputs[0]).type.shape);
+  }
+  return operand;
+}
+
+Expr epilogue_of(const Node& product) {
+  return static_cast<const ProductOp&>(*product.op).epilogue().value_or(Expr::operand(0));
+}
+
+bool fits_in_epilogue(const Match& match) {
+  Graph& graph = match.graph();
+  const Node product = match.producer(match["product"]);
+  const Tensor read = graph.tensor(product_as_read(match));
+  if (graph.info(match.root().outputs[0]).type != read.type() || read.shape().product() == 0) return false;
+  const Expr& formula = map_results(*match.root().op)->front().formula;
+  if (product.inputs.size() + match.root().inputs.size() - 3 > kMostEpilogueOperands ||
+      Formulas({epilogue_of(product)}).operations() + Formulas({formula}).operations() >
+          kMostEpilogueOperations) {
+    return false;
+  }
+  return std::ranges::all_of(graph.tensors(match.root().inputs), [&](Tensor operand) {
+    const Index elements = operand.shape().product();
+    return is_float(operand.dtype()) &&
+           (elements == 1 || elements == read.shape().product() || runs_along_columns(match, operand));
+  });
+}
+
+Tensors fuse_into_product(const Match& match) {
+  Graph& graph = match.graph();
+  const Node product = match.producer(match["product"]);
+  graph.origin = product.origin;
+  Tensors inputs = graph.tensors(product.inputs);
+  std::vector<Expr> arguments;
+  for (const Tensor operand : graph.tensors(match.root().inputs)) {
+    const Index elements = operand.shape().product();
+    if (operand.id == product_as_read(match)) {
+      arguments.push_back(epilogue_of(product));
+    } else if (elements == 1 && operand.info().role == Role::Constant) {
+      arguments.emplace_back(operand.info().value->doubles().front());
+    } else {
+      const bool whole = elements == match["product"].shape().product();
+      inputs.push_back(whole ? undo_views(match, operand) : reshape(operand, {elements}));
+      arguments.push_back(Expr::operand(static_cast<int>(inputs.size()) - 2));
+    }
+  }
+  const Expr formula = substitute(map_results(*match.root().op)->front().formula, arguments);
+  Tensors result = graph.add(static_cast<const ProductOp&>(*product.op).with_epilogue(formula), inputs);
+  const std::vector<Node> views = match.views_of("product");
+  for (auto view = views.rbegin(); view != views.rend(); ++view) result = graph.add(view->op, result);
+  return result;
+}
+
+DEF_OPT(fuse_into_product, Fuse, kMiddle,
+        Pattern(is_one_formula,
+                {Pattern(is_product, {}, Pattern::Operands::Unchecked).as("product").behind_views()},
+                Pattern::Operands::AnyOne),
+        fits_in_epilogue, fuse_into_product);
+
+}  // namespace
+}  // namespace tilesim::kernels

@@ -1,0 +1,66 @@
+#include "sim/runtime/precomputed.hpp"
+
+#include "sim/runtime/initial_values.hpp"
+#include "sim/runtime/session.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+/// One tile with room for everything. Its time counts for nothing.
+tiles::Target scratch_machine() {
+  tiles::Target target;
+  target.tcm.size = kGiB;
+  return target;
+}
+
+TensorValues evaluate_precomputed(const kernels::Precomputed& precomputed, const TensorValues& sources) {
+  Model model;
+  NamedTensors feeds;
+  std::map<kernels::TensorId, kernels::Tensor> copies;
+  for (const auto& [id, value] : sources) {
+    copies[id] = model.graph.input(std::to_string(id), value.type());
+    feeds[std::to_string(id)] = value;
+  }
+  for (const kernels::Node& node : precomputed.nodes) {
+    kernels::Tensors inputs;
+    for (const kernels::TensorId id : node.inputs) inputs.push_back(copies.at(id));
+    const kernels::Tensors outputs = model.graph.add(node.op, inputs);
+    for (std::size_t i = 0; i < outputs.size(); ++i) copies[node.outputs[i]] = outputs[i];
+  }
+  Request request;
+  for (const auto& [weight, result] : precomputed.weights) {
+    request.fetches.push_back(std::to_string(weight));
+    model.graph.name(copies.at(result), request.fetches.back());
+  }
+  NamedTensors results =
+      Session(std::move(model), scratch_machine(), request, {.values = true}).step(feeds).values;
+  TensorValues weights;
+  for (const auto& entry : precomputed.weights)
+    weights[entry.first] = results.at(std::to_string(entry.first));
+  return weights;
+}
+
+}  // namespace
+
+PrecomputedWeights::PrecomputedWeights(const Executable& executable, std::uint64_t seed)
+    : executable_(executable), seed_(seed) {}
+
+void PrecomputedWeights::add_to(TensorValues& written) {
+  const kernels::Precomputed& precomputed = executable_.rewritten.precomputed;
+  for (const kernels::Node& node : precomputed.nodes) {
+    for (const kernels::TensorId id : node.inputs) {
+      const kernels::TensorInfo& source = executable_.model.graph.info(id);
+      if (written.contains(id)) {
+        sources_[id] = written.at(id);
+        is_current_ = false;
+      } else if (source.role != kernels::Role::Result && !sources_.contains(id)) {
+        sources_[id] = initial_value(source, seed_);
+      }
+    }
+  }
+  if (precomputed.nodes.empty() || is_current_) return;
+  written.merge(evaluate_precomputed(precomputed, sources_));
+  is_current_ = true;
+}
+
+}  // namespace tilesim::sim
