@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "traces/decisions_json.hpp"
 #include "traces/figures.hpp"
 #include "traces/writers.hpp"
 
@@ -88,7 +89,8 @@ Json report_object(const Report& report) {
               {"values", report.values},
               {"gradients", report.gradients},
               {"notes", report.notes},
-              {"layers", std::move(layers)}};
+              {"layers", std::move(layers)},
+              {"decisions", decisions_object(report)}};
   if (!report.losses.empty()) object["losses"] = report.losses;
   if (report.accuracy) object["accuracy"] = *report.accuracy;
   return object;

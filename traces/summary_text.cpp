@@ -141,6 +141,11 @@ std::string summary_text(const Report& report) {
 std::string overflow_text(const Report& report) {
   const MemoryReport& memory = report.memory;
   std::string text = fmt::format("{} does not fit on {}\n", report.model, report.arch);
+  if (const std::vector<std::string>& obstacles = report.decisions.obstacles; !obstacles.empty()) {
+    text += fmt::format("  {}\n", obstacles.front());
+    if (obstacles.size() > 1)
+      text += fmt::format("  {} more ops cannot be placed; report.json lists them\n", obstacles.size() - 1);
+  }
   if (memory.peak_tile_bytes > memory.tile_capacity_bytes) {
     text += fmt::format(
         "  {} needs {} bytes of TCM, and has {}\n{}  try:\n{}", peak_place(report),

@@ -3,6 +3,7 @@
 #include "kernels/elementwise/alignment.hpp"
 #include "kernels/elementwise/formulas.hpp"
 #include "kernels/reduce/codelet.hpp"
+#include "kernels/reduce/turns.hpp"
 #include "kernels/views/views.hpp"
 
 namespace tilesim::kernels {
@@ -33,7 +34,14 @@ class FusedReduce : public Op {
     return Strip{nullptr, broadcast_boxes(inputs, read)};
   }
 
+  std::string plan_key() const override { return "reduce" + to_string(fused_.axes); }
+
+  std::vector<Variant> variants(const Planning& planning) const override {
+    return plan_turns(planning, fused_.axes);
+  }
+
   Values lower(const Lowering& lowering) const override {
+    if (lowering.variant != nullptr && lowering.variant->plan) return lower_in_turns(lowering, name_, fused_);
     return lower_reduce(lowering.builder, name_, lowering.inputs, fused_);
   }
 

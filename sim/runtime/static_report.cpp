@@ -48,6 +48,10 @@ void describe_steps(const Stage& stage, int stage_number, traces::Report& report
     report.layers[step.layer].exchange_bytes += price.exchange_bytes * runs[index];
     report.layers[step.layer].main_bytes += price.main_bytes * runs[index];
   }
+  const auto append = [](auto& all, const auto& more) { all.insert(all.end(), more.begin(), more.end()); };
+  append(report.decisions.placements, stage.decisions.placements);
+  append(report.decisions.moves, stage.decisions.moves);
+  append(report.decisions.obstacles, stage.decisions.obstacles);
   for (const auto& [layer, plan] : stage.layer_plans) {
     if (layer >= 0) report.layers[layer].plan = plan;
   }

@@ -75,7 +75,8 @@ kernels::Values GraphLowering::lower(const kernels::Op& op, const kernels::Value
     if (!op.is_view() && std::ranges::any_of(inputs, is_empty, &Value::type)) {
       refuse("{} of an empty tensor is not supported", op.name());
     }
-    if (variant != nullptr) stage_.layer_plans.emplace(layer, variant->description);
+    if (variant != nullptr && !variant->description.empty())
+      stage_.layer_plans.emplace(layer, variant->description);
     results = op.lower({builder_, job_.plan, inputs, outputs, variant, form});
     ensure(std::ranges::equal(results, outputs, {}, &Value::type),
            "an op lowers to the types that it inferred");

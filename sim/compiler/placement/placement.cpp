@@ -18,8 +18,11 @@ Placement placement_of(const kernels::PlanOptions& plan, const tiles::Target& ta
   return Placement::Tcm;
 }
 
-Stage place_and_lower(const PlacementJob& job) {
-  const Placement placement = placement_of(job.plan, job.target);
+Stage place_and_lower(const PlacementJob& asked) {
+  const Placement placement = placement_of(asked.plan, asked.target);
+  kernels::PlanOptions plan = asked.plan;
+  plan.placement = placement;
+  const PlacementJob job{asked.graph, asked.target, plan, asked.keep_addresses, asked.progress};
   const TaskGraph graph = find_tasks(job);
   Fronts fronts(job);
   const Problem problem{job, graph, fronts,

@@ -18,6 +18,6 @@ kernels::Placement placement_of(const kernels::PlanOptions& plan, const tiles::T
 
 /// The central pass. It alone chooses each op's variant and each tensor's memory and layout, for the fewest
 /// cycles that fit. If nothing fits, the result is the program that comes closest.
-Stage place_and_lower(const PlacementJob& job);
+Stage place_and_lower(const PlacementJob& asked);
 
 }  // namespace tilesim::sim
