@@ -12,6 +12,7 @@ namespace {
 constexpr double kNever = std::numeric_limits<double>::infinity();
 /// Each strip is a few steps of the program, so this bounds the host's time on a hopelessly small TCM.
 constexpr Index kMostStrips = 16384;
+constexpr int kMostSetbacks = 2;
 constexpr int kLongestChain = 6;
 /// More strips must save this share of the time to be worth their steps.
 constexpr double kLeastGain = 0.02;
@@ -42,14 +43,15 @@ class Cutter {
     Candidate current = evaluate(group);
     Candidate best = current;
     const bool dma_is_hidden = current.cycles < (1 + kLeastGain) * prober_.cost(forms_, group, holding_).work;
-    for (int setbacks = 0; setbacks < 2 && !dma_is_hidden && may_cut(last);) {
+    for (int setbacks = 0; setbacks < kMostSetbacks && !dma_is_hidden && may_cut(last);) {
       const std::optional<Candidate> finer = halve(current);
       if (!finer) break;
+      const bool shrinks =
+          static_cast<double>(finer->bytes) < static_cast<double>(current.bytes) * (1 - kLeastGain);
       current = *finer;
-      if (current.cycles < best.cycles * (1 - kLeastGain) ||
-          (best.cycles == kNever && current.bytes < best.bytes)) {
+      if (current.cycles < best.cycles * (1 - kLeastGain) || (best.cycles == kNever && shrinks)) {
         best = current;
-      } else if (best.cycles < kNever && current.bytes * 2 <= available_) {
+      } else if (!shrinks || current.bytes * 2 <= available_) {
         ++setbacks;
       }
     }
@@ -70,6 +72,7 @@ class Cutter {
                         cost.work + cost.dma};
     candidate.group.fits = cost.bytes <= available_;
     candidate.group.needed_bytes = problem_.capacity - available_ + cost.bytes;
+    candidate.group.cycles = candidate.cycles;
     return candidate;
   }
 
@@ -112,7 +115,7 @@ class Cutter {
           const bool roomy = current.bytes * 2 <= available_;
           const double score =
               roomy ? candidate.cycles
-                    : candidate.busy * candidate.busy * static_cast<double>(candidate.bytes + 1);
+                    : candidate.busy * candidate.busy * (static_cast<double>(candidate.bytes) + 1);
           if (score < least) best = candidate;
           least = std::min(least, score);
         }

@@ -16,6 +16,7 @@ struct Group {
   bool first_axis_fastest = false;
   Bytes variant_bytes = 0;  ///< What an op's own plan may take.
   bool fits = true;
+  double cycles = 0;       ///< As the search estimates them, for the group on its own.
   Bytes needed_bytes = 0;  ///< Of the TCM, in its smallest strips, if it does not fit.
 };
 

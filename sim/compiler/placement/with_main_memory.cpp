@@ -1,6 +1,7 @@
 #include "sim/compiler/placement/with_main_memory.hpp"
 
 #include <limits>
+#include <set>
 
 #include "sim/compiler/placement/forms.hpp"
 #include "sim/compiler/placement/grouping.hpp"
@@ -17,7 +18,11 @@ constexpr int kMostRetries = 6;
 constexpr std::array kWorkingShares{0.25, 0.5};
 /// Up to this many tasks, single choices are also changed and the programs compared.
 constexpr std::size_t kMostTasksRefined = 16;
-constexpr std::size_t kMostStepsRefined = 2000;
+constexpr int kMostTilesRefined = 64;
+/// The steps that all those programs may have together.
+constexpr Index kStepsForRefining = 40'000;
+/// A schedule is lowered only if its estimate is below this multiple of the best one's.
+constexpr double kPromising = 1.25;
 
 Bytes peak_of(const Placed& placed) { return placed.stage.loaded.allocation.peak_tile_bytes(); }
 
@@ -41,14 +46,24 @@ void overlap_within_tcm(const PlacementJob& job, tiles::LoadedProgram& loaded) {
   }
 }
 
-Placed place(const Problem& problem, Prober& prober, std::vector<int> forms, Residency residency,
-             bool chains) {
+Schedule complete(const Problem& problem, Prober& prober, std::vector<int> forms, Residency residency,
+                  bool chains = true) {
+  std::vector<Group> groups = choose_groups(problem, prober, forms, residency, chains);
+  return {std::move(forms), std::move(residency), std::move(groups)};
+}
+
+/// Infinite if some group does not fit.
+double estimate_of(const Schedule& schedule) {
+  double cycles = 0;
+  for (const Group& group : schedule.groups) cycles += group.cycles;
+  return cycles;
+}
+
+Placed place(const Problem& problem, Schedule schedule) {
   const PlacementJob& job = problem.job;
   Placed placed;
-  placed.schedule = {std::move(forms), std::move(residency)};
+  placed.schedule = std::move(schedule);
   placed.cycles = kDoesNotFit;
-  placed.schedule.groups =
-      choose_groups(problem, prober, placed.schedule.forms, placed.schedule.residency, chains);
   placed.stage = lower_schedule(problem, placed.schedule);
   tiles::LoadedProgram& loaded = placed.stage.loaded;
   loaded = load_program(std::move(loaded.program), job.target, job.keep_addresses);
@@ -79,50 +94,74 @@ Placed fit(Problem& problem, Attempt attempt) {
   return best;
 }
 
-/// Changes one form or one wait in the TCM at a time, for as long as that gives a faster program.
-void refine(const Problem& problem, Prober& prober, Placed& best) {
-  const auto try_out = [&](const std::vector<int>& forms, Residency residency) {
-    for (int buffer = 0; buffer < std::ssize(residency.kept); ++buffer) {
-      std::vector<bool>& kept = residency.kept[buffer];
-      for (std::size_t use = 0; use < kept.size(); ++use)
-        kept[use] = kept[use] && can_keep(problem, forms, buffer, use);
+/// Another form for a task, or the opposite for one of a buffer's waits.
+using Change = std::function<void(Schedule&)>;
+
+std::vector<Change> list_changes(const TaskGraph& graph) {
+  std::vector<Change> changes;
+  for (std::size_t task = 0; task < graph.tasks.size(); ++task) {
+    const int forms = static_cast<int>(graph.tasks[task].forms.size());
+    for (int shift = 1; shift < forms; ++shift) {
+      changes.emplace_back(
+          [=](Schedule& schedule) { schedule.forms[task] = (schedule.forms[task] + shift) % forms; });
     }
-    Placed other = place(problem, prober, forms, std::move(residency), true);
+  }
+  for (std::size_t buffer = 0; buffer < graph.buffers.size(); ++buffer) {
+    for (std::size_t use = graph.buffers[buffer].producer < 0 ? 1 : 0;
+         use < graph.buffers[buffer].uses.size(); ++use) {
+      changes.emplace_back([=](Schedule& schedule) { schedule.residency.kept[buffer][use].flip(); });
+    }
+  }
+  return changes;
+}
+
+/// Makes one change at a time, then two, for as long as that gives a faster program and the budget lasts.
+void refine(const Problem& problem, Prober& prober, Placed& best) {
+  const std::vector<Change> changes = list_changes(problem.graph);
+  std::set<std::pair<std::vector<int>, std::vector<std::vector<bool>>>> tried;
+  Index budget = kStepsForRefining;
+  const auto improves = [&](std::size_t first, std::size_t second) {
+    Schedule changed = best.schedule;
+    changes[first](changed);
+    if (second != first) changes[second](changed);
+    for (int buffer = 0; buffer < std::ssize(changed.residency.kept); ++buffer) {
+      std::vector<bool>& kept = changed.residency.kept[buffer];
+      for (std::size_t use = 0; use < kept.size(); ++use)
+        kept[use] = kept[use] && can_keep(problem, changed.forms, buffer, use);
+    }
+    if (budget <= 0 || !tried.emplace(changed.forms, changed.residency.kept).second) return false;
+    budget -= std::ssize(best.stage.loaded.program.steps);
+    changed = complete(problem, prober, changed.forms, changed.residency);
+    if (!(estimate_of(changed) < kPromising * estimate_of(best.schedule))) return false;
+    Placed other = place(problem, std::move(changed));
     if (other.cycles >= best.cycles) return false;
     best = std::move(other);
     return true;
   };
-  for (bool improved = true; std::exchange(improved, false);) {
-    for (int task = 0; task < std::ssize(problem.graph.tasks); ++task) {
-      for (int form = 0; form < std::ssize(problem.task(task).forms); ++form) {
-        std::vector<int> forms = best.schedule.forms;
-        if (std::exchange(forms[task], form) != form)
-          improved = try_out(forms, best.schedule.residency) || improved;
-      }
-    }
-    for (int buffer = 0; buffer < std::ssize(problem.graph.buffers); ++buffer) {
-      for (std::size_t use = 0; use < problem.graph.buffers[buffer].uses.size(); ++use) {
-        Residency residency = best.schedule.residency;
-        residency.kept[buffer][use].flip();
-        if (can_keep(problem, best.schedule.forms, buffer, use))
-          improved = try_out(best.schedule.forms, residency) || improved;
-      }
-    }
+  for (std::size_t distance = 0; distance < changes.size();) {
+    bool improved = false;
+    for (std::size_t first = 0; first + distance < changes.size(); ++first)
+      improved = improves(first, first + distance) || improved;
+    distance = improved ? 0 : distance + 1;
   }
 }
 
 }  // namespace
 
-Placed place_as(const Problem& problem, Prober& prober, std::vector<int> forms, Residency residency) {
-  return place(problem, prober, std::move(forms), std::move(residency), true);
+std::optional<Placed> place_as(const Problem& problem, Prober& prober, std::vector<int> forms,
+                               Residency residency) {
+  Schedule schedule = complete(problem, prober, std::move(forms), std::move(residency));
+  if (estimate_of(schedule) == kDoesNotFit) return std::nullopt;
+  return place(problem, std::move(schedule));
 }
 
 Placed place_with_main_memory(Problem problem, kernels::Placement placement) {
   Prober prober(problem);
   const std::vector<int> forms = choose_forms(problem, prober);
   const auto all_in_main = [&](bool chains) {
-    return fit(problem,
-               [&] { return place(problem, prober, forms, nothing_resident(problem.graph), chains); });
+    return fit(problem, [&] {
+      return place(problem, complete(problem, prober, forms, nothing_resident(problem.graph), chains));
+    });
   };
   if (placement == kernels::Placement::Main) return all_in_main(false);
 
@@ -130,15 +169,15 @@ Placed place_with_main_memory(Problem problem, kernels::Placement placement) {
   for (const double share : kWorkingShares) {
     const auto residency = [&] { return choose_residency(problem, prober, forms, share); };
     if (best && best->cycles < kDoesNotFit && residency() == best->schedule.residency) continue;
-    Placed placed = fit(problem, [&] { return place(problem, prober, forms, residency(), true); });
+    Placed placed =
+        fit(problem, [&] { return place(problem, complete(problem, prober, forms, residency())); });
     if (!best || is_better(placed, *best)) best = std::move(placed);
   }
   if (best->cycles == kDoesNotFit) {
     if (Placed placed = all_in_main(true); is_better(placed, *best)) best = std::move(placed);
   }
-  const bool is_small = problem.graph.tasks.size() <= kMostTasksRefined &&
-                        best->stage.loaded.program.steps.size() <= kMostStepsRefined;
-  if (is_small) refine(problem, prober, *best);
+  const bool is_dear = best->cycles < kDoesNotFit && problem.job.target.tiles.count > kMostTilesRefined;
+  if (problem.graph.tasks.size() <= kMostTasksRefined && !is_dear) refine(problem, prober, *best);
   return *std::move(best);
 }
 

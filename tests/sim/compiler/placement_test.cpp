@@ -87,9 +87,9 @@ Cycles fewest_cycles_by_exhaustion(const Executable& executable) {
       Residency residency = nothing_resident(graph);
       for (std::size_t wait = 0; wait < waits.size(); ++wait)
         residency.kept[waits[wait].first][waits[wait].second] = (kept >> wait & 1U) != 0;
-      Placed placed = place_as(problem, prober, forms, residency);
-      if (placed.cycles > 1.1 * static_cast<double>(fewest)) continue;
-      fewest = std::min(fewest, simulated_cycles(executable, std::move(placed.stage)));
+      std::optional<Placed> placed = place_as(problem, prober, forms, residency);
+      if (!placed || placed->cycles > 1.1 * static_cast<double>(fewest)) continue;
+      fewest = std::min(fewest, simulated_cycles(executable, std::move(placed->stage)));
     }
   }
   return fewest;
@@ -199,7 +199,7 @@ TEST_CASE("What cannot be placed is named, with its need and the room") {
                                 Catch::Contains("65536 are available") &&
                                 Catch::Contains("Implementations considered: flat"));
   const testing::CliResult small_main =
-      testing::run_yaml(folder, model, {"--arch", "hexagon-v73", "--set", "arch.memory.main.size=1MiB"});
+      testing::run_yaml(folder, model, {"--arch", "hexagon-v73", "--set", "arch.memory.main.size=512KiB"});
   CHECK(small_main.status == 3);
   CHECK_THAT(small_main.err, Catch::Contains("main memory") && Catch::Contains("sums") &&
                                  Catch::Contains("arch.memory.main.size"));
