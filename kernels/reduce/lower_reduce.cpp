@@ -1,9 +1,17 @@
 // Each tile reduces what it holds. Where tiles share a result, they exchange partials and reduce again.
+#include <cmath>
+
 #include "kernels/elementwise/alignment.hpp"
 #include "kernels/reduce/codelet.hpp"
 
 namespace tilesim::kernels {
 namespace {
+
+/// Each message costs exchange code at both ends. So several results with more partials than this are reduced
+/// in a tree, whose tiles each take at least so many results; that also leaves few tiles to send the results
+/// on. Assumed.
+constexpr Index kMostPartialsAtOnce = 32;
+constexpr Index kLeastResultsInTree = 64;
 
 std::vector<Expr> first_operands(std::size_t count) {
   std::vector<Expr> operands;
@@ -18,6 +26,27 @@ Mapping partials_mapping(Mapping mapping, const Dims& axes) {
     mapping.grid = mapping.grid.with_axis(axis, std::ssize(cuts), cuts);
   }
   return mapping;
+}
+
+/// A level of the tree: each tile takes about `fan_in` partials of some results.
+Grid tree_level(const Dims& shape, const Dims& axes, Index fan_in, const tiles::TileSpec& tile) {
+  Dims group = shape;
+  Index groups = 1;
+  Index room = fan_in;
+  for (int i = axes.size() - 1; i >= 0; --i) {
+    const Index parts = ceil_div(shape[axes[i]], room);
+    group[axes[i]] = ceil_div(shape[axes[i]], parts);
+    room = std::max<Index>(1, room / group[axes[i]]);
+    groups *= parts;
+  }
+  Grid grid = memory::spread_evenly(
+      group, static_cast<int>(tile.count / groups),
+      {vector_lanes(tile, DType::Float32), group.picked(axes).product() * kLeastResultsInTree, axes});
+  for (const Index axis : axes) {
+    grid = grid.with_axis(axis, shape[axis],
+                          memory::cut_evenly(shape[axis], ceil_div(shape[axis], group[axis]), grid.span()));
+  }
+  return grid;
 }
 
 class ReduceLowering {
@@ -85,20 +114,38 @@ class ReduceLowering {
 
     const bool are_partials = terms_.size() == 1 && terms_[0].node().fn == Fn::Operand &&
                               builder_.variable(sources[0]).mapping == local;
-    std::vector<VariableId> partials = sources;
+    std::vector<VariableId> partials =
+        are_partials ? sources : reduce_to_partials(ReduceStage::Local, terms_, sources, local);
     const std::vector<Expr> passed = first_operands(terms_.size());
-    if (!are_partials) {
-      partials.clear();
-      for (std::size_t i = 0; i < terms_.size(); ++i) {
-        partials.push_back(builder_.add_variable(name_ + "/partials", partial_type(), local));
-      }
-      builder_.compute(reduce_codelet(name_, ReduceStage::Local, combine_, terms_, passed), sources,
-                       partials);
+    const Index count = local.shape().picked(axes).product();
+    Mapping landing;
+    if (count <= kMostPartialsAtOnce || count == local.shape().product()) {
+      landing = builder_.spread({builder_.variable(partials[0]).dtype, local.shape()}, axes);
+    } else {
+      const tiles::TileSpec& tile = builder_.target().tiles;
+      const Mapping first =
+          builder_.lay(tree_level(local.shape(), axes, whole_cycles(std::sqrt(count)), tile));
+      const Mapping fewer = partials_mapping(first, axes);
+      partials = reduce_to_partials(ReduceStage::Partials, passed, land(partials, first), fewer);
+      landing = builder_.lay(tree_level(fewer.shape(), axes, count, tile));
     }
-    Mapping landing = builder_.spread({builder_.variable(partials[0]).dtype, local.shape()}, axes);
+    return finish(ReduceStage::Partials, passed, land(partials, landing), partials_mapping(landing, axes));
+  }
+
+  std::vector<VariableId> land(const std::vector<VariableId>& partials, const Mapping& landing) {
     std::vector<Need> needs;
     for (const VariableId partial : partials) needs.push_back({builder_.value_of(partial), landing});
-    return finish(ReduceStage::Partials, passed, builder_.gather(needs), partials_mapping(landing, axes));
+    return builder_.gather(needs);
+  }
+
+  std::vector<VariableId> reduce_to_partials(ReduceStage stage, const std::vector<Expr>& terms,
+                                             const std::vector<VariableId>& sources, const Mapping& mapping) {
+    std::vector<VariableId> partials;
+    for (std::size_t i = 0; i < terms.size(); ++i)
+      partials.push_back(builder_.add_variable(name_ + "/partials", partial_type(), mapping));
+    builder_.compute(reduce_codelet(name_, stage, combine_, terms, first_operands(terms.size())), sources,
+                     partials);
+    return partials;
   }
 
   std::vector<VariableId> finish(ReduceStage stage, const std::vector<Expr>& terms,

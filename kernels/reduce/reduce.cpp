@@ -43,7 +43,11 @@ class Reduce : public Op {
     const Tensor x = backward.inputs[0];
     const Tensor dy = backward.output_gradients[0];
     switch (plain_.reduction) {
-      case Reduction::Sum: return {broadcast_to(dy, x.shape())};
+      case Reduction::Sum: {
+        // A sum that stands in for a loss gives the layer before it real data, as a real loss would.
+        const Tensor spread = broadcast_to(dy, x.shape());
+        return {dy.shape().product() == 1 ? map(name() + "_gradient", {spread}, Expr::operand(0)) : spread};
+      }
       case Reduction::Mean: {
         const double share = 1 / static_cast<double>(x.shape().picked(plain_.axes).product());
         return {broadcast_to(map(name() + "_gradient", {dy}, Expr::operand(0) * share), x.shape())};
