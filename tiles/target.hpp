@@ -7,6 +7,7 @@
 #include "exchange/link_spec.hpp"
 #include "memory/layout.hpp"
 #include "memory/specs.hpp"
+#include "tiles/unit_costs.hpp"
 
 namespace tilesim::tiles {
 
@@ -77,6 +78,8 @@ struct Target {
   exchange::FabricSpec fabric;
   exchange::LinkSpec links;
   std::string default_placement = "tcm";
+  EnergyCosts energy;
+  AreaCosts area;
 };
 
 /// The fastest mode for `input` that accumulates at least as precisely as `partials`; null if there is none.

@@ -7,6 +7,7 @@
 
 #include "traces/decisions.hpp"
 #include "traces/event.hpp"
+#include "traces/findings.hpp"
 
 namespace tilesim::traces {
 
@@ -146,6 +147,7 @@ struct Report {
   std::vector<TileReport> tiles;
   std::vector<VariableReport> variables;
   Decisions decisions;
+  Findings findings;
   std::vector<TileDetail> tile_details;
   std::vector<ChipReport> chip_details;
   std::vector<LinkReport> links;  ///< Those that carried anything.

@@ -2,6 +2,7 @@
 
 #include "traces/decisions_json.hpp"
 #include "traces/figures.hpp"
+#include "traces/findings_writers.hpp"
 #include "traces/writers.hpp"
 
 namespace tilesim::traces {
@@ -93,6 +94,7 @@ Json report_object(const Report& report) {
               {"decisions", decisions_object(report)}};
   if (!report.losses.empty()) object["losses"] = report.losses;
   if (report.accuracy) object["accuracy"] = *report.accuracy;
+  add_findings(report, object);
   return object;
 }
 

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "base/words.hpp"
 #include "traces/figures.hpp"
+#include "traces/findings_writers.hpp"
 #include "traces/terminal.hpp"
 #include "traces/writers.hpp"
 
@@ -45,7 +46,8 @@ std::string overview(const Report& report) {
                     scaled(ratio(report.flops, report.seconds()), "FLOP/s"), percent(share_of_peak(report)))},
        {"memory",
         fmt::format("{} parameters; {}", scaled(static_cast<double>(report.parameters)), all_memory)},
-       {"traffic", bytes_moved(report.traffic)}},
+       {"traffic", bytes_moved(report.traffic)},
+       {"estimates", estimates_text(report)}},
       "ll");
 }
 
@@ -104,38 +106,14 @@ std::string tensor_table(const std::vector<const VariableReport*>& variables, By
   return rows.empty() ? "" : "  the largest tensors there:\n" + text_table(rows, "lrl");
 }
 
-std::vector<TextRow> tile_remedies(const Report& report) {
-  using enum Category;
-  const BytesByCategory bytes = fullest_tile(report).bytes;
-  const Bytes excess = report.memory.peak_tile_bytes - report.memory.tile_capacity_bytes;
-  const int stages = report.tiles.empty() ? 1 : report.tiles.back().stage + 1;
-  const bool trains =
-      std::ranges::any_of(report.steps, [](const auto& step) { return step.phase == Phase::Backward; });
-  std::vector<TextRow> rows;
-  const auto offer = [&](bool helps, const std::string& setting, const char* effect) {
-    if (helps) rows.push_back({"  --set " + setting, effect});
-  };
-  offer(report.samples > 1 && bytes[Activations] > 0, "model.batch=N",
-        "a smaller batch, if the model has that parameter");
-  offer(trains && bytes[Activations] > excess, "plan.recompute=true", "keeps fewer activations");
-  offer(bytes[Temporaries] + bytes[ExchangeBuffers] > excess, "plan.temporary_memory=0.1",
-        "slower plans that need less");
-  offer(report.memory.main_capacity_bytes > 0 && report.memory.peak_main_bytes == 0, "plan.placement=auto",
-        "keeps tensors in main memory");
-  offer(bytes[Weights] + bytes[OptimizerState] > excess, fmt::format("plan.stages={}", 2 * stages),
-        "splits the layers over more chips");
-  offer(true, fmt::format("arch.memory.tcm.size={}KiB", ceil_div(report.memory.peak_tile_bytes, kKiB)),
-        "a tile that holds this program");
-  return rows;
-}
-
 }  // namespace
 
 std::string summary_text(const Report& report) {
   return fmt::format("{} on {}: {} x {} tiles at {}\n\n{}\n{}  fullest: {}\n{}", report.model, report.arch,
                      report.chips, grouped(report.tiles_per_chip), scaled(report.clock_hertz, "Hz"),
-                     overview(report), slowest_table(report), peak_place(report),
-                     category_table(fullest_tile(report)) + training_lines(report));
+                     overview(report),
+                     (report.memory.fits ? limits_text(report) : "") + slowest_table(report),
+                     peak_place(report), category_table(fullest_tile(report)) + training_lines(report));
 }
 
 std::string overflow_text(const Report& report) {
@@ -148,19 +126,16 @@ std::string overflow_text(const Report& report) {
   }
   if (memory.peak_tile_bytes > memory.tile_capacity_bytes) {
     text += fmt::format(
-        "  {} needs {} bytes of TCM, and has {}\n{}  try:\n{}", peak_place(report),
-        grouped(memory.peak_tile_bytes), grouped(memory.tile_capacity_bytes),
-        tensor_table(largest_on_fullest_tile(report, kRowsShown), &VariableReport::fullest_tile_bytes),
-        text_table(tile_remedies(report), "ll"));
+        "  {} needs {} bytes of TCM, and has {}\n{}", peak_place(report), grouped(memory.peak_tile_bytes),
+        grouped(memory.tile_capacity_bytes),
+        tensor_table(largest_on_fullest_tile(report, kRowsShown), &VariableReport::fullest_tile_bytes));
   }
   if (memory.peak_main_bytes > memory.main_capacity_bytes) {
-    text += fmt::format(
-        "  the main memory needs {} bytes, and has {}\n{}  try:\n    --set arch.memory.main.size={}MiB\n",
-        grouped(memory.peak_main_bytes), grouped(memory.main_capacity_bytes),
-        tensor_table(largest_in_main_memory(report, kRowsShown), &VariableReport::bytes),
-        ceil_div(memory.peak_main_bytes, kMiB));
+    text += fmt::format("  the main memory needs {} bytes, and has {}\n{}", grouped(memory.peak_main_bytes),
+                        grouped(memory.main_capacity_bytes),
+                        tensor_table(largest_in_main_memory(report, kRowsShown), &VariableReport::bytes));
   }
-  return text;
+  return text + limits_text(report) + remedies_text(report);
 }
 
 }  // namespace tilesim::traces

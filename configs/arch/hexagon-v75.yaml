@@ -9,6 +9,28 @@ description: Qualcomm Hexagon HTP v75 (Snapdragon 8 Gen 3)
 clock: 1.47 GHz                       # assumed: Hao's 12.03 TFLOP/s at 4,096 multiply-adds a cycle
 placement: auto
 
+# No unit cost is published. These are ipu-mk2's, scaled to a phone's 4 nm process, for the HTP alone.
+energy:
+  pj_per_mac_8: 0.15                  # assumed
+  pj_per_mac_16: 0.45                 # assumed
+  pj_per_mac_32: 1.5                  # assumed
+  pj_per_vector_op: 0.6               # assumed
+  pj_per_tcm_byte: 0.8                # assumed
+  pj_per_exchange_byte: 2             # assumed
+  pj_per_main_byte: 40                # assumed: LPDDR5 at 5 pJ a bit
+  pj_per_link_byte: 60                # assumed
+  pj_per_tile_cycle: 150              # assumed
+  leakage_watts_per_mm2: 0.01         # assumed
+
+area:
+  mm2_per_tcm_mib: 0.33               # assumed
+  mm2_per_tile: 1                     # assumed
+  mm2_per_mac: 0.0003                 # assumed
+  mm2_per_vector_byte: 0.002          # assumed
+  mm2_per_exchange_byte: 0.001        # assumed
+  mm2_per_main_gb_per_s: 0.005        # assumed: its port to the system bus
+  mm2_rest: 0.5                       # assumed
+
 tiles:
   count: 1                            # published: Hao
   copy_bytes_per_cycle: 256           # assumed: half of what four vector contexts can load and store

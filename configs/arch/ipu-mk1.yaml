@@ -8,6 +8,23 @@ description: Graphcore IPU Mk1 (GC2)
 
 clock: 1.6 GHz                        # published: Jia
 
+energy:                               # 16 nm.
+  pj_per_mac_8: 0.7                   # assumed: 1.4 times ipu-mk2's
+  pj_per_mac_16: 2.1                  # assumed: likewise
+  pj_per_mac_32: 3.7                  # assumed: likewise
+  pj_per_vector_op: 2.1               # assumed: likewise
+  pj_per_tcm_byte: 2.15               # assumed: an older process, but a smaller memory
+  pj_per_exchange_byte: 11            # assumed: 1.4 times ipu-mk2's
+  pj_per_tile_cycle: 22               # assumed: an older process, but less logic
+  leakage_watts_per_mm2: 0.02         # assumed
+
+area:
+  mm2_per_tcm_mib: 1.15               # assumed: 2.5 times ipu-mk2's
+  mm2_per_tile: 0.14                  # assumed: twice ipu-mk2's
+  mm2_per_mac: 0.0016                 # assumed: likewise
+  mm2_per_vector_byte: 0.006          # assumed: likewise
+  mm2_per_exchange_byte: 0.0145       # assumed: wires shrink little
+
 tiles:
   count: 1216                         # published: Jia
   matrix:

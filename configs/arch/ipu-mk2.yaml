@@ -3,11 +3,36 @@
 #   PopLibs    github.com/graphcore/poplibs (2023), lib/poplin: PerformanceEstimation.hpp, ExchangeEstimator
 #   ipu-stack  github.com/osmarks/ipu-stack, an unofficial compiler for the C600
 #   Datasheet  Graphcore's Bow-2000 and Pod datasheets
+#   Knowles    Knowles, "Graphcore Colossus Mk2 IPU", Hot Chips 33 (2021); shares are read off its pie charts
 format: 1
 description: Graphcore IPU Mk2 (GC200)
 
 clock: 1.33 GHz                       # published: Jia
 placement: tcm
+
+# Knowles gives 1.3 pJ for a float16 FLOP on worst-case data: 57% datapath, 31% memory, 12% idle loop. Real data takes
+# a third to a half less. A tile then makes 64 multiply-adds and streams 24 bytes in a cycle.
+energy:
+  pj_per_mac_8: 0.5                   # assumed: a third of 16 bits; the chip has no such mode
+  pj_per_mac_16: 1.482                # published: Knowles (57% of 2 x 1.3 pJ)
+  pj_per_mac_32: 2.66                 # published: Knowles (2 x 3.3 pJ, less the memory and the idle loop)
+  pj_per_vector_op: 1.5               # assumed: as a multiply-add
+  pj_per_tcm_byte: 2.15               # published: Knowles (31%, over 24 bytes)
+  pj_per_exchange_byte: 8             # assumed: 0.1 pJ for a bit and a millimetre, over 10 mm
+  pj_per_main_byte: 160               # assumed: DDR4 at 20 pJ a bit
+  pj_per_link_byte: 60                # assumed: both ends of a serial lane
+  pj_per_tile_cycle: 20               # published: Knowles (12%)
+  leakage_watts_per_mm2: 0.04         # assumed
+
+# Knowles gives 823 mm2 in 7 nm, spare tiles included: 49% SRAM, 26% tile logic, 9% fabric, 16% the rest.
+area:
+  mm2_per_tcm_mib: 0.44957            # published: Knowles (49%, over 897 MiB)
+  mm2_per_tile: 0.07017               # published: Knowles (26%, over 1,472 tiles, less the next two)
+  mm2_per_mac: 0.0008                 # assumed: a third of the tile's logic
+  mm2_per_vector_byte: 0.003          # assumed: a sixth of the tile's logic
+  mm2_per_exchange_byte: 0.01258      # published: Knowles (9%, over 1,472 ports of 4 bytes)
+  mm2_per_main_gb_per_s: 0.05         # assumed: as an HBM2 interface
+  mm2_rest: 131.43                    # published: Knowles (16%, less the line above)
 
 tiles:
   count: 1472                         # published: Jia

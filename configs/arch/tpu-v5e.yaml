@@ -8,6 +8,28 @@ description: Google TPU v5e
 clock: 1.5 GHz                        # published: Book
 placement: auto
 
+# No unit cost is published. These are ipu-mk2's 7 nm figures, adjusted where the design differs.
+energy:
+  pj_per_mac_8: 0.25                  # assumed: a third of 16 bits
+  pj_per_mac_16: 0.75                 # assumed: half of ipu-mk2's: a systolic array, on real data
+  pj_per_mac_32: 4.5                  # assumed: six 16-bit passes
+  pj_per_vector_op: 1.5               # assumed
+  pj_per_tcm_byte: 2.15               # assumed
+  pj_per_exchange_byte: 8             # assumed
+  pj_per_main_byte: 32                # assumed: HBM at 4 pJ a bit
+  pj_per_link_byte: 60                # assumed
+  pj_per_tile_cycle: 10000            # assumed: 15 W
+  leakage_watts_per_mm2: 0.04         # assumed
+
+area:
+  mm2_per_tcm_mib: 0.45               # assumed
+  mm2_per_tile: 15                    # assumed: the scalar core and the DMA engines
+  mm2_per_mac: 0.0008                 # assumed
+  mm2_per_vector_byte: 0.003          # assumed
+  mm2_per_exchange_byte: 0.001        # assumed: two neighbouring cores, not a chip-wide fabric
+  mm2_per_main_gb_per_s: 0.05         # assumed
+  mm2_rest: 80                        # assumed
+
 tiles:                                # A tile is a TensorCore.
   count: 1                            # published: JAX
   copy_bytes_per_cycle: 4096          # assumed: one vector register

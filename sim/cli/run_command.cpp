@@ -5,6 +5,7 @@
 #include "base/words.hpp"
 #include "sim/cli/progress.hpp"
 #include "sim/cli/shared_options.hpp"
+#include "sim/explore/replan.hpp"
 
 namespace tilesim::sim {
 namespace {
@@ -41,14 +42,28 @@ int run_model(const Arguments& arguments, const Console& console) {
     spec.session.traced_tiles =
         at_place("--trace-tiles", [&] { return parse_tile_list(arguments.text("trace-tiles")); });
   }
+  ProgressBar bar(console);
+  spec.request.progress = [&bar](const std::string& task, double done) { bar.show(task, done); };
+  const std::string largest_key = arguments.text("largest");
+  std::optional<Largest> largest;
+  if (arguments.has("largest")) {
+    largest = at_place("--largest " + largest_key, [&] { return find_largest(spec, largest_key); });
+    spec.settings[largest_key] = std::to_string(largest->value);
+  }
   Job job = load_job(spec);
 
   traces::OutputFolder folder(output_path(arguments));
   const std::string vcd_path = arguments.has("vcd") ? folder.scratch_path("waves") : "";
   job.session.vcd_path = vcd_path;
-  ProgressBar bar(console);
-  job.request.progress = [&bar](const std::string& task, double done) { bar.show(task, done); };
   JobResult result = run_job(std::move(job));
+  traces::Report& report = result.report;
+  if (largest) report.notes.push_back(largest->note);
+  if (report.memory.fits) {
+    report.findings.largest_key = largest_key;
+  } else {
+    report.findings.remedies = find_remedies(spec, report);
+    report.findings.remedies_were_sought = true;
+  }
   bar.clear();
   if (!vcd_path.empty()) folder.add("trace.vcd", undated_vcd(vcd_path + ".vcd"));
   keep_saved_weights(arguments, folder);
@@ -66,6 +81,8 @@ const RegisterCommand kRunCommand({
                       {{"values", "", "execute the codelets; implied by --feed, --fetch and --grad"}},
                       tensor_options(),
                       {{"grad", "NAME", "write the loss's gradient for this input or weight", true},
+                       {"largest", "KEY",
+                        "run the largest whole value of this key that fits, such as model.batch"},
                        {"vcd", "", "also write trace.vcd"},
                        {"trace-tiles", "0,5,10-12", "give these tiles their own tracks in trace.json"}}},
     .run = run_model,

@@ -118,6 +118,27 @@ void add_exchange_keys(KeyTable& keys, exchange::FabricSpec& fabric) {
   keys.number("exchange.cycles_per_fragment", &fabric.cycles_per_fragment, Time, kDelay, "the least that a receiver spends on one run");
 }
 
+void add_cost_keys(KeyTable& keys, tiles::EnergyCosts& energy, tiles::AreaCosts& area) {
+  constexpr Range kCost{0, 1e9};
+  keys.number("energy.pj_per_mac_8", &energy.mac_8, None, kCost, "a multiply-add of operands of 8 bits or fewer");
+  keys.number("energy.pj_per_mac_16", &energy.mac_16, None, kCost, "a multiply-add of 16-bit operands");
+  keys.number("energy.pj_per_mac_32", &energy.mac_32, None, kCost, "a multiply-add of 32-bit operands");
+  keys.number("energy.pj_per_vector_op", &energy.vector_op, None, kCost, "other arithmetic on one element");
+  keys.number("energy.pj_per_tcm_byte", &energy.tcm_byte, None, kCost, "read or written");
+  keys.number("energy.pj_per_exchange_byte", &energy.exchange_byte, None, kCost, "received from another tile");
+  keys.number("energy.pj_per_main_byte", &energy.main_byte, None, kCost, "to or from main memory");
+  keys.number("energy.pj_per_link_byte", &energy.link_byte, None, kCost, "over one link");
+  keys.number("energy.pj_per_tile_cycle", &energy.tile_cycle, None, kCost, "the clock of one tile, busy or not");
+  keys.number("energy.leakage_watts_per_mm2", &energy.leakage_watts_per_mm2, None, kCost, "of the whole die");
+  keys.number("area.mm2_per_tcm_mib", &area.tcm_mib, None, kCost, "SRAM");
+  keys.number("area.mm2_per_tile", &area.tile, None, kCost, "a tile's logic, without its matrix and vector units");
+  keys.number("area.mm2_per_mac", &area.mac, None, kCost, "for each 16-bit multiply-add a cycle of the matrix units");
+  keys.number("area.mm2_per_vector_byte", &area.vector_byte, None, kCost, "for each byte a cycle of the vector unit");
+  keys.number("area.mm2_per_exchange_byte", &area.exchange_byte, None, kCost, "for each byte a cycle that a tile sends");
+  keys.number("area.mm2_per_main_gb_per_s", &area.main_gb_per_s, None, kCost, "the interface to main memory");
+  keys.number("area.mm2_rest", &area.rest, None, kCost, "once on a chip: links, host interface and control");
+}
+
 }  // namespace
 
 KeyTable architecture_keys(tiles::Target& target) {
@@ -130,6 +151,7 @@ KeyTable architecture_keys(tiles::Target& target) {
   add_code_keys(keys, target.tiles.code);
   add_memory_keys(keys, target);
   add_exchange_keys(keys, target.fabric);
+  add_cost_keys(keys, target.energy, target.area);
   return keys;
 }
 // clang-format on

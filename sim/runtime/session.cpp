@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
+#include "sim/explore/limits.hpp"
 #include "sim/runtime/host_data.hpp"
 #include "sim/runtime/initial_values.hpp"
 #include "sim/runtime/machine.hpp"
@@ -91,6 +92,7 @@ StepResult Session::step(const NamedTensors& feeds) {
         fmt::format("the input '{}' was not fed, so it was drawn from seed {}", input, parts_->options.seed);
     if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
   }
+  parts_->reporter.report().findings = conclude(parts_->executable, report());
   return parts_->host.take_result();
 }
 

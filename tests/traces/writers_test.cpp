@@ -73,8 +73,8 @@ TEST_CASE("the summary and the overflow message give the report's figures") {
   const Report report = two_step_report();
   CHECK_THAT(summary_text(report),
              Contains("2,000 cycles, 2 us") && Contains("compute 75.0%, exchange 20.0%, sync 5.0%"));
-  CHECK_THAT(overflow_text(report), Contains("tile 3 at step 1") && Contains("3,000") && Contains("held") &&
-                                        !Contains("dead") && Contains("arch.memory.tcm.size=3KiB"));
+  CHECK_THAT(overflow_text(report),
+             Contains("tile 3 at step 1") && Contains("3,000") && Contains("held") && !Contains("dead"));
 }
 
 TEST_CASE("a new result replaces the earlier one, and nothing else") {

@@ -201,6 +201,7 @@ Model load_yaml_model(const std::string& path, const LoadOptions& options) {
 
   Model model;
   if (const Field* name = document.find("name")) model.name = name->word();
+  for (const Field& parameter : parameters.entries()) model.parameters.push_back(parameter.key);
   const Field plan = evaluated("plan");
   const Field training = evaluated("training");
   model.plan = read_plan(options.settings, &plan);

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "sim/compiler/executable.hpp"
+
+namespace tilesim::sim {
+
+/// What a finished run tells without planning anything again: its energy, its area and what limits it.
+traces::Findings conclude(const Executable& executable, const traces::Report& report);
+
+/// Rows in one micro-batch of one replica; 0 if the model has no parameter `batch`.
+Index batch_parameter(const Model& model, const traces::Report& report);
+
+bool has_backward_pass(const traces::Report& report);
+
+}  // namespace tilesim::sim
