@@ -1,3 +1,4 @@
+// The chip's modules, and its walk through a program. chip_transfers.cpp holds what runs beside the tiles.
 #include "tiles/chip.hpp"
 
 namespace tilesim::tiles {
@@ -10,26 +11,30 @@ Chip::Chip(const sc_core::sc_module_name& name, const Setup& setup)
       setup_(setup),
       program_(setup.loaded.program),
       clock_(setup.target.clock),
-      fabric_("fabric", setup.target.fabric),
-      dma_("dma", setup.target.dma, clock_, setup.host != nullptr),
-      datapath_(setup.loaded, ports_),
-      in_flight_(program_.steps.size()) {
+      fabric_("fabric", setup.target.fabric) {
   const bool values = setup.host != nullptr;
-  for (int tile = 0; setup.has_tiles && tile < setup.target.tiles.count; ++tile) {
-    tiles_.push_back(
-        std::make_unique<Tile>(fmt::format("tile_{}", tile).c_str(), values ? setup.target.tcm.size : 0));
+  // Without values, the first chip's tiles stand for those of all.
+  if (values || setup.position.chip == 0) add_tiles();
+  ports_.fabric.bind(fabric_);
+  if (setup.loaded.allocation.peak_main_bytes > 0) ports_.dma.bind(dma_.emplace("dma", setup.target.dma, clock_, values));
+  if (values) datapath_.emplace(setup.loaded, ports_);
+
+  // Codelets run on this process's stack.
+  constexpr std::size_t kStackBytes = 4 * kMiB;
+  constexpr std::size_t kStackBytesWithoutValues = 256 * kKiB;
+  SC_THREAD(serve);
+  set_stack_size(values ? kStackBytes : kStackBytesWithoutValues);
+}
+
+void Chip::add_tiles() {
+  const bool values = setup_.host != nullptr;
+  for (int tile = 0; tile < setup_.target.tiles.count; ++tile) {
+    tiles_.push_back(std::make_unique<Tile>(fmt::format("tile_{}", tile).c_str(), values ? setup_.target.tcm.size : 0));
     // Binding a multi-port takes time in the square of its size, and only values pass through these.
     if (!values) continue;
     ports_.tiles.bind(*tiles_.back());
     fabric_.tiles.bind(tiles_.back()->tcm());
   }
-  ports_.fabric.bind(fabric_);
-  ports_.dma.bind(dma_);
-
-  // Codelets run on this process's stack.
-  constexpr std::size_t kStackBytes = 4 * kMiB;
-  SC_THREAD(serve);
-  set_stack_size(kStackBytes);
 }
 
 void Chip::start() {
@@ -37,8 +42,11 @@ void Chip::start() {
   go_.notify(sc_core::SC_ZERO_TIME);
 }
 
-void Chip::check_finished() const {
+void Chip::check() const {
   if (failure_) std::rethrow_exception(failure_);
+}
+
+void Chip::check_finished() const {
   if (!running_) return;
   throw std::runtime_error(
       fmt::format("the simulation stalled with work left: chip {} waits at step {}, '{}'",
@@ -61,10 +69,19 @@ void Chip::serve() {
 
 void Chip::run_steps() {
   run_start_ = clock_.now();
+  times_ = {setup_.position.replica, setup_.position.stage};
+  path_ = {};
   for (step_ = 0; step_ < std::ssize(program_.steps); ++step_) {
-    if (setup_.host != nullptr) datapath_.poison_newborns(step_);
+    if (const Stretch& stretch = setup_.stretches[step_]; setup_.sink == nullptr && !datapath_ && stretch.end > step_) {
+      times_.cycles += stretch.cycles;
+      path_ += stretch.cycles;
+      step_ = stretch.end - 1;
+      continue;
+    }
+    if (datapath_) datapath_->poison_newborns(step_);
     std::visit([this](const auto& action) { perform(action); }, program_.steps[step_].action);
   }
+  catch_up();
   show(std::nullopt);
   ++setup_.position.step;
 }
@@ -79,78 +96,65 @@ void Chip::show(std::optional<Activity> activity) {
 }
 
 void Chip::record(int step, Engine engine, Activity activity, Cycles began) {
-  if (clock_.now() == began) return;
-  setup_.sink.record({setup_.position.chip, setup_.first_step + step, engine, activity, began - run_start_,
-                      clock_.now() - began});
+  if (setup_.sink == nullptr || clock_.now() == began) return;
+  setup_.sink->record({setup_.position.chip, setup_.first_step + step, engine, activity, began - run_start_,
+                       clock_.now() - began});
 }
 
 void Chip::spend(Activity activity, Cycles cycles) {
   if (cycles == 0) return;
-  const Cycles began = clock_.now();
+  const Cycles began = run_start_ + times_.cycles.total();
   show(activity);
-  clock_.wait_until(began + cycles);
+  times_.cycles[activity] += cycles;
+  path_[activity] += cycles;
+  catch_up();
   record(step_, Engine::Tiles, activity, began);
 }
 
 void Chip::perform(const Exchange& exchange) {
   const exchange::ExchangeTime delay = ports_.fabric->delay(price().ports);
   spend(Activity::Sync, delay.sync);
-  if (setup_.host != nullptr) datapath_.move(exchange.fills, exchange.transfers, setup_.position.counters);
+  if (datapath_) datapath_->move(exchange.fills, exchange.transfers, setup_.position);
   spend(Activity::Exchange, price().tile_cycles + delay.transfer);
 }
 
 void Chip::perform(const ComputeSet& set) {
-  if (setup_.host != nullptr) datapath_.compute(set, setup_.position, price().tile_cycles);
+  if (datapath_) datapath_->compute(set, setup_.position, price().tile_cycles);
   spend(Activity::Compute, price().tile_cycles);
 }
 
-void Chip::perform(const DmaStart& dma) {
-  spend(Activity::Exchange, price().tile_cycles);
-  const Transfer& first = dma.transfers.front();
-  const bool to_main = program_.variables[first.destination].space == memory::Space::Main;
-  const VariableId far = to_main ? first.destination : first.source;
-  ++in_flight_[step_];
-  const auto land = [this, &dma, step = step_, counters = setup_.position.counters](Cycles began) {
-    if (setup_.host != nullptr) datapath_.move(dma.fills, dma.transfers, counters);
-    record(step, Engine::Dma, Activity::Dma, began);
-    --in_flight_[step];
-  };
-  ports_.dma->start({to_main, setup_.loaded.allocation.addresses[far].front(),
-                     cell_bytes(program_.variables[far]).front(), price().bus_bytes, land});
-}
-
-void Chip::perform(const Wait& wait) {
-  const Cycles began = clock_.now();
-  show(Activity::Dma);
-  while (in_flight_[wait.step] > 0) {
-    ports_.dma->check();
-    sc_core::wait(ports_.dma->progress());
-  }
-  clock_.wait_until(clock_.now());
-  record(step_, Engine::Tiles, Activity::Dma, began);
-}
-
 void Chip::perform(const HostWrite& write) {
-  if (setup_.host != nullptr)
-    datapath_.write(write.variable, setup_.host->provide(write.stream, setup_.position));
+  if (datapath_) datapath_->write(write.variable, setup_.host->provide(write.stream, setup_.position));
 }
 
 void Chip::perform(const HostRead& read) {
-  if (setup_.host != nullptr) setup_.host->receive(read.stream, setup_.position, datapath_.read(read));
+  if (datapath_) setup_.host->receive(read.stream, setup_.position, datapath_->read(read));
 }
 
 void Chip::perform(const LoopBegin& /*loop*/) {
-  open_loops_.push_back(step_);
+  open_loops_.push_back({step_});
   setup_.position.counters.push_back(0);
 }
 
 void Chip::perform(const LoopEnd& /*loop*/) {
-  if (++setup_.position.counters.back() <
-      std::get<LoopBegin>(program_.steps[open_loops_.back()].action).count) {
-    step_ = open_loops_.back();
+  OpenLoop& loop = open_loops_.back();
+  if (++loop.turn < std::get<LoopBegin>(program_.steps[loop.step].action).count) {
+    step_ = loop.step;
+    setup_.position.counters.back() = loop.turn;
   } else {
     open_loops_.pop_back();
     setup_.position.counters.pop_back();
+  }
+}
+
+void Chip::perform(const Stagger& stagger) {
+  const Index counter = setup_.position.counters.back() = open_loops_.back().turn - stagger.delay;
+  if (counter >= 0 && counter < stagger.count) return;
+  for (int depth = 0;; ++step_) {
+    const auto& next = program_.steps[step_ + 1].action;
+    if (depth == 0 && (std::holds_alternative<Stagger>(next) || std::holds_alternative<LoopEnd>(next))) return;
+    if (std::holds_alternative<LoopBegin>(next)) ++depth;
+    if (std::holds_alternative<LoopEnd>(next)) --depth;
   }
 }
 

@@ -2,8 +2,10 @@
 
 #include <memory>
 #include <optional>
+#include <unordered_map>
 
 #include "tiles/datapath.hpp"
+#include "tiles/stretches.hpp"
 
 namespace tilesim::tiles {
 
@@ -16,45 +18,76 @@ struct ChipSignals {
 };
 
 /// Tiles, their fabric and a DMA engine, running one program in bulk-synchronous steps. One process walks the
-/// steps and waits for the slowest tile in each; the DMA engine has processes of its own.
-class Chip : public sc_core::sc_module {
+/// steps and waits for the slowest tile in each; the DMA engine and the links work beside it.
+class Chip : public sc_core::sc_module, public exchange::LinkClient {
  public:
   struct Setup {
     const Target& target;
     const LoadedProgram& loaded;
+    const std::vector<Stretch>& stretches;
     RunPosition position;
-    traces::EventSink& sink;
-    int first_step = 0;     ///< What the sink calls the program's step 0.
-    Host* host = nullptr;   ///< Null: values are off.
-    bool has_tiles = true;  ///< Without values, one chip's tiles stand for those of all.
+    int stages = 1;
+    /// Null: the chip is not traced, and without values it takes each stretch as one step.
+    traces::EventSink* sink = nullptr;
+    int first_step = 0;    ///< What the sink calls the program's step 0.
+    Host* host = nullptr;  ///< Null: values are off.
   };
 
   SC_HAS_PROCESS(Chip);
   Chip(const sc_core::sc_module_name& name, const Setup& setup);
 
-  /// Bind this to the chip's main memory.
-  tlm::tlm_initiator_socket<>& main_memory_socket() { return dma_.socket; }
+  /// Bind this to the chip's main memory. Null if the program uses none.
+  tlm::tlm_initiator_socket<>* main_memory_socket() { return dma_ ? &dma_->socket : nullptr; }
+  void connect(exchange::NetworkInterface& network) { ports_.network.bind(network); }
 
   /// Runs the program once, when the kernel next runs.
   void start();
-  /// Rethrows what stopped the run; a run that stalled with work left is an error too.
+  /// Rethrows what stopped the run, if anything did.
+  void check() const;
+  /// A run that stalled with work left is an error.
   void check_finished() const;
 
-  Datapath& datapath() { return datapath_; }
+  /// Only with values on.
+  Datapath& datapath() { return datapath_.value(); }
   const ChipSignals& signals() const { return signals_; }
+  /// The chip's own time in the last run.
+  const traces::ChipReport& times() const { return times_; }
+  /// The critical path to the end of that run. Where the chip waited for another, it leads through that one.
+  const traces::CyclesByActivity& path() const { return path_; }
 
  private:
+  struct OpenLoop {
+    int step = 0;
+    Index turn = 0;
+  };
+  /// What a step has started.
+  struct InFlight {
+    int transfers = 0;
+    traces::CyclesByActivity path;  ///< Up to the start of the link transfer that landed last.
+  };
+
+  void add_tiles();
   void serve();
   void run_steps();
   void perform(const Exchange& exchange);
   void perform(const ComputeSet& set);
   void perform(const DmaStart& dma);
+  void perform(const LinkStart& links);
   void perform(const Wait& wait);
   void perform(const HostWrite& write);
   void perform(const HostRead& read);
   void perform(const LoopBegin& loop);
   void perform(const LoopEnd& loop);
-  void perform(const auto& /*step*/) { ensure(false, "one chip has no links"); }
+  void perform(const Stagger& stagger);
+  void offer(const LinkEnd& end, bool sends);
+  void landed(int step, const traces::CyclesByActivity& path) override;
+  void wait_for_links(const LinkStart& links, const InFlight& started);
+  void wait_for_dma(const InFlight& started);
+
+  /// Lets the kernel's time reach the chip's own.
+  void catch_up() const { clock_.wait_until(run_start_ + times_.cycles.total()); }
+  /// How far the kernel's time is past the chip's own.
+  Cycles lag() const { return clock_.now() - run_start_ - times_.cycles.total(); }
   void spend(traces::Activity activity, Cycles cycles);
   void show(std::optional<traces::Activity> activity);
   void record(int step, traces::Engine engine, traces::Activity activity, Cycles began);
@@ -66,16 +99,19 @@ class Chip : public sc_core::sc_module {
   ChipPorts ports_;
   std::vector<std::unique_ptr<Tile>> tiles_;
   exchange::ExchangeFabric fabric_;
-  memory::Dma dma_;
-  Datapath datapath_;
+  std::optional<memory::Dma> dma_;
+  std::optional<Datapath> datapath_;
 
   sc_core::sc_event go_;
+  sc_core::sc_event all_landed_;
   bool running_ = false;
   std::exception_ptr failure_;
   Cycles run_start_ = 0;
   int step_ = 0;
-  std::vector<int> open_loops_;
-  std::vector<int> in_flight_;  ///< For each step, the transfers that it started and that have not landed.
+  std::vector<OpenLoop> open_loops_;
+  std::unordered_map<int, InFlight> in_flight_;  ///< By step.
+  traces::ChipReport times_;
+  traces::CyclesByActivity path_;
   ChipSignals signals_;
 };
 

@@ -13,6 +13,19 @@ constexpr int kPoison = 0xFF;
 /// Below this many tile cycles in all, starting threads costs more than it saves.
 constexpr Cycles kCyclesWorthThreads = 100'000;
 
+/// Where a transfer reads and writes at this turn.
+std::pair<memory::View, Box> shifted(const Transfer& transfer, const RunPosition& position) {
+  memory::View view = transfer.view;
+  Box window = transfer.window;
+  for (const LoopShift& shift : transfer.shifts) {
+    const Index counter = position.counter(shift.depth);
+    const Index turn = shift.turn ? shift.turn(position.replica, counter) : counter;
+    view.offset += turn * shift.source;
+    for (int axis = 0; axis < shift.window.size(); ++axis) window.origin[axis] += turn * shift.window[axis];
+  }
+  return {view, window};
+}
+
 }  // namespace
 
 Datapath::Datapath(const LoadedProgram& loaded, ChipPorts& ports)
@@ -83,16 +96,10 @@ void Datapath::compute(const ComputeSet& set, const RunPosition& position, Cycle
 }
 
 void Datapath::move(const std::vector<Fill>& fills, const std::vector<Transfer>& transfers,
-                    const std::vector<Index>& counters) {
+                    const RunPosition& position) {
   for (const Fill& fill : fills) fill_cells(cells(fill.variable), fill.value);
   for (const Transfer& transfer : transfers) {
-    memory::View view = transfer.view;
-    Box window = transfer.window;
-    for (const LoopShift& shift : transfer.shifts) {
-      const Index turn = counters.at(shift.depth);
-      view.offset += turn * shift.source;
-      for (int axis = 0; axis < shift.window.size(); ++axis) window.origin[axis] += turn * shift.window[axis];
-    }
+    const auto [view, window] = shifted(transfer, position);
     const auto on_tiles = [&](VariableId id) { return program_.variables[id].space == memory::Space::Tcm; };
     if (on_tiles(transfer.source) && on_tiles(transfer.destination)) {
       ports_.fabric->deliver(placed(transfer.source), view, placed(transfer.destination), window);
@@ -100,6 +107,19 @@ void Datapath::move(const std::vector<Fill>& fills, const std::vector<Transfer>&
       copy_view(cells(transfer.source), view, cells(transfer.destination), window);
     }
   }
+}
+
+std::function<void(memory::HostTensor&)> Datapath::link_copy(const LinkEnd& end, bool sends, const RunPosition& position) {
+  const auto place = shifted(end.transfer, position);
+  if (sends) {
+    return [this, source = end.transfer.source, view = place.first](memory::HostTensor& payload) {
+      payload = memory::HostTensor::zeros(program_.variables[source].dtype, view.shape);
+      copy_view(cells(source), view, memory::Cells::of(payload, view.shape), Box::whole(view.shape));
+    };
+  }
+  return [this, destination = end.transfer.destination, window = place.second](memory::HostTensor& payload) {
+    copy_view(memory::Cells::of(payload, {payload.elements()}), memory::View::dense(window.extent), cells(destination), window);
+  };
 }
 
 void Datapath::write(VariableId id, memory::HostTensor tensor) {

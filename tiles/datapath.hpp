@@ -1,6 +1,7 @@
 #pragma once
 
 #include "exchange/fabric.hpp"
+#include "exchange/network.hpp"
 #include "memory/dma.hpp"
 #include "tiles/host.hpp"
 #include "tiles/loaded_program.hpp"
@@ -12,7 +13,8 @@ namespace tilesim::tiles {
 struct ChipPorts {
   sc_core::sc_port<TileInterface, 0, sc_core::SC_ZERO_OR_MORE_BOUND> tiles{"tiles"};
   sc_core::sc_port<exchange::FabricInterface> fabric{"fabric_port"};
-  sc_core::sc_port<memory::DmaInterface> dma{"dma_port"};
+  sc_core::sc_port<memory::DmaInterface, 1, sc_core::SC_ZERO_OR_MORE_BOUND> dma{"dma_port"};
+  sc_core::sc_port<exchange::NetworkInterface, 1, sc_core::SC_ZERO_OR_MORE_BOUND> network{"network_port"};
 };
 
 /// Carries out what a program's steps do to values, through a chip's ports. It takes no simulated time.
@@ -24,7 +26,9 @@ class Datapath {
   void poison_newborns(int step);
   void compute(const ComputeSet& set, const RunPosition& position, Cycles cycles);
   void move(const std::vector<Fill>& fills, const std::vector<Transfer>& transfers,
-            const std::vector<Index>& counters);
+            const RunPosition& position);
+  /// What a link calls to take the bytes that this end sends, or to leave those that it receives.
+  std::function<void(memory::HostTensor&)> link_copy(const LinkEnd& end, bool sends, const RunPosition& position);
 
   /// The whole variable, in row-major order.
   void write(VariableId id, memory::HostTensor tensor);

@@ -15,6 +15,9 @@ struct RunPosition {
   std::uint64_t seed = 0;
   Index step = 0;               ///< How many times the program has run before.
   std::vector<Index> counters;  ///< Of the loops that it is in, outermost first.
+
+  /// Of the loop at that depth; 0 for a negative depth, which names no loop.
+  Index counter(int depth) const { return depth < 0 ? 0 : counters.at(depth); }
 };
 
 /// The other end of HostWrite and HostRead steps. It is asked only when values are on.

@@ -15,6 +15,13 @@ Accesses accesses_of_copies(const std::vector<Fill>& fills, const std::vector<Tr
   return accesses;
 }
 
+Accesses accesses_of_links(const LinkStart& links) {
+  Accesses accesses;
+  for (const LinkEnd& end : links.sends) accesses.reads.push_back(end.transfer.source);
+  for (const LinkEnd& end : links.receives) accesses.writes.push_back(end.transfer.destination);
+  return accesses;
+}
+
 std::vector<VariableId> owners(const Program& program, std::vector<VariableId> ids) {
   for (VariableId& id : ids) id = program.storage_of(id);
   return ids;
@@ -40,6 +47,7 @@ Accesses accesses_of(const Program& program, int step) {
       Overloaded{
           [](const Exchange& exchange) { return accesses_of_copies(exchange.fills, exchange.transfers); },
           [](const DmaStart& dma) { return accesses_of_copies(dma.fills, dma.transfers); },
+          [](const LinkStart& links) { return accesses_of_links(links); },
           [&](const ComputeSet& set) {
             return Accesses{owners(program, set.inputs), owners(program, set.outputs)};
           },
@@ -85,6 +93,8 @@ std::vector<Index> count_runs(const Program& program) {
   std::vector<Index> enclosing{1};
   for (const Step& step : program.steps) {
     if (std::holds_alternative<LoopEnd>(step.action)) enclosing.pop_back();
+    if (const auto* stagger = std::get_if<Stagger>(&step.action))
+      enclosing.back() = checked_mul(enclosing.end()[-2], stagger->count);
     runs.push_back(enclosing.back());
     if (const auto* loop = std::get_if<LoopBegin>(&step.action))
       enclosing.push_back(checked_mul(runs.back(), loop->count));

@@ -12,11 +12,19 @@ namespace {
 /// Vertex state beyond the operands' pointers: the code's address and the loop counts. Assumed.
 constexpr Index kStateWordsPerVertex = 3;
 
+/// The links take the time. Their buffers are spread, so every tile has code for every transfer.
+PricedStep price_links(const LinkStart& links, const TileSpec& tiles) {
+  const auto code = static_cast<std::int32_t>(std::ssize(links.sends) * tiles.code.exchange_bytes_per_send +
+                                              std::ssize(links.receives) * tiles.code.exchange_bytes_per_receive);
+  return {{.tiles_used = tiles.count}, {}, std::vector<std::int32_t>(tiles.count, code)};
+}
+
 PricedStep price_in_detail(const Program& program, const Step& step, const Target& target) {
   return std::visit(
       Overloaded{[&](const ComputeSet& set) { return price_compute_set(program, set, target); },
                  [&](const Exchange& exchange) { return price_exchange(program, exchange, target); },
                  [&](const DmaStart& dma) { return price_dma(program, dma, target); },
+                 [&](const LinkStart& links) { return price_links(links, target.tiles); },
                  [](const auto&) { return PricedStep{}; }},
       step.action);
 }

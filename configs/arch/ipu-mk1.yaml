@@ -43,3 +43,13 @@ memory:
     size: 64 GB                       # assumed
     bandwidth: 6 GB/s                 # assumed
     latency: 8.81 us                  # published: Jia
+
+links:
+  wrap_from: 0                        # published: Jia (an open ladder of cards)
+  bandwidth: 27.7 GB/s                # published: Jia (between cards)
+  rung:
+    bandwidth: 55 GB/s                # published: Jia (within a card)
+  rack:
+    chips: 0                          # assumed: one ladder, however long
+  host:
+    bandwidth: 5.86 GB/s              # published: Jia

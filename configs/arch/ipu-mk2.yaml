@@ -86,3 +86,20 @@ exchange:
   sync_latency: 91                    # assumed: Jia's transfers with a sync, less those without
   sync_per_hop: 0.5                   # assumed
   cycles_per_fragment: 3              # published: ipu-stack
+
+links:
+  topology: ladder                    # published: Datasheet (a 2D torus, two chips wide)
+  wrap_from: 4                        # assumed: the rails are closed from two machines on
+  bandwidth: 16 GB/s                  # published: Datasheet (ten links with 320 GB/s in all, both ways)
+  latency: 160 ns                     # published: Jia (each further hop)
+  setup: 364 ns                       # published: Jia (524 ns over one link, less the hop)
+  rung:
+    bandwidth: 48 GB/s                # assumed: three links, as within a Mk1 card
+    latency: 269 ns                   # published: Jia (633 ns within a card, less the setup)
+  rack:
+    chips: 64                         # published: Datasheet (POD64)
+    bandwidth: 3.125 GB/s             # published: Datasheet (a quarter of a 100 Gbit/s gateway link)
+    latency: 2 us                     # assumed
+  host:
+    bandwidth: 3.125 GB/s             # assumed: a quarter of a 100 Gbit/s network card
+    latency: 8.81 us                  # published: Jia

@@ -25,3 +25,7 @@ memory:
   main:
     size: 32 GiB                      # published: Book
     bandwidth: 1200 GB/s              # published: Book
+
+links:
+  axes: 3                             # published: Book
+  wrap_from: 4                        # assumed: for each axis; a real slice wraps only if made of whole 4x4x4 cubes

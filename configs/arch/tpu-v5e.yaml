@@ -68,3 +68,13 @@ exchange:                             # Between the cores of one chip.
   bytes_per_cycle: 2048               # assumed
   latency: 100                        # assumed
   sync_latency: 100                   # assumed
+
+links:                                # ICI
+  topology: torus                     # published: Book
+  axes: 2                             # published: Book
+  wrap_from: 16                       # published: Book
+  bandwidth: 45 GB/s                  # published: Book
+  latency: 1 us                       # published: Book
+  host:
+    bandwidth: 15 GB/s                # published: Book
+    latency: 2 us                     # assumed

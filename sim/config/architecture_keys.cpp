@@ -11,6 +11,8 @@ using enum Unit;
 constexpr Range kDelay{0, 1e9};
 constexpr Range kRate{1e-3, 1e9};
 constexpr Range kExtent{1, 65536};
+constexpr Range kLinkRate{0, 1e16};
+constexpr Index kMostChips = 16384;
 constexpr Range kCodeSize{0, 16 * kMiB};
 
 KeyTable mode_keys(tiles::MatrixMode& mode, const double* clock) {
@@ -59,6 +61,20 @@ Key layouts_key(std::vector<memory::Layout>& layouts) {
     return "[" + join(names) + "]";
   };
   return {"tiles.matrix.layouts", "those in which the matrix unit takes images", read, show};
+}
+
+Key shape_key(std::vector<Index>& shape) {
+  const auto read = [&shape](const Field& value) {
+    shape.clear();
+    for (const Field& item : value.list()) {
+      KeyTable extent;
+      extent.number("extent", &shape.emplace_back(), None, {1, kMostChips}, "");
+      extent.keys().front().read(item);
+    }
+    if (shape.size() > 3 || Dims(shape).product() > kMostChips)
+      value.reject(fmt::format("may have up to 3 axes and {} chips", kMostChips));
+  };
+  return {"links.shape", "of a torus or a mesh; []: the one nearest to a cube", read, [&shape] { return to_string(Dims(shape)); }};
 }
 
 // clang-format off
@@ -139,12 +155,29 @@ void add_cost_keys(KeyTable& keys, tiles::EnergyCosts& energy, tiles::AreaCosts&
   keys.number("area.mm2_rest", &area.rest, None, kCost, "once on a chip: links, host interface and control");
 }
 
+void add_link_keys(KeyTable& keys, exchange::LinkSpec& links) {
+  keys.choice("links.topology", &links.topology, {"ring", "line", "ladder", "torus", "mesh"}, "ring, line, ladder, torus or mesh");
+  keys.number("links.axes", &links.axes, None, {2, 3}, "of a torus or a mesh");
+  keys.add(shape_key(links.shape));
+  keys.number("links.wrap_from", &links.wrap_from, None, {0, kMostChips}, "a torus or a ladder closes axes of at least this length; 0: a torus all, a ladder none");
+  keys.number("links.bandwidth", &links.wire.bandwidth, Bandwidth, kLinkRate, "one link, one way; 0: no links");
+  keys.number("links.latency", &links.wire.latency, Time, kDelay, "of one hop");
+  keys.number("links.setup", &links.setup, Time, kDelay, "from when both ends of a transfer are ready to its first byte");
+  keys.number("links.rung.bandwidth", &links.rung.bandwidth, Bandwidth, kLinkRate, "along the first of several axes; 0: links.bandwidth");
+  keys.number("links.rung.latency", &links.rung.latency, Time, kDelay, "along the first of several axes; 0: links.latency");
+  keys.number("links.rack.chips", &links.rack_chips, None, {0, kMostChips}, "beyond so many, the topology repeats in a ring of racks; 0: never");
+  keys.number("links.rack.bandwidth", &links.rack.bandwidth, Bandwidth, kLinkRate, "from a chip to its counterpart in the next rack; 0: links.bandwidth");
+  keys.number("links.rack.latency", &links.rack.latency, Time, kDelay, "to the next rack; 0: links.latency");
+  keys.number("links.host.bandwidth", &links.host.bandwidth, Bandwidth, kLinkRate, "between the host and one chip; 0: takes no time");
+  keys.number("links.host.latency", &links.host.latency, Time, kDelay, "of each tensor to or from the host");
+}
+
 }  // namespace
 
 KeyTable architecture_keys(tiles::Target& target) {
   KeyTable keys(&target.clock);
   keys.number("clock", &target.clock, Frequency, {1e3, 1e11}, "of the tiles and the fabric");
-  keys.number("chips", &target.chips, None, {0, 16384}, "0: as many as the plan needs");
+  keys.number("chips", &target.chips, None, {0, kMostChips}, "0: as many as the plan needs");
   keys.word("placement", &target.default_placement, {"tcm", "main", "auto"}, "the default of plan.placement");
   add_tile_keys(keys, target.tiles);
   add_matrix_keys(keys, target.tiles.matrix, &target.clock);
@@ -152,6 +185,7 @@ KeyTable architecture_keys(tiles::Target& target) {
   add_memory_keys(keys, target);
   add_exchange_keys(keys, target.fabric);
   add_cost_keys(keys, target.energy, target.area);
+  add_link_keys(keys, target.links);
   return keys;
 }
 // clang-format on

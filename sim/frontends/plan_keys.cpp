@@ -1,5 +1,7 @@
 #include "sim/frontends/plan_keys.hpp"
 
+#include "base/words.hpp"
+
 namespace tilesim::sim {
 namespace {
 
@@ -7,6 +9,15 @@ std::vector<std::string> implementation_words() { return {"optimized", "generic"
 
 std::vector<Field> entries_of(const Field* section) {
   return section != nullptr ? section->entries() : std::vector<Field>{};
+}
+
+Key stage_starts_key(std::vector<std::string>& layers) {
+  const auto read = [&layers](const Field& value) {
+    layers.clear();
+    for (const Field& item : value.is_text() ? std::vector{value} : value.list()) layers.push_back(item.word());
+  };
+  return {"stage_starts", "the first layer of each stage but the first; []: automatic", read,
+          [&layers] { return "[" + join(layers) + "]"; }};
 }
 
 }  // namespace
@@ -22,7 +33,11 @@ KeyTable plan_keys(kernels::PlanOptions& plan) {
   keys.dtype("partials", &plan.partials, {Float32, Float16, BFloat16}, "the type that matrix products accumulate in");
   keys.choice("placement", &plan.placement, {"tcm", "main", "auto"}, "tcm, main or auto; the default is the architecture's");
   keys.number("replicas", &plan.replicas, Unit::None, {1, 16384}, "data-parallel copies");
+  keys.choice("collectives", &plan.collectives, {"auto", "ring", "per_axis", "direct"}, "their algorithm: auto, ring, per_axis or direct");
+  keys.number("bucket_size", &plan.bucket_size, Unit::Size, {1, 0x1p40}, "of the gradients that replicas reduce together");
+  keys.flag("shard_optimizer", &plan.shard_optimizer, "each replica keeps the optimiser's state for its share of the weights");
   keys.number("stages", &plan.stages, Unit::None, {1, 1024}, "pipeline stages");
+  keys.add(stage_starts_key(plan.stage_starts));
   keys.number("micro_batches", &plan.micro_batches, Unit::None, {1, 65536}, "batches whose gradients are averaged in one step");
   keys.flag("recompute", &plan.recompute, "recompute activations in the backward pass");
   return keys;

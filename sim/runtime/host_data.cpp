@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "base/suggest.hpp"
+#include "kernels/collectives/unshared.hpp"
 #include "sim/runtime/initial_values.hpp"
+#include "sim/runtime/replica_axis.hpp"
 #include "sim/runtime/rows.hpp"
 
 namespace tilesim::sim {
@@ -37,6 +39,15 @@ Index micro_batch_of(const tiles::RunPosition& position) {
 
 }  // namespace
 
+HostData::HostData(const Executable& executable, std::uint64_t seed)
+    : executable_(executable), seed_(seed), unshared_weights_(kernels::unshared_weights(executable.model.graph)) {}
+
+bool HostData::is_per_replica(kernels::TensorId id) const {
+  const Role role = executable_.model.graph.info(id).role;
+  return executable_.model.plan.replicas > 1 &&
+         (role == Role::Input || role == Role::Result || unshared_weights_.contains(id));
+}
+
 kernels::TensorId HostData::find_feedable(const std::string& name) const {
   const kernels::Graph& graph = executable_.model.graph;
   const auto feedable = [&](kernels::TensorId id) {
@@ -61,10 +72,13 @@ std::map<kernels::TensorId, memory::HostTensor> HostData::accept(const NamedTens
     const memory::HostTensor& feed = named.second;
     at_place(fmt::format("the feed for '{}'", named.first), [&] {
       const Index turns = tensor.role == Role::Input ? executable_.model.plan.micro_batches : 1;
-      const Dims shape = shape_of_micro_batches(tensor.type.shape, turns);
+      const int replicas = executable_.model.plan.replicas;
+      Dims shape = shape_of_micro_batches(tensor.type.shape, turns);
+      if (is_per_replica(id)) shape = shape.inserted(0, replicas);
       if (feed.shape != shape) {
-        refuse("its shape is {}, and the model needs {}{}", to_string(feed.shape), to_string(shape),
-               turns > 1 ? fmt::format(" for {} micro-batches", turns) : "");
+        refuse("its shape is {}, and the model needs {}{}{}", to_string(feed.shape), to_string(shape),
+               turns > 1 ? fmt::format(" for {} micro-batches", turns) : "",
+ is_per_replica(id) ? fmt::format(" on {} replicas", replicas) : "");
       }
       check_ids(graph, tensor, feed);
       (tensor.role == Role::Input ? inputs_ : weights)[id] = feed.as(tensor.type.dtype);
@@ -78,16 +92,29 @@ memory::HostTensor HostData::provide(int stream, const tiles::RunPosition& posit
   const Index turn = micro_batch_of(position);
   const Index rows = input.type.shape.empty() ? 0 : input.type.shape[0];
   if (const auto fed = inputs_.find(stream); fed != inputs_.end())
-    return take_rows(fed->second, turn * rows, rows);
+    return take_rows(is_per_replica(stream) ? take_replica(fed->second, position.replica) : fed->second, turn * rows, rows);
   if (!input.value) drawn_.insert(input.name);
-  return drawn_input(input, seed_ + position.step * executable_.model.plan.micro_batches + turn);
+  return drawn_input(input, seed_of_replica(seed_, position.replica) + position.step * executable_.model.plan.micro_batches + turn);
 }
 
 void HostData::receive(int stream, const tiles::RunPosition& position, memory::HostTensor tensor) {
   const SentTensor& sent = executable_.sent[stream];
   if (sent.kind == SentTensor::Kind::Output) return;
-  NamedTensors& results = sent.kind == SentTensor::Kind::Value ? result_.values : result_.gradients;
-  add_micro_batch(results[sent.name], tensor, micro_batch_of(position));
+  const kernels::Graph& graph = executable_.model.graph;
+  const bool per_replica = is_per_replica(graph.current(graph.names().at(sent.name)));
+  if (position.replica > 0 && !per_replica) return;
+  std::vector<memory::HostTensor>& parts = received_[stream];
+  parts.resize(per_replica ? executable_.model.plan.replicas : 1);
+  add_micro_batch(parts[position.replica], tensor, micro_batch_of(position));
+}
+
+StepResult HostData::take_result() {
+  StepResult result;
+  for (auto& [stream, parts] : std::exchange(received_, {})) {
+    const SentTensor& sent = executable_.sent[stream];
+    (sent.kind == SentTensor::Kind::Value ? result.values : result.gradients)[sent.name] = stack_replicas(std::move(parts));
+  }
+  return result;
 }
 
 }  // namespace tilesim::sim

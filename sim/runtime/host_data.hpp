@@ -11,12 +11,15 @@ namespace tilesim::sim {
 /// The host's end of the program's streams: feeds go in, fetches come out.
 class HostData : public tiles::Host {
  public:
-  HostData(const Executable& executable, std::uint64_t seed) : executable_(executable), seed_(seed) {}
+  HostData(const Executable& executable, std::uint64_t seed);
+
+  /// Whether the replicas have different values of this tensor, so that the host's has a leading axis for them.
+  bool is_per_replica(kernels::TensorId id) const;
 
   /// Checks the feeds of the next step, keeps the inputs, and returns the weights among them in their own
   /// types.
   std::map<kernels::TensorId, memory::HostTensor> accept(const NamedTensors& feeds);
-  StepResult take_result() { return std::exchange(result_, {}); }
+  StepResult take_result();
   const std::set<std::string>& drawn_inputs() const { return drawn_; }
 
   memory::HostTensor provide(int stream, const tiles::RunPosition& position) override;
@@ -29,7 +32,8 @@ class HostData : public tiles::Host {
   std::uint64_t seed_;
   std::map<kernels::TensorId, memory::HostTensor> inputs_;
   std::set<std::string> drawn_;
-  StepResult result_;
+  std::set<kernels::TensorId> unshared_weights_;
+  std::map<int, std::vector<memory::HostTensor>> received_;  ///< By stream, then replica.
 };
 
 }  // namespace tilesim::sim

@@ -7,6 +7,9 @@
 namespace tilesim::sim {
 namespace {
 
+/// Replicas run alike, so the trace shows the first in full and others only up to this many chips.
+constexpr int kChipsTraced = 4;
+
 struct CloseVcd {
   void operator()(sc_core::sc_trace_file* file) const { sc_core::sc_close_vcd_trace_file(file); }
 };
@@ -26,25 +29,46 @@ void trace_chip(sc_core::sc_trace_file* file, const tiles::Chip& chip) {
 
 struct Machine::Modules {
   Kernel kernel;
-  std::unique_ptr<tiles::Chip> chip;
-  std::unique_ptr<memory::MainMemory> main_memory;
+  std::vector<std::vector<tiles::Stretch>> stretches;  ///< By stage.
+  std::optional<exchange::Network> network;
+  std::vector<std::unique_ptr<tiles::Chip>> chips;
+  std::vector<std::unique_ptr<memory::MainMemory>> main_memories;
   std::unique_ptr<sc_core::sc_trace_file, CloseVcd> vcd;
+
+  void add_chip(const tiles::Chip::Setup& setup) {
+    const int number = setup.position.chip;
+    tiles::Chip& chip = *chips.emplace_back(std::make_unique<tiles::Chip>(fmt::format("chip_{}", number).c_str(), setup));
+    if (network) chip.connect(*network);
+    if (vcd && setup.sink != nullptr) trace_chip(vcd.get(), chip);
+    if (chip.main_memory_socket() == nullptr) return;
+    main_memories.push_back(std::make_unique<memory::MainMemory>(
+        fmt::format("main_memory_{}", number).c_str(), setup.target.main, memory::Clock(setup.target.clock),
+        setup.host != nullptr ? setup.loaded.allocation.peak_main_bytes : 0));
+    chip.main_memory_socket()->bind(main_memories.back()->socket);
+  }
 };
 
 Machine::Machine(const Executable& executable, const SessionOptions& options, traces::EventSink& sink,
                  tiles::Host* host)
     : modules_(std::make_unique<Modules>()) {
   const tiles::Target& target = executable.target;
-  const tiles::LoadedProgram& loaded = executable.stages.front().loaded;
-  modules_->chip = std::make_unique<tiles::Chip>(
-      "chip_0", tiles::Chip::Setup{target, loaded, {.seed = options.seed}, sink, 0, host});
-  modules_->main_memory =
-      std::make_unique<memory::MainMemory>("main_memory_0", target.main, memory::Clock(target.clock),
-                                           host != nullptr ? loaded.allocation.peak_main_bytes : 0);
-  modules_->chip->main_memory_socket().bind(modules_->main_memory->socket);
-  if (!options.vcd_path.empty()) {
-    modules_->vcd.reset(sc_core::sc_create_vcd_trace_file(options.vcd_path.c_str()));
-    trace_chip(modules_->vcd.get(), *modules_->chip);
+  const int stages = static_cast<int>(executable.stages.size());
+  const int chips = stages * executable.model.plan.replicas;
+  if (!options.vcd_path.empty()) modules_->vcd.reset(sc_core::sc_create_vcd_trace_file(options.vcd_path.c_str()));
+  if (chips > 1) {
+    modules_->network.emplace("links", exchange::Topology(target.links, std::max(chips, target.chips)),
+                              target.links.setup, memory::Clock(target.clock));
+  }
+  std::vector<int> first_steps{0};
+  for (const Stage& stage : executable.stages) {
+    modules_->stretches.push_back(find_stretches(stage.loaded, target));
+    first_steps.push_back(first_steps.back() + static_cast<int>(stage.loaded.program.steps.size()));
+  }
+  for (int chip = 0; chip < chips; ++chip) {
+    const int stage = chip % stages;
+    modules_->add_chip({target, executable.stages[stage].loaded, modules_->stretches[stage],
+                        {chip, chip / stages, stage, options.seed}, stages,
+                        chip < std::max(stages, kChipsTraced) ? &sink : nullptr, first_steps[stage], host});
   }
   // Ports can be used only once the kernel has elaborated them.
   sc_core::sc_get_curr_simcontext()->initialize(true);
@@ -54,17 +78,32 @@ Machine::~Machine() { modules_->kernel.make_current(); }
 
 void Machine::run() {
   modules_->kernel.make_current();
-  modules_->chip->start();
+  if (modules_->network) modules_->network->begin_run();
+  for (const auto& chip : modules_->chips) chip->start();
   sc_core::sc_start();
-  modules_->chip->check_finished();
+  // One failure stalls the other chips, so it is told first.
+  if (modules_->network) modules_->network->check();
+  for (const auto& chip : modules_->chips) chip->check();
+  for (const auto& chip : modules_->chips) chip->check_finished();
 }
 
-void Machine::write(tiles::VariableId variable, memory::HostTensor tensor) {
-  modules_->chip->datapath().write(variable, std::move(tensor));
+void Machine::measure(traces::Report& report) {
+  const auto& chips = modules_->chips;
+  report.cycles = (*std::ranges::max_element(chips, {}, [](const auto& chip) { return chip->path().total(); }))->path();
+  report.chip_details.clear();
+  for (const auto& chip : chips) {
+    traces::ChipReport& times = report.chip_details.emplace_back(chip->times());
+    times.bubble_cycles += report.cycles.total() - times.cycles.total();
+  }
+  if (modules_->network) modules_->network->measure(report);
 }
 
-memory::HostTensor Machine::read(tiles::VariableId variable) {
-  return modules_->chip->datapath().read(variable);
+void Machine::write(int chip, tiles::VariableId variable, memory::HostTensor tensor) {
+  modules_->chips[chip]->datapath().write(variable, std::move(tensor));
+}
+
+memory::HostTensor Machine::read(int chip, tiles::VariableId variable) {
+  return modules_->chips[chip]->datapath().read(variable);
 }
 
 }  // namespace tilesim::sim

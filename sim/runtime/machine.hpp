@@ -8,7 +8,8 @@
 
 namespace tilesim::sim {
 
-/// The SystemC modules that run an executable: chips, each with its main memory.
+/// The SystemC modules that run an executable: chips, each with its main memory, and the links between
+/// them. Stage s of replica r runs on chip r x stages + s.
 class Machine {
  public:
   /// Without a host, values are off.
@@ -19,8 +20,11 @@ class Machine {
   /// Runs every chip's program once.
   void run();
 
-  void write(tiles::VariableId variable, memory::HostTensor tensor);
-  memory::HostTensor read(tiles::VariableId variable);
+  /// Writes the last run's critical path, and what each chip and link did.
+  void measure(traces::Report& report);
+
+  void write(int chip, tiles::VariableId variable, memory::HostTensor tensor);
+  memory::HostTensor read(int chip, tiles::VariableId variable);
 
  private:
   struct Modules;

@@ -1,14 +1,16 @@
 #include "sim/runtime/reporter.hpp"
 
+#include "sim/runtime/pod_report.hpp"
 #include "sim/runtime/static_report.hpp"
 
 namespace tilesim::sim {
 
 Reporter::Reporter(const Executable& executable, const SessionOptions& options)
-    : report_(describe(executable, options.traced_tiles)) {}
+    : executable_(executable), report_(describe(executable, options.traced_tiles)) {
+  describe_pod(executable, report_);
+}
 
 void Reporter::begin_run() {
-  report_.cycles = {};
   report_.timeline.clear();
   report_.timeline_is_whole = true;
   for (traces::StepReport& step : report_.steps) step.cycles = 0;
@@ -18,16 +20,18 @@ void Reporter::begin_run() {
   }
 }
 
+void Reporter::end_run() { report_.collectives = describe_collectives(executable_, report_); }
+
 void Reporter::record(const traces::Event& event) {
   if (report_.timeline.size() < traces::Report::kMostEvents) {
     report_.timeline.push_back(event);
   } else {
     report_.timeline_is_whole = false;
   }
-  if (event.engine != traces::Engine::Tiles) return;
+  // Steps and layers are timed on the first replica.
+  if (event.engine != traces::Engine::Tiles || event.chip >= report_.stages) return;
   traces::StepReport& step = report_.steps[event.step];
   step.cycles += event.cycles;
-  report_.cycles[event.activity] += event.cycles;
   if (step.layer < 0) return;
   report_.layers[step.layer].cycles[event.activity] += event.cycles;
   report_.layers[step.layer].phases[step.phase] += event.cycles;

@@ -12,10 +12,12 @@ class Reporter : public traces::EventSink {
 
   /// Forgets the last run's timing.
   void begin_run();
+  void end_run();
   void record(const traces::Event& event) override;
   traces::Report& report() { return report_; }
 
  private:
+  const Executable& executable_;
   traces::Report report_;
 };
 

@@ -8,6 +8,7 @@
 #include "sim/runtime/initial_values.hpp"
 #include "sim/runtime/machine.hpp"
 #include "sim/runtime/precomputed.hpp"
+#include "sim/runtime/replica_axis.hpp"
 #include "sim/runtime/reporter.hpp"
 
 namespace tilesim::sim {
@@ -47,18 +48,43 @@ struct Session::Parts {
     machine.emplace(executable, options, reporter, options.values ? &host : nullptr);
   }
 
+  int replicas() const { return executable.model.plan.replicas; }
+  int stages() const { return static_cast<int>(executable.stages.size()); }
+
+  memory::HostTensor first_value(kernels::TensorId id) const {
+    const kernels::TensorInfo& weight = executable.model.graph.info(id);
+    if (!host.is_per_replica(id)) return initial_value(weight, options.seed);
+    std::vector<memory::HostTensor> values;
+    for (int replica = 0; replica < replicas(); ++replica)
+      values.push_back(initial_value(weight, seed_of_replica(options.seed, replica)));
+    return stack_replicas(values);
+  }
+
+  /// To every chip that holds it. Returns whether any does.
+  bool write_weight(kernels::TensorId id, const memory::HostTensor& value) {
+    bool held = false;
+    for (int chip = 0; chip < replicas() * stages(); ++chip) {
+      const auto& residents = executable.stages[chip % stages()].residents;
+      if (!residents.contains(id)) continue;
+      machine->write(chip, residents.at(id), host.is_per_replica(id) ? take_replica(value, chip / stages()) : value);
+      held = true;
+    }
+    return held;
+  }
+
   /// Writes the fed weights and, the first time, all others.
   void load_weights(std::map<kernels::TensorId, memory::HostTensor> fed) {
     precomputed.add_to(fed);
-    for (const auto& [id, variable] : executable.stages.front().residents) {
-      if (auto value = fed.extract(id)) {
-        machine->write(variable, std::move(value.mapped()));
-      } else if (!weights_loaded) {
-        machine->write(variable, initial_value(executable.model.graph.info(id), options.seed));
+    if (!std::exchange(weights_loaded, true)) {
+      for (const Stage& stage : executable.stages) {
+        for (const auto& resident : stage.residents) {
+          if (!fed.contains(resident.first)) write_weight(resident.first, first_value(resident.first));
+        }
       }
     }
-    for (auto& [id, value] : fed) off_device[id] = std::move(value);
-    weights_loaded = true;
+    for (auto& [id, value] : fed) {
+      if (!write_weight(id, value)) off_device[id] = std::move(value);
+    }
   }
 
   Executable executable;
@@ -85,6 +111,8 @@ StepResult Session::step(const NamedTensors& feeds) {
   if (parts_->options.values) parts_->load_weights(std::move(fed_weights));
   parts_->reporter.begin_run();
   parts_->machine->run();
+  parts_->machine->measure(parts_->reporter.report());
+  parts_->reporter.end_run();
 
   std::vector<std::string>& notes = parts_->reporter.report().notes;
   for (const std::string& input : parts_->host.drawn_inputs()) {
@@ -112,14 +140,18 @@ memory::HostTensor Session::read_weight(const std::string& name) {
   ensure(parts_->options.values, "weights are read only with values on");
   const kernels::Tensor weight = parts_->executable.model.graph.get(name);
   parts_->load_weights({});
-  const auto& residents = parts_->executable.stages.front().residents;
-  if (const auto resident = residents.find(weight.id); resident != residents.end()) {
-    memory::HostTensor value = parts_->machine->read(resident->second);
-    value.shape = weight.shape();
-    return value;
+  for (int stage = 0; stage < parts_->stages(); ++stage) {
+    const auto& residents = parts_->executable.stages[stage].residents;
+    if (!residents.contains(weight.id)) continue;
+    std::vector<memory::HostTensor> values(parts_->host.is_per_replica(weight.id) ? parts_->replicas() : 1);
+    for (int replica = 0; replica < std::ssize(values); ++replica) {
+      values[replica] = parts_->machine->read(replica * parts_->stages() + stage, residents.at(weight.id));
+      values[replica].shape = weight.shape();
+    }
+    return stack_replicas(std::move(values));
   }
   const auto fed = parts_->off_device.find(weight.id);
-  return fed != parts_->off_device.end() ? fed->second : initial_value(weight.info(), parts_->options.seed);
+  return fed != parts_->off_device.end() ? fed->second : parts_->first_value(weight.id);
 }
 
 }  // namespace tilesim::sim

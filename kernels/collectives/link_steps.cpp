@@ -1,0 +1,90 @@
+#include "kernels/collectives/link_steps.hpp"
+
+namespace tilesim::kernels {
+
+exchange::Pod pod_of(const Lowering& lowering) {
+  const tiles::Target& target = lowering.builder.target();
+  const PlanOptions& plan = lowering.options;
+  return {{target.links, std::max(target.chips, plan.replicas * plan.stages)},
+          plan.replicas,
+          plan.stages,
+          lowering.builder.label.origin.stage,
+          target.links.setup + target.fabric.sync_latency + target.fabric.latency,
+          target.clock};
+}
+
+Bytes working_bytes(const tiles::Target& target, const PlanOptions& plan) {
+  // The tensor, its copy in the schedule's order, and the buffers for sums.
+  constexpr double kCopies = 4;
+  constexpr Bytes kLeast = kKiB;
+  const double allowed = plan.temporary_memory * static_cast<double>(target.tcm.size) * target.tiles.count;
+  return std::max(kLeast, static_cast<Bytes>(allowed / kCopies));
+}
+
+VariableId add_result(const Lowering& lowering, const TensorType& type) {
+  ProgramBuilder& builder = lowering.builder;
+  const tiles::Target& target = builder.target();
+  const std::optional<Placement>& placement = lowering.options.placement;
+  const bool on_tiles = placement ? placement == Placement::Tcm : target.default_placement == "tcm";
+  if (on_tiles || target.main.size == 0 || type.bytes() <= working_bytes(target, lowering.options))
+    return builder.add_variable("result", type.dtype, builder.spread(type), Category::Activations);
+  return builder.add_in_main_memory(builder.label.name + "/result", type, Category::Activations);
+}
+
+Value sendable(ProgramBuilder& builder, const Value& value) {
+  if (builder.is_unplaced(value)) builder.place(value, builder.spread(value.type()));
+  if (value.sole_piece() != nullptr) return value;
+  return builder.value_of(builder.copy(value, builder.spread(value.type()), Category::ExchangeBuffers));
+}
+
+Value pick_along(const Value& value, int axis, tiles::Pick pick, int depth) {
+  Piece piece = *value.sole_piece();
+  piece.view.shape[axis] = 1;
+  piece.shifts.push_back({depth, piece.view.strides[axis], {}, std::move(pick)});
+  return {{value.dtype(), piece.view.shape}, {piece}};
+}
+
+Slot Slot::picked(int axis, tiles::Pick pick, int depth) const {
+  Slot narrower = *this;
+  narrower.box.extent[axis] = 1;
+  narrower.shifts.push_back({depth, 0, Dims::filled(box.rank(), 0).with(axis, 1), std::move(pick)});
+  return narrower;
+}
+
+Value Slot::value(const ProgramBuilder& builder) const {
+  const tiles::Variable& stored = builder.variable(variable);
+  const memory::View all = memory::View::dense(stored.mapping.shape());
+  Piece piece{variable, all.sliced(box), Dims::filled(box.rank(), 0)};
+  for (const tiles::LoopShift& shift : shifts) {
+    const Index axis = std::ranges::find(shift.window, 1) - shift.window.begin();
+    piece.shifts.push_back({shift.depth, all.strides[axis], {}, shift.turn});
+  }
+  return {{stored.dtype, box.extent}, {piece}};
+}
+
+void Slot::write(ProgramBuilder& builder, const Value& value) const {
+  const auto in_main = [&](VariableId id) { return builder.variable(id).space == memory::Space::Main; };
+  // DMA has one end on the tiles.
+  const bool by_tiles = in_main(variable) && std::ranges::any_of(value.pieces(), in_main, &Piece::variable);
+  const Value near = by_tiles ? builder.value_of(builder.copy(value, builder.spread(value.type()), Category::ExchangeBuffers))
+                              : sendable(builder, value);
+  Piece piece = *near.sole_piece();
+  piece.shifts.insert(piece.shifts.end(), shifts.begin(), shifts.end());
+  builder.write({near.type(), {piece}}, variable, box.origin);
+}
+
+void Round::add(const Value& value, tiles::Pick to, const Slot& slot, tiles::Pick from) {
+  send(value, std::move(to));
+  receive(slot, std::move(from));
+}
+
+void Round::send(const Value& value, tiles::Pick to) {
+  const Piece& piece = *value.sole_piece();
+  links_.sends.push_back({{.source = piece.variable, .view = piece.view, .shifts = piece.shifts}, stage_, std::move(to)});
+}
+
+void Round::receive(const Slot& slot, tiles::Pick from) {
+  links_.receives.push_back({{.destination = slot.variable, .window = slot.box, .shifts = slot.shifts}, stage_, std::move(from)});
+}
+
+}  // namespace tilesim::kernels

@@ -1,0 +1,87 @@
+// The steps that start transfers by DMA and over links, and wait for them.
+#include "tiles/chip.hpp"
+
+namespace tilesim::tiles {
+
+using traces::Activity;
+
+void Chip::perform(const DmaStart& dma) {
+  spend(Activity::Exchange, price().tile_cycles);
+  catch_up();
+  const Transfer& first = dma.transfers.front();
+  const bool to_main = program_.variables[first.destination].space == memory::Space::Main;
+  const VariableId far = to_main ? first.destination : first.source;
+  ++in_flight_[step_].transfers;
+  const auto land = [this, &dma, step = step_, position = setup_.position](Cycles began) {
+    if (datapath_) datapath_->move(dma.fills, dma.transfers, position);
+    record(step, traces::Engine::Dma, Activity::Dma, began);
+    --in_flight_[step].transfers;
+  };
+  ports_.dma->start({to_main, setup_.loaded.allocation.addresses[far].front(),
+                     cell_bytes(program_.variables[far]).front(), price().bus_bytes, land});
+}
+
+void Chip::perform(const LinkStart& links) {
+  catch_up();
+  for (const LinkEnd& end : links.sends) offer(end, true);
+  for (const LinkEnd& end : links.receives) offer(end, false);
+}
+
+void Chip::offer(const LinkEnd& end, bool sends) {
+  const RunPosition& position = setup_.position;
+  const Index replica = end.replica(position.replica, position.counter(end.depth));
+  if (replica < 0) return;
+  const int other = static_cast<int>(replica) * setup_.stages + end.stage;
+  const Transfer& transfer = end.transfer;
+  const Bytes bytes = sends ? bytes_of(program_.variables[transfer.source].dtype, transfer.view.shape.product())
+                            : bytes_of(program_.variables[transfer.destination].dtype, transfer.window.elements());
+  ++in_flight_[step_].transfers;
+  ports_.network->offer({.sends = sends,
+                         .from = sends ? position.chip : other,
+                         .to = sends ? other : position.chip,
+                         .channel = end.channel,
+                         .bytes = bytes,
+                         .client = this,
+                         .step = step_,
+                         .traced_step = setup_.sink != nullptr ? setup_.first_step + step_ : -1,
+                         .path = path_,
+                         .copy = datapath_ ? datapath_->link_copy(end, sends, position) : nullptr});
+}
+
+void Chip::landed(int step, const traces::CyclesByActivity& path) {
+  InFlight& started = in_flight_[step];
+  started.path = path;
+  if (--started.transfers == 0) all_landed_.notify();
+}
+
+void Chip::perform(const Wait& wait) {
+  catch_up();
+  if (const auto* links = std::get_if<LinkStart>(&program_.steps[wait.step].action)) {
+    wait_for_links(*links, in_flight_[wait.step]);
+  } else {
+    wait_for_dma(in_flight_[wait.step]);
+  }
+  in_flight_.erase(wait.step);
+}
+
+void Chip::wait_for_dma(const InFlight& started) {
+  show(Activity::Dma);
+  while (started.transfers > 0) {
+    ports_.dma->check();
+    sc_core::wait(ports_.dma->progress());
+  }
+  spend(Activity::Dma, lag());
+}
+
+void Chip::wait_for_links(const LinkStart& links, const InFlight& started) {
+  show(Activity::Link);
+  while (started.transfers > 0) sc_core::wait(all_landed_);
+  const Cycles waited = lag();
+  if (waited == 0) return;
+  spend(Activity::Link, waited);
+  if (links.between_stages) times_.bubble_cycles += waited;
+  path_ = started.path;
+  path_[Activity::Link] += times_.cycles.total() - path_.total();
+}
+
+}  // namespace tilesim::tiles
