@@ -14,7 +14,8 @@ std::uint64_t meeting_point(const Offer& offer) {
 
 }  // namespace
 
-Network::Network(const sc_core::sc_module_name& name, Topology topology, Cycles setup, const memory::Clock& clock)
+Network::Network(const sc_core::sc_module_name& name, Topology topology, Cycles setup,
+                 const memory::Clock& clock)
     : sc_module(name),
       topology_(std::move(topology)),
       setup_(setup),
@@ -33,7 +34,8 @@ Network::Network(const sc_core::sc_module_name& name, Topology topology, Cycles 
 void Network::offer(Offer offer) {
   std::vector<Waiting>& queue = unmatched_[meeting_point(offer)];
   const Index number = offers_made_[offer.sends ? offer.from : offer.to]++;
-  if (queue.empty() || queue.front().offer.sends == offer.sends) return queue.push_back({std::move(offer), number});
+  if (queue.empty() || queue.front().offer.sends == offer.sends)
+    return queue.push_back({std::move(offer), number});
   Waiting first = std::move(queue.front());
   queue.erase(queue.begin());
   launch(std::move(first), {std::move(offer), number});
@@ -92,7 +94,8 @@ void Network::cross(Hop hop) {
     const Cycles start = cycles_of(link.last().head - run_start_);
     timeline_is_whole_ = timeline_.size() < kMostLinkEvents;
     if (timeline_is_whole_)
-      timeline_.push_back({number, message.send.traced_step, start, cycles_of(link.last().tail - run_start_) - start, bytes});
+      timeline_.push_back(
+          {number, message.send.traced_step, start, cycles_of(link.last().tail - run_start_) - start, bytes});
   }
   const bool arrives = hop.position == std::ssize(route);
   std::get<0>(hop.order) = (arrives ? clock_.time_of(cycles_of(hop.passage.tail)) : hop.passage.head).value();
@@ -135,7 +138,8 @@ void Network::measure(traces::Report& report) {
     const Link::Use use = links_[link] ? links_[link]->take_use() : Link::Use{};
     if (use.messages == 0) continue;
     listed[link] = static_cast<int>(report.links.size());
-    report.links.push_back({topology_.source(link), topology_.destination(link), use.bytes, use.messages, cycles_of(use.busy)});
+    report.links.push_back(
+        {topology_.source(link), topology_.destination(link), use.bytes, use.messages, cycles_of(use.busy)});
     report.traffic.link_bytes += use.bytes;
   }
   report.link_timeline = timeline_;

@@ -23,7 +23,8 @@ Index place_on_snake(const Topology& topology, int chip, int slowest) {
 Groups folded(Groups order) {
   for (std::vector<int>& ring : order) {
     const std::vector<int> line = ring;
-    for (std::size_t i = 0; i < line.size(); ++i) ring[i % 2 == 0 ? i / 2 : line.size() - 1 - i / 2] = line[i];
+    for (std::size_t i = 0; i < line.size(); ++i)
+      ring[i % 2 == 0 ? i / 2 : line.size() - 1 - i / 2] = line[i];
   }
   return order;
 }
@@ -57,7 +58,8 @@ bool lies_along(const Pod& pod, const std::vector<int>& line, int axis) {
 
 }  // namespace
 
-Rings::Rings(const Groups& groups, Groups order) : order_(std::move(order)), seats_(groups.size() * groups.front().size()) {
+Rings::Rings(const Groups& groups, Groups order)
+    : order_(std::move(order)), seats_(groups.size() * groups.front().size()) {
   for (int ring = 0; ring < std::ssize(groups); ++ring) {
     for (int i = 0; i < size(); ++i) {
       seats_[groups[ring][i]].block = i;
@@ -116,7 +118,8 @@ RingsPtr lay_rings(const Pod& pod, const Groups& groups) {
   for (int slowest = 0; slowest < std::ssize(pod.topology.axes()); ++slowest) {
     Groups order = groups;
     for (std::vector<int>& ring : order) {
-      std::ranges::sort(ring, {}, [&](int replica) { return place_on_snake(pod.topology, pod.chip(replica), slowest); });
+      std::ranges::sort(
+          ring, {}, [&](int replica) { return place_on_snake(pod.topology, pod.chip(replica), slowest); });
     }
     orders.insert(folded(order));
     orders.insert(std::move(order));

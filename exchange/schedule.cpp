@@ -18,15 +18,19 @@ Schedule direct_schedule(const Pod& pod, const Groups& groups, Bytes bytes) {
   const auto rings = std::make_shared<Rings>(groups, groups);
   const Index messages = Index{pod.replicas} * (rings->size() - 1);
   if (messages > kMostDirectMessages) {
-    refuse("a direct exchange in groups of {} takes {} messages, and the limit is {}", rings->size(), messages,
-           kMostDirectMessages);
+    refuse("a direct exchange in groups of {} takes {} messages, and the limit is {}", rings->size(),
+           messages, kMostDirectMessages);
   }
   RoundLoad load(pod);
   for (int replica = 0; replica < pod.replicas; ++replica) {
     for (int places = 1; places < rings->size(); ++places)
       load.add(replica, rings->member(replica, places), static_cast<double>(bytes) / rings->size());
   }
-  return {Algorithm::Direct, {rings}, {}, 1, std::ranges::max(load.bytes()),
+  return {Algorithm::Direct,
+          {rings},
+          {},
+          1,
+          std::ranges::max(load.bytes()),
           load.moving_cycles() + static_cast<double>(load.latency() + pod.round_cycles)};
 }
 
@@ -52,17 +56,20 @@ Schedule ring_schedule(const Pod& pod, Algorithm algorithm, const std::vector<Ri
     const auto rounds = static_cast<double>(stint.rounds);
     total.add(round, rounds);
     schedule.rounds += stint.rounds;
-    schedule.cycles += rounds * (round.moving_cycles() + static_cast<double>(round.latency() + pod.round_cycles));
+    schedule.cycles +=
+        rounds * (round.moving_cycles() + static_cast<double>(round.latency() + pod.round_cycles));
   }
   schedule.busiest_link_bytes = std::ranges::max(total.bytes());
   return schedule;
 }
 
 /// All lanes take the axes in one order, or each starts on another so that all links work at once.
-void add_per_axis(const Pod& pod, const std::vector<RingsPtr>& levels, Bytes bytes, std::vector<Schedule>& found) {
+void add_per_axis(const Pod& pod, const std::vector<RingsPtr>& levels, Bytes bytes,
+                  std::vector<Schedule>& found) {
   std::vector<std::vector<int>> rotations(levels.size());
   for (std::size_t first = 0; first < levels.size(); ++first) {
-    for (std::size_t i = levels.size(); i-- > 0;) rotations[first].push_back(static_cast<int>((first + i) % levels.size()));
+    for (std::size_t i = levels.size(); i-- > 0;)
+      rotations[first].push_back(static_cast<int>((first + i) % levels.size()));
     found.push_back(ring_schedule(pod, Algorithm::PerAxis, levels, {rotations[first]}, bytes));
   }
   found.push_back(ring_schedule(pod, Algorithm::PerAxis, levels, rotations, bytes));
@@ -88,10 +95,12 @@ std::vector<Stint> Schedule::stints() const {
   return found;
 }
 
-Schedule plan_schedule(const Pod& pod, const Groups& groups, Bytes bytes, std::optional<Algorithm> algorithm) {
+Schedule plan_schedule(const Pod& pod, const Groups& groups, Bytes bytes,
+                       std::optional<Algorithm> algorithm) {
   const auto allows = [&](Algorithm other) { return algorithm.value_or(other) == other; };
   std::vector<Schedule> found;
-  if (allows(Algorithm::Ring)) found.push_back(ring_schedule(pod, Algorithm::Ring, {lay_rings(pod, groups)}, {{0}}, bytes));
+  if (allows(Algorithm::Ring))
+    found.push_back(ring_schedule(pod, Algorithm::Ring, {lay_rings(pod, groups)}, {{0}}, bytes));
   if (allows(Algorithm::PerAxis)) {
     const std::vector<RingsPtr> levels = lay_rings_per_axis(pod, groups);
     if (!levels.empty()) add_per_axis(pod, levels, bytes, found);
@@ -99,8 +108,10 @@ Schedule plan_schedule(const Pod& pod, const Groups& groups, Bytes bytes, std::o
   if (algorithm == Algorithm::Direct || (!algorithm && std::ssize(groups.front()) <= kMostMembersToTryDirect))
     found.push_back(direct_schedule(pod, groups, bytes));
   if (found.empty()) {
-    refuse("the per_axis algorithm needs groups that are boxes of the {}, with their members in rising order; "
-           "choose ring, direct or auto", pod.topology.name());
+    refuse(
+        "the per_axis algorithm needs groups that are boxes of the {}, with their members in rising order; "
+        "choose ring, direct or auto",
+        pod.topology.name());
   }
   return std::ranges::min(found, {}, &Schedule::cycles);
 }

@@ -44,7 +44,8 @@ bool closes(const LinkSpec& spec, Index extent) {
 }
 
 Wire with_defaults(const Wire& wire, const Wire& defaults) {
-  return {wire.bandwidth > 0 ? wire.bandwidth : defaults.bandwidth, wire.latency > 0 ? wire.latency : defaults.latency};
+  return {wire.bandwidth > 0 ? wire.bandwidth : defaults.bandwidth,
+          wire.latency > 0 ? wire.latency : defaults.latency};
 }
 
 }  // namespace

@@ -37,7 +37,8 @@ class Topology {
   int destination(int link) const;
   const Wire& wire(int link) const { return axes_[link % links_per_chip() / 2].wire; }
 
-  /// The shortest way, axis by axis. Where both ways round are as short, there are two, which share the bytes.
+  /// The shortest way, axis by axis. Where both ways round are as short, there are two, which share the
+  /// bytes.
   std::vector<Route> routes(int from, int to) const;
 
  private:

@@ -16,7 +16,8 @@ Chip::Chip(const sc_core::sc_module_name& name, const Setup& setup)
   // Without values, the first chip's tiles stand for those of all.
   if (values || setup.position.chip == 0) add_tiles();
   ports_.fabric.bind(fabric_);
-  if (setup.loaded.allocation.peak_main_bytes > 0) ports_.dma.bind(dma_.emplace("dma", setup.target.dma, clock_, values));
+  if (setup.loaded.allocation.peak_main_bytes > 0)
+    ports_.dma.bind(dma_.emplace("dma", setup.target.dma, clock_, values));
   if (values) datapath_.emplace(setup.loaded, ports_);
 
   // Codelets run on this process's stack.
@@ -29,7 +30,8 @@ Chip::Chip(const sc_core::sc_module_name& name, const Setup& setup)
 void Chip::add_tiles() {
   const bool values = setup_.host != nullptr;
   for (int tile = 0; tile < setup_.target.tiles.count; ++tile) {
-    tiles_.push_back(std::make_unique<Tile>(fmt::format("tile_{}", tile).c_str(), values ? setup_.target.tcm.size : 0));
+    tiles_.push_back(
+        std::make_unique<Tile>(fmt::format("tile_{}", tile).c_str(), values ? setup_.target.tcm.size : 0));
     // Binding a multi-port takes time in the square of its size, and only values pass through these.
     if (!values) continue;
     ports_.tiles.bind(*tiles_.back());
@@ -72,7 +74,8 @@ void Chip::run_steps() {
   times_ = {setup_.position.replica, setup_.position.stage};
   path_ = {};
   for (step_ = 0; step_ < std::ssize(program_.steps); ++step_) {
-    if (const Stretch& stretch = setup_.stretches[step_]; setup_.sink == nullptr && !datapath_ && stretch.end > step_) {
+    if (const Stretch& stretch = setup_.stretches[step_];
+        setup_.sink == nullptr && !datapath_ && stretch.end > step_) {
       times_.cycles += stretch.cycles;
       path_ += stretch.cycles;
       step_ = stretch.end - 1;
@@ -152,7 +155,8 @@ void Chip::perform(const Stagger& stagger) {
   if (counter >= 0 && counter < stagger.count) return;
   for (int depth = 0;; ++step_) {
     const auto& next = program_.steps[step_ + 1].action;
-    if (depth == 0 && (std::holds_alternative<Stagger>(next) || std::holds_alternative<LoopEnd>(next))) return;
+    if (depth == 0 && (std::holds_alternative<Stagger>(next) || std::holds_alternative<LoopEnd>(next)))
+      return;
     if (std::holds_alternative<LoopBegin>(next)) ++depth;
     if (std::holds_alternative<LoopEnd>(next)) --depth;
   }

@@ -33,8 +33,9 @@ void Chip::offer(const LinkEnd& end, bool sends) {
   if (replica < 0) return;
   const int other = static_cast<int>(replica) * setup_.stages + end.stage;
   const Transfer& transfer = end.transfer;
-  const Bytes bytes = sends ? bytes_of(program_.variables[transfer.source].dtype, transfer.view.shape.product())
-                            : bytes_of(program_.variables[transfer.destination].dtype, transfer.window.elements());
+  const Bytes bytes =
+      sends ? bytes_of(program_.variables[transfer.source].dtype, transfer.view.shape.product())
+            : bytes_of(program_.variables[transfer.destination].dtype, transfer.window.elements());
   ++in_flight_[step_].transfers;
   ports_.network->offer({.sends = sends,
                          .from = sends ? position.chip : other,

@@ -109,7 +109,8 @@ void Datapath::move(const std::vector<Fill>& fills, const std::vector<Transfer>&
   }
 }
 
-std::function<void(memory::HostTensor&)> Datapath::link_copy(const LinkEnd& end, bool sends, const RunPosition& position) {
+std::function<void(memory::HostTensor&)> Datapath::link_copy(const LinkEnd& end, bool sends,
+                                                             const RunPosition& position) {
   const auto place = shifted(end.transfer, position);
   if (sends) {
     return [this, source = end.transfer.source, view = place.first](memory::HostTensor& payload) {
@@ -118,7 +119,8 @@ std::function<void(memory::HostTensor&)> Datapath::link_copy(const LinkEnd& end,
     };
   }
   return [this, destination = end.transfer.destination, window = place.second](memory::HostTensor& payload) {
-    copy_view(memory::Cells::of(payload, {payload.elements()}), memory::View::dense(window.extent), cells(destination), window);
+    copy_view(memory::Cells::of(payload, {payload.elements()}), memory::View::dense(window.extent),
+              cells(destination), window);
   };
 }
 

@@ -28,7 +28,8 @@ class Datapath {
   void move(const std::vector<Fill>& fills, const std::vector<Transfer>& transfers,
             const RunPosition& position);
   /// What a link calls to take the bytes that this end sends, or to leave those that it receives.
-  std::function<void(memory::HostTensor&)> link_copy(const LinkEnd& end, bool sends, const RunPosition& position);
+  std::function<void(memory::HostTensor&)> link_copy(const LinkEnd& end, bool sends,
+                                                     const RunPosition& position);
 
   /// The whole variable, in row-major order.
   void write(VariableId id, memory::HostTensor tensor);

@@ -14,8 +14,9 @@ constexpr Index kStateWordsPerVertex = 3;
 
 /// The links take the time. Their buffers are spread, so every tile has code for every transfer.
 PricedStep price_links(const LinkStart& links, const TileSpec& tiles) {
-  const auto code = static_cast<std::int32_t>(std::ssize(links.sends) * tiles.code.exchange_bytes_per_send +
-                                              std::ssize(links.receives) * tiles.code.exchange_bytes_per_receive);
+  const auto code =
+      static_cast<std::int32_t>(std::ssize(links.sends) * tiles.code.exchange_bytes_per_send +
+                                std::ssize(links.receives) * tiles.code.exchange_bytes_per_receive);
   return {{.tiles_used = tiles.count}, {}, std::vector<std::int32_t>(tiles.count, code)};
 }
 

@@ -22,6 +22,24 @@ std::vector<const Item*> largest_items(const std::vector<Item>& items, std::size
 
 double samples_per_second(const Report& report) { return ratio(report.samples, report.seconds()); }
 
+double samples_per_second_with_host(const Report& report) {
+  return ratio(report.samples, report.seconds() + report.host_seconds);
+}
+
+double busy_share(const Report& report, const LinkReport& link) {
+  return ratio(link.busy_cycles, report.cycles.total());
+}
+
+double bubble_share(const Report& report) {
+  double sum = 0;
+  for (const ChipReport& chip : report.chip_details) sum += ratio(chip.bubble_cycles, report.cycles.total());
+  return ratio(sum, report.chips);
+}
+
+double bytes_per_second(const Report& report, const CollectiveReport& collective) {
+  return ratio(collective.bytes, collective.cycles) * report.clock_hertz;
+}
+
 double share_of_peak(const Report& report) {
   return ratio(ratio(report.flops, report.seconds()), report.peak_flops_per_second);
 }

@@ -14,7 +14,15 @@ double ratio(Part part, Whole whole) {
 }
 
 double samples_per_second(const Report& report);
+/// With the time that inputs and results take on the host's link, none of it hidden.
+double samples_per_second_with_host(const Report& report);
 double share_of_peak(const Report& report);
+
+double busy_share(const Report& report, const LinkReport& link);
+/// Of all chips' time.
+double bubble_share(const Report& report);
+/// A member's bytes over the collective's time.
+double bytes_per_second(const Report& report, const CollectiveReport& collective);
 
 /// All zero if the report has no tiles.
 TileReport fullest_tile(const Report& report);

@@ -25,7 +25,7 @@ std::string activity_split(const CyclesByActivity& cycles) {
 std::string bytes_moved(const TrafficReport& traffic) {
   std::string text = format_bytes(traffic.exchange_bytes) + " between tiles";
   if (traffic.main_bytes > 0) text += ", " + format_bytes(traffic.main_bytes) + " to and from main memory";
-  if (traffic.link_bytes > 0) text += ", " + format_bytes(traffic.link_bytes) + " between chips";
+  if (traffic.link_bytes > 0) text += ", " + format_bytes(traffic.link_bytes) + " over links";
   return text;
 }
 
@@ -38,8 +38,10 @@ std::string overview(const Report& report) {
       {{"fits", fmt::format("{}: the fullest tile needs {} of {} ({})", memory.fits ? "yes" : "NO",
                             format_bytes(memory.peak_tile_bytes), format_bytes(memory.tile_capacity_bytes),
                             percent(ratio(memory.peak_tile_bytes, memory.tile_capacity_bytes)))},
-       {"time", fmt::format("{} cycles, {}; {} samples/s", grouped(report.cycles.total()),
-                            scaled(report.seconds(), "s"), scaled(samples_per_second(report)))},
+       {"time",
+        fmt::format("{} cycles, {}; {} samples/s, {} with the host's transfers",
+                    grouped(report.cycles.total()), scaled(report.seconds(), "s"),
+                    scaled(samples_per_second(report)), scaled(samples_per_second_with_host(report)))},
        {"cycles", activity_split(report.cycles)},
        {"work",
         fmt::format("{} at {}, {} of peak", scaled(static_cast<double>(report.flops), "FLOP"),
@@ -109,9 +111,9 @@ std::string tensor_table(const std::vector<const VariableReport*>& variables, By
 }  // namespace
 
 std::string summary_text(const Report& report) {
-  return fmt::format("{} on {}: {} x {} tiles at {}\n\n{}\n{}  fullest: {}\n{}", report.model, report.arch,
+  return fmt::format("{} on {}: {} x {} tiles at {}\n\n{}\n{}{}  fullest: {}\n{}", report.model, report.arch,
                      report.chips, grouped(report.tiles_per_chip), scaled(report.clock_hertz, "Hz"),
-                     overview(report),
+                     overview(report), pod_text(report),
                      (report.memory.fits ? limits_text(report) : "") + slowest_table(report),
                      peak_place(report), category_table(fullest_tile(report)) + training_lines(report));
 }

@@ -1,4 +1,5 @@
-// A process is a chip. Its threads are the layers, the steps, the DMA engine and the tiles asked for.
+// A process is a chip. Its threads are the layers, the steps, the DMA engine, the tiles asked for and the
+// links that leave it.
 #include <cmath>
 #include <iterator>
 #include <set>
@@ -13,6 +14,7 @@ constexpr int kLayerTrack = 1;
 constexpr int kStepTrack = 2;
 constexpr int kDmaTrack = 3;
 constexpr int kFirstTileTrack = 10;
+constexpr int kFirstLinkTrack = 100'000;
 
 class TraceWriter {
  public:
@@ -26,6 +28,7 @@ class TraceWriter {
                     report_.clock_hertz, report_.timeline_is_whole);
     for (const Event& event : report_.timeline) add_event(event);
     for (const auto& chip : chips_) end_layer(chip.second);
+    for (const LinkEvent& event : report_.link_timeline) add_link_event(event);
     return std::move(text_) + "\n]}\n";
   }
 
@@ -45,11 +48,31 @@ class TraceWriter {
   Index nanoseconds(Cycles cycle) const { return std::llround(ratio(cycle, report_.clock_hertz) * 1e9); }
   static std::string microseconds(Index nanos) { return fmt::format("{}.{:03}", nanos / 1000, nanos % 1000); }
 
+  std::string track_name(int track) const {
+    constexpr std::array kNames{"", "layers", "steps", "dma"};
+    if (track >= kFirstLinkTrack)
+      return fmt::format("link to chip {}", report_.links.at(track - kFirstLinkTrack).to);
+    return track < kFirstTileTrack ? kNames[track] : fmt::format("tile {}", track - kFirstTileTrack);
+  }
+
   void name_track(int chip, int track) {
     if (!named_tracks_.emplace(chip, track).second) return;
-    constexpr std::array kNames{"", "layers", "steps", "dma"};
     add(R"({{"ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":"{}"}}}})", chip + 1, track,
-        track < kFirstTileTrack ? kNames[track] : fmt::format("tile {}", track - kFirstTileTrack));
+        track_name(track));
+  }
+
+  ChipState& state_of(int chip) {
+    const auto [state, is_new] = chips_.try_emplace(chip);
+    if (is_new)
+      add(R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":"chip {}"}}}})", chip + 1, chip);
+    return state->second;
+  }
+
+  void add_link_event(const LinkEvent& event) {
+    const int chip = report_.links.at(event.link).from;
+    state_of(chip);
+    add_slice({chip, event.step, Engine::Tiles, Activity::Link, event.start, event.cycles},
+              kFirstLinkTrack + event.link, step_names_.at(event.step), "link");
   }
 
   void add_slice(const Event& event, int track, const std::string& name, std::string_view category) {
@@ -62,18 +85,14 @@ class TraceWriter {
   }
 
   void add_event(const Event& event) {
-    const auto [state, is_new] = chips_.try_emplace(event.chip);
-    if (is_new) {
-      add(R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":"chip {}"}}}})", event.chip + 1,
-          event.chip);
-    }
+    ChipState& state = state_of(event.chip);
     static const std::string sync_name = json_string("sync");
     add_slice(event, event.engine == Engine::Dma ? kDmaTrack : kStepTrack,
               event.activity == Activity::Sync ? sync_name : step_names_.at(event.step),
               kActivityNames[static_cast<std::size_t>(event.activity)]);
     if (event.engine == Engine::Dma) return;
-    extend_layer(event, state->second);
-    if (std::exchange(state->second.counted_step, event.step) != event.step) add_counters(event);
+    extend_layer(event, state);
+    if (std::exchange(state.counted_step, event.step) != event.step) add_counters(event);
     if (event.activity == Activity::Compute || event.activity == Activity::Exchange) add_tile_slices(event);
   }
 

@@ -17,6 +17,14 @@ std::string layers_csv(const Report& report);
 std::string tiles_csv(const Report& report);
 std::string liveness_csv(const Report& report);
 
+std::string chips_csv(const Report& report);
+std::string links_csv(const Report& report);
+
+/// The part of report.json that is about many chips.
+Json pod_object(const Report& report);
+/// The part of the terminal's summary that is; empty for one chip.
+std::string pod_text(const Report& report);
+
 /// In the Chrome trace format, which Perfetto opens.
 std::string trace_json(const Report& report);
 

@@ -20,20 +20,22 @@ exchange::Groups checked_groups(const Collective& among) {
   std::vector<bool> seen(among.replicas);
   for (const std::vector<Index>& row : among.groups) {
     if (row.size() != among.groups.front().size()) {
-      refuse("group_assignment is ragged: group 0 has {} replicas, and group {} has {}", among.groups.front().size(),
-             groups.size(), row.size());
+      refuse("group_assignment is ragged: group 0 has {} replicas, and group {} has {}",
+             among.groups.front().size(), groups.size(), row.size());
     }
     groups.emplace_back();
     for (const Index replica : row) {
       if (replica < 0 || replica >= among.replicas)
-        refuse("group_assignment names replica {}, which is out of range: plan.replicas is {}", replica, among.replicas);
+        refuse("group_assignment names replica {}, which is out of range: plan.replicas is {}", replica,
+               among.replicas);
       if (seen[replica]) refuse("group_assignment repeats replica {}", replica);
       seen[replica] = true;
       groups.back().push_back(static_cast<int>(replica));
     }
   }
   if (const auto missing = std::find(seen.begin(), seen.end(), false); missing != seen.end())
-    refuse("replica {} is missing from group_assignment: plan.replicas is {}", missing - seen.begin(), among.replicas);
+    refuse("replica {} is missing from group_assignment: plan.replicas is {}", missing - seen.begin(),
+           among.replicas);
   return groups;
 }
 
@@ -46,8 +48,8 @@ double scale_of(Tensor x, Index members, bool mean) {
 
 Dims block_shape(const Dims& shape, Index axis, Index blocks) {
   if (shape[axis] % blocks != 0) {
-    refuse("dimension {} of {} has size {}, which is not divisible by the {} replicas of a group", axis, to_string(shape),
-           shape[axis], blocks);
+    refuse("dimension {} of {} has size {}, which is not divisible by the {} replicas of a group", axis,
+           to_string(shape), shape[axis], blocks);
   }
   return shape.with(axis, shape[axis] / blocks);
 }
@@ -63,26 +65,31 @@ Tensor blocks_as_rows(Tensor x, int axis, Index blocks) {
 Tensor rows_as_blocks(Tensor rows, const Dims& block, int axis) {
   const Index blocks = rows.shape()[0];
   const Dims parts{blocks, block.sub(0, axis).product(), block.sub(axis, block.size()).product()};
-  return reshape(transpose(reshape(rows, parts), {1, 0, 2}), block.with(axis, checked_mul(block[axis], blocks)));
+  return reshape(transpose(reshape(rows, parts), {1, 0, 2}),
+                 block.with(axis, checked_mul(block[axis], blocks)));
 }
 
 }  // namespace
 
-Tensor all_to_all(Tensor x, Index split_dimension, Index concat_dimension, Index split_count, const Collective& among) {
+Tensor all_to_all(Tensor x, Index split_dimension, Index concat_dimension, Index split_count,
+                  const Collective& among) {
   if (split_count < 1) refuse("split_count must be at least 1, and is {}", split_count);
   const exchange::Groups groups = checked_groups(among);
   if (split_count != std::ssize(groups.front())) {
     refuse("split_count is {}, which differs from the group size, {}{}", split_count, groups.front().size(),
            among.groups.empty() ? " (plan.replicas)" : "");
   }
-  for (const auto& [key, axis] : {std::pair("concat_dimension", concat_dimension), {"split_dimension", split_dimension}}) {
+  for (const auto& [key, axis] :
+       {std::pair("concat_dimension", concat_dimension), {"split_dimension", split_dimension}}) {
     if (axis < 0 || axis >= x.rank())
       refuse("{} {} is out of range for the shape {}, of rank {}", key, axis, to_string(x.shape()), x.rank());
   }
-  const Dims block = at_place(fmt::format("split_count {}", split_count), [&] { return block_shape(x.shape(), split_dimension, split_count); });
+  const Dims block = at_place(fmt::format("split_count {}", split_count),
+                              [&] { return block_shape(x.shape(), split_dimension, split_count); });
   if (split_count == 1) return reshape(x, x.shape());
   const Tensor rows = blocks_as_rows(x, static_cast<int>(split_dimension), split_count);
-  return rows_as_blocks(emit<GroupOp>({rows}, Kind::AllToAll, groups, std::nullopt), block, static_cast<int>(concat_dimension));
+  return rows_as_blocks(emit<GroupOp>({rows}, Kind::AllToAll, groups, std::nullopt), block,
+                        static_cast<int>(concat_dimension));
 }
 
 Tensor all_reduce(Tensor x, const Collective& among, bool mean) {
@@ -108,7 +115,9 @@ Tensor reduce_scatter(Tensor x, Index axis, const Collective& among, bool mean) 
   const Dims block = block_shape(x.shape(), along, members);
   const double scale = scale_of(x, members, mean);
   if (members == 1) return reshape(x, block);
-  return reshape(emit<GroupOp>({blocks_as_rows(x, along, members)}, Kind::ReduceScatter, groups, among.algorithm, scale), block);
+  return reshape(
+      emit<GroupOp>({blocks_as_rows(x, along, members)}, Kind::ReduceScatter, groups, among.algorithm, scale),
+      block);
 }
 
 }  // namespace tilesim::kernels

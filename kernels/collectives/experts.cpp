@@ -1,5 +1,5 @@
-// A mixture of experts with one on each replica. Tokens go to their best expert, as in a Switch Transformer, and
-// are dispatched and combined by products with a mask, as in GShard.
+// A mixture of experts with one on each replica. Tokens go to their best expert, as in a Switch Transformer,
+// and are dispatched and combined by products with a mask, as in GShard.
 #include <cmath>
 
 #include "kernels/collectives/collectives.hpp"
@@ -13,13 +13,15 @@
 namespace tilesim::kernels {
 namespace {
 
-/// For each token, its place among the `capacity` that each expert has for this replica; -1 if they are taken.
+/// For each token, its place among the `capacity` that each expert has for this replica; -1 if they are
+/// taken.
 Tensor slots_of(Tensor choice, Index experts, Index capacity) {
   const Tensor chosen = one_hot(choice, experts, DType::Int32);
   const Tensor ahead = reduce(Reduction::Sum, cumsum(chosen, 0, true) * chosen, {1});
   const auto places = static_cast<double>(capacity);
-  return map("slot", {choice, ahead},
-             select(call(Fn::Less, Expr::operand(1), places), Expr::operand(0) * places + Expr::operand(1), -1));
+  return map(
+      "slot", {choice, ahead},
+      select(call(Fn::Less, Expr::operand(1), places), Expr::operand(0) * places + Expr::operand(1), -1));
 }
 
 Tensor run_expert(const LayerCall& layer, Tensor tokens) {
@@ -42,9 +44,11 @@ Tensors build_experts(const LayerCall& layer) {
   const double factor = layer.number("capacity_factor");
   if (!(factor > 0)) layer.reject("capacity_factor", "must be above 0");
   const auto tokens = static_cast<double>(x.shape()[0]);
-  const auto capacity = static_cast<Index>(std::ceil(std::min(tokens, factor * tokens / static_cast<double>(experts))));
+  const auto capacity =
+      static_cast<Index>(std::ceil(std::min(tokens, factor * tokens / static_cast<double>(experts))));
 
-  const Tensor router = layer.weight("router", {x.dtype(), {width, experts}}, Initializer::glorot_uniform(width, experts));
+  const Tensor router =
+      layer.weight("router", {x.dtype(), {width, experts}}, Initializer::glorot_uniform(width, experts));
   const Tensor shares = softmax(matmul(x, router));
   const Tensor slots = slots_of(argmax(stop_gradient(shares), 1), experts, capacity);
   const Tensor mask = one_hot(slots, experts * capacity, x.dtype());
@@ -58,7 +62,8 @@ const RegisterLayer kExpertsLayer({
     .summary = "One expert of two dense layers on each replica; all_to_all takes each token to its best one.",
     .parameters = {{"units", "", "an expert's hidden width"},
                    {"activation", "relu", "between its layers"},
-                   {"capacity_factor", "1", "an expert's room, over an even share; a token beyond it gives zeros"}},
+                   {"capacity_factor", "1",
+                    "an expert's room, over an even share; a token beyond it gives zeros"}},
     .build = build_experts,
 });
 

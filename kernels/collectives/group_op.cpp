@@ -12,8 +12,14 @@ Value padded_rows(const Value& flat, Index rows) {
   const Index full = flat.shape()[0] / columns;
   const Index rest = flat.shape()[0] % columns;
   Values parts{flat.sliced(0, 0, full * columns).reshaped({full, columns}).value()};
-  if (rest > 0) parts.push_back(flat.sliced(0, full * columns, rest).reshaped({1, rest})->padded({0, 0}, {0, columns - rest}, 0).value());
-  return Value::concatenate(parts, 0)->padded({0, 0}, {rows - ceil_div(flat.shape()[0], columns), 0}, 0).value();
+  if (rest > 0)
+    parts.push_back(flat.sliced(0, full * columns, rest)
+                        .reshaped({1, rest})
+                        ->padded({0, 0}, {0, columns - rest}, 0)
+                        .value());
+  return Value::concatenate(parts, 0)
+      ->padded({0, 0}, {rows - ceil_div(flat.shape()[0], columns), 0}, 0)
+      .value();
 }
 
 /// The columns in as few parts as let so many rows of one pass through the tiles.
@@ -22,7 +28,8 @@ memory::AxisCuts slabs_of(const Lowering& lowering, const Value& matrix, Index r
   const Bytes room = working_bytes(lowering.builder.target(), lowering.options);
   // Every slab has steps of its own.
   constexpr Index kMostSlabs = 1024;
-  return memory::cut_evenly(columns, std::min(kMostSlabs, ceil_div(bytes_of(matrix.dtype(), rows * columns), room)), 1);
+  return memory::cut_evenly(
+      columns, std::min(kMostSlabs, ceil_div(bytes_of(matrix.dtype(), rows * columns), room)), 1);
 }
 
 /// Writes a [1, columns] value at `column` of a slot of one row.
@@ -41,7 +48,8 @@ void copy_row(const Lowering& lowering, const Value& row, const Slot& slot) {
 void sum_rows(const Lowering& lowering, Rounds& rounds, const Value& matrix, double scale, const Slot& slot) {
   for (const memory::Cut& slab : slabs_of(lowering, matrix, matrix.shape()[0])) {
     Value sum = rounds.reduce_scatter(matrix.sliced(1, slab.begin, slab.size()));
-    if (scale != 1) sum = lower_map(lowering.builder, "scale", {sum}, {{Expr::operand(0) * scale, sum.dtype()}}).front();
+    if (scale != 1)
+      sum = lower_map(lowering.builder, "scale", {sum}, {{Expr::operand(0) * scale, sum.dtype()}}).front();
     write_columns(lowering.builder, sum, slot, slab.begin);
   }
 }
@@ -69,14 +77,17 @@ Tensors GroupOp::gradient(const Backward& backward) const {
 
 exchange::Schedule GroupOp::plan(const Lowering& lowering, Bytes bytes) const {
   constexpr std::array kNames{"ring", "per_axis", "direct"};
-  const CollectiveAlgorithm wanted = kind_ == Kind::AllToAll ? CollectiveAlgorithm::Direct : algorithm_.value_or(lowering.options.collectives);
+  const CollectiveAlgorithm wanted = kind_ == Kind::AllToAll
+                                         ? CollectiveAlgorithm::Direct
+                                         : algorithm_.value_or(lowering.options.collectives);
   std::optional<exchange::Algorithm> algorithm;
-  if (wanted != CollectiveAlgorithm::Auto) algorithm = static_cast<exchange::Algorithm>(static_cast<int>(wanted) - 1);
+  if (wanted != CollectiveAlgorithm::Auto)
+    algorithm = static_cast<exchange::Algorithm>(static_cast<int>(wanted) - 1);
   exchange::Schedule schedule = plan_schedule(pod_of(lowering), groups_, bytes, algorithm);
   const int passes = kind_ == Kind::AllReduce ? 2 : 1;
   lowering.builder.program().collectives.push_back(
-      {lowering.builder.label.node, name(), kNames[static_cast<std::size_t>(schedule.algorithm)], members(), bytes,
-       passes * schedule.rounds, whole_cycles(passes * schedule.busiest_link_bytes)});
+      {lowering.builder.label.node, name(), kNames[static_cast<std::size_t>(schedule.algorithm)], members(),
+       bytes, passes * schedule.rounds, whole_cycles(passes * schedule.busiest_link_bytes)});
   return schedule;
 }
 

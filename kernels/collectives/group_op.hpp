@@ -6,8 +6,8 @@
 
 namespace tilesim::kernels {
 
-/// A collective over equal groups, on a tensor whose first axis has a row for each member. An all-reduce takes
-/// one axis of any length, and an all-gather one row.
+/// A collective over equal groups, on a tensor whose first axis has a row for each member. An all-reduce
+/// takes one axis of any length, and an all-gather one row.
 class GroupOp : public Op {
  public:
   enum class Kind { AllToAll, AllReduce, AllGather, ReduceScatter };

@@ -66,8 +66,10 @@ void Slot::write(ProgramBuilder& builder, const Value& value) const {
   const auto in_main = [&](VariableId id) { return builder.variable(id).space == memory::Space::Main; };
   // DMA has one end on the tiles.
   const bool by_tiles = in_main(variable) && std::ranges::any_of(value.pieces(), in_main, &Piece::variable);
-  const Value near = by_tiles ? builder.value_of(builder.copy(value, builder.spread(value.type()), Category::ExchangeBuffers))
-                              : sendable(builder, value);
+  const Value near =
+      by_tiles
+          ? builder.value_of(builder.copy(value, builder.spread(value.type()), Category::ExchangeBuffers))
+          : sendable(builder, value);
   Piece piece = *near.sole_piece();
   piece.shifts.insert(piece.shifts.end(), shifts.begin(), shifts.end());
   builder.write({near.type(), {piece}}, variable, box.origin);
@@ -80,11 +82,13 @@ void Round::add(const Value& value, tiles::Pick to, const Slot& slot, tiles::Pic
 
 void Round::send(const Value& value, tiles::Pick to) {
   const Piece& piece = *value.sole_piece();
-  links_.sends.push_back({{.source = piece.variable, .view = piece.view, .shifts = piece.shifts}, stage_, std::move(to)});
+  links_.sends.push_back(
+      {{.source = piece.variable, .view = piece.view, .shifts = piece.shifts}, stage_, std::move(to)});
 }
 
 void Round::receive(const Slot& slot, tiles::Pick from) {
-  links_.receives.push_back({{.destination = slot.variable, .window = slot.box, .shifts = slot.shifts}, stage_, std::move(from)});
+  links_.receives.push_back(
+      {{.destination = slot.variable, .window = slot.box, .shifts = slot.shifts}, stage_, std::move(from)});
 }
 
 }  // namespace tilesim::kernels

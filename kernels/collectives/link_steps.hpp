@@ -27,7 +27,9 @@ struct Slot {
   Box box;
   std::vector<tiles::LoopShift> shifts;
 
-  static Slot whole(const ProgramBuilder& builder, VariableId id) { return {id, Box::whole(builder.variable(id).mapping.shape())}; }
+  static Slot whole(const ProgramBuilder& builder, VariableId id) {
+    return {id, Box::whole(builder.variable(id).mapping.shape())};
+  }
   Slot picked(int axis, tiles::Pick pick, int depth = -1) const;
   Value value(const ProgramBuilder& builder) const;
   /// Copies a value of the box's shape here.
@@ -51,6 +53,8 @@ class Round {
   tiles::LinkStart links_;
 };
 
-inline void wait_for(ProgramBuilder& builder, tiles::Wait round) { builder.add_step(round, "wait for links"); }
+inline void wait_for(ProgramBuilder& builder, tiles::Wait round) {
+  builder.add_step(round, "wait for links");
+}
 
 }  // namespace tilesim::kernels

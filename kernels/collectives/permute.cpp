@@ -15,11 +15,14 @@ tiles::Pick from_table(std::vector<int> table) {
 class Permute : public Op {
  public:
   /// For each replica, whom it sends to and whom it receives from.
-  Permute(std::vector<int> targets, std::vector<int> sources) : targets_(std::move(targets)), sources_(std::move(sources)) {}
+  Permute(std::vector<int> targets, std::vector<int> sources)
+      : targets_(std::move(targets)), sources_(std::move(sources)) {}
 
   std::string name() const override { return "collective_permute"; }
   Types infer(const Types& inputs) const override { return inputs; }
-  Tensors gradient(const Backward& backward) const override { return {emit<Permute>(backward.output_gradients, sources_, targets_)}; }
+  Tensors gradient(const Backward& backward) const override {
+    return {emit<Permute>(backward.output_gradients, sources_, targets_)};
+  }
   bool varies() const override { return true; }
 
   Values lower(const Lowering& lowering) const override {
@@ -45,7 +48,8 @@ class Permute : public Op {
  private:
   static void clear(const Lowering& lowering, Slot flat) {
     const DType dtype = lowering.outputs[0].dtype;
-    const Index parts = ceil_div(lowering.outputs[0].bytes(), working_bytes(lowering.builder.target(), lowering.options));
+    const Index parts =
+        ceil_div(lowering.outputs[0].bytes(), working_bytes(lowering.builder.target(), lowering.options));
     for (const memory::Cut& part : memory::cut_evenly(flat.box.extent[0], parts, 1)) {
       flat.box = {{part.begin}, {part.size()}};
       flat.write(lowering.builder, Value::uniform({dtype, flat.box.extent}, 0));
@@ -64,7 +68,8 @@ class OwnRow : public Op {
 
   Values lower(const Lowering& lowering) const override {
     ProgramBuilder& builder = lowering.builder;
-    const Value row = pick_along(sendable(builder, lowering.inputs[0]), 0, [](int replica, Index) { return replica; });
+    const Value row =
+        pick_along(sendable(builder, lowering.inputs[0]), 0, [](int replica, Index) { return replica; });
     return {Value(builder.copy(row, builder.spread(row.type())), lowering.outputs[0])};
   }
 };
@@ -77,7 +82,8 @@ Tensor collective_permute(Tensor x, const std::vector<std::pair<Index, Index>>& 
   for (const auto& [source, target] : pairs) {
     for (const Index replica : {source, target}) {
       if (replica < 0 || replica >= replicas)
-        refuse("source_target_pairs names replica {}, which is out of range: plan.replicas is {}", replica, replicas);
+        refuse("source_target_pairs names replica {}, which is out of range: plan.replicas is {}", replica,
+               replicas);
     }
     if (targets[source] != kNobody) refuse("source_target_pairs repeats replica {} as a source", source);
     if (sources[target] != kNobody) refuse("source_target_pairs repeats replica {} as a target", target);

@@ -9,7 +9,8 @@ namespace {
 constexpr int kMicroBatchLoop = 0;
 
 tiles::LinkEnd end_at_stage(tiles::Transfer transfer, int stage, Channel channel) {
-  return {std::move(transfer), stage, [](int replica, Index) { return replica; }, -1, static_cast<int>(channel)};
+  return {std::move(transfer), stage, [](int replica, Index) { return replica; }, -1,
+          static_cast<int>(channel)};
 }
 
 class Send : public LoopMarker {
@@ -43,7 +44,8 @@ class AwaitSends : public LoopMarker {
     const std::vector<tiles::Step>& steps = lowering.builder.program().steps;
     for (int step = static_cast<int>(steps.size()) - 1; step >= 0; --step) {
       const auto* links = std::get_if<tiles::LinkStart>(&steps[step].action);
-      if (links == nullptr || links->sends.empty() || links->sends[0].channel != static_cast<int>(channel_)) continue;
+      if (links == nullptr || links->sends.empty() || links->sends[0].channel != static_cast<int>(channel_))
+        continue;
       wait_for(lowering.builder, {step});
       break;
     }
@@ -56,7 +58,8 @@ class AwaitSends : public LoopMarker {
 
 class Receive : public Op {
  public:
-  Receive(int stage, Channel channel, Types types) : stage_(stage), channel_(channel), types_(std::move(types)) {}
+  Receive(int stage, Channel channel, Types types)
+      : stage_(stage), channel_(channel), types_(std::move(types)) {}
   std::string name() const override { return "receive"; }
   Types infer(const Types& /*inputs*/) const override { return types_; }
   bool has_side_effects() const override { return true; }
@@ -70,10 +73,12 @@ class Receive : public Op {
         continue;
       }
       const VariableId id = add_result(lowering, type);
-      links.receives.push_back(end_at_stage({.destination = id, .window = Box::whole(type.shape)}, stage_, channel_));
+      links.receives.push_back(
+          end_at_stage({.destination = id, .window = Box::whole(type.shape)}, stage_, channel_));
       values.emplace_back(id, type);
     }
-    wait_for(lowering.builder, {lowering.builder.add_step(std::move(links), fmt::format("from stage {}", stage_))});
+    wait_for(lowering.builder,
+             {lowering.builder.add_step(std::move(links), fmt::format("from stage {}", stage_))});
     return values;
   }
 
@@ -139,7 +144,8 @@ class Unstash : public Op {
     const Slot slot = slot_of_micro_batch(builder, sendable(builder, lowering.inputs[0]));
     const Value kept = slot.value(builder);
     Mapping mapping = builder.variable(slot.variable).mapping;
-    const bool on_tiles = builder.variable(slot.variable).space == memory::Space::Tcm && mapping.grid.cuts(0).size() == 1;
+    const bool on_tiles =
+        builder.variable(slot.variable).space == memory::Space::Tcm && mapping.grid.cuts(0).size() == 1;
     if (on_tiles) mapping.grid = mapping.grid.without_axis(0).with_whole_axis(0, 1);
     return {Value(builder.copy(kept, on_tiles ? mapping : builder.spread(kept.type())), lowering.outputs[0])};
   }
@@ -161,7 +167,8 @@ OpPtr stagger(Index delay, Index count) { return std::make_shared<StaggerOp>(til
 
 Tensor stash(Tensor x, Index depth) {
   Graph& graph = *x.graph;
-  const std::string name = fmt::format("{}/stash {}", x.info().name.empty() ? "tensor" : x.info().name, graph.tensor_count());
+  const std::string name =
+      fmt::format("{}/stash {}", x.info().name.empty() ? "tensor" : x.info().name, graph.tensor_count());
   return emit<Stash>({graph.state(name, {x.dtype(), {depth, x.shape().product()}}), x});
 }
 

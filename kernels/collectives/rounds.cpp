@@ -24,11 +24,14 @@ Dims Rounds::shape_by_levels(Index columns) const {
 }
 
 Slot Rounds::own_row(Slot matrix) const {
-  for (int level = 0; level < std::ssize(schedule_.levels); ++level) matrix = matrix.picked(level, block_at(schedule_.levels[level], 0));
+  for (int level = 0; level < std::ssize(schedule_.levels); ++level)
+    matrix = matrix.picked(level, block_at(schedule_.levels[level], 0));
   return matrix;
 }
 
-memory::AxisCuts Rounds::lanes_of(Index columns) const { return memory::cut_evenly(columns, std::ssize(schedule_.lanes), 1); }
+memory::AxisCuts Rounds::lanes_of(Index columns) const {
+  return memory::cut_evenly(columns, std::ssize(schedule_.lanes), 1);
+}
 
 std::vector<int> Rounds::under_way(const exchange::Stint& stint, std::size_t lanes) const {
   std::vector<int> busy = stint.lanes;
@@ -60,12 +63,15 @@ tiles::Wait Rounds::start_swap(const Value& matrix, const Slot& result) {
   return round.start(builder_);
 }
 
-Value Rounds::kept_row(const Value& matrix) const { return pick_along(matrix, 0, block_at(schedule_.levels.front(), 0)); }
+Value Rounds::kept_row(const Value& matrix) const {
+  return pick_along(matrix, 0, block_at(schedule_.levels.front(), 0));
+}
 
 Value Rounds::sum_directly(const Value& matrix) {
   const Value rows = sendable(builder_, matrix);
-  const Slot inbox = Slot::whole(
-      builder_, builder_.add_variable("inbox", rows.dtype(), builder_.spread(rows.type(), {0}), Category::ExchangeBuffers));
+  const Slot inbox =
+      Slot::whole(builder_, builder_.add_variable("inbox", rows.dtype(), builder_.spread(rows.type(), {0}),
+                                                  Category::ExchangeBuffers));
   const tiles::Wait swap = start_swap(rows, inbox);
   own_row(inbox).write(builder_, kept_row(rows));
   wait_for(builder_, swap);
@@ -81,7 +87,8 @@ void Rounds::begin_phase(int phase, std::vector<Summing>& lanes) {
     if (phase > 0) lane.blocks = builder_.value_of(lane.sum);
     const Value block = pick_along(lane.blocks, levels[phase], block_behind(number, phase, 1));
     // Every tile has a part of each block that the next phase picks, so that all turns cost the same.
-    const Mapping mapping = builder_.spread(block.type(), phase + 1 < std::ssize(levels) ? Dims{levels[phase + 1]} : Dims{});
+    const Mapping mapping =
+        builder_.spread(block.type(), phase + 1 < std::ssize(levels) ? Dims{levels[phase + 1]} : Dims{});
     lane.inbox = builder_.add_variable("inbox", block.dtype(), mapping, Category::ExchangeBuffers);
     first_blocks.push_back({block, mapping});
   }
@@ -96,8 +103,8 @@ void Rounds::sum_round(const exchange::Stint& stint, const std::vector<Summing>&
   std::vector<Need> own_blocks;
   for (const int number : busy) {
     const Summing& lane = lanes[number];
-    round.add(builder_.value_of(lane.sum), neighbour(number, stint.phase, 1), Slot::whole(builder_, lane.inbox),
-              neighbour(number, stint.phase, -1));
+    round.add(builder_.value_of(lane.sum), neighbour(number, stint.phase, 1),
+              Slot::whole(builder_, lane.inbox), neighbour(number, stint.phase, -1));
     own_blocks.push_back({pick_along(lane.blocks, schedule_.lanes[number].levels[stint.phase],
                                      block_behind(number, stint.phase, stint.first_round + 2), depth),
                           builder_.variable(lane.sum).mapping});
@@ -121,7 +128,10 @@ Value Rounds::reduce_scatter(const Value& matrix) {
   for (const memory::Cut& cut : lanes_of(matrix.shape()[1])) {
     const Value blocks = all.sliced(std::ssize(schedule_.levels), cut.begin, cut.size());
     const Dims first_level{schedule_.lanes[lanes.size()].levels.front()};
-    lanes.push_back({by_dma ? blocks : builder_.value_of(builder_.copy(blocks, builder_.spread(blocks.type(), first_level), Category::ExchangeBuffers))});
+    lanes.push_back(
+        {by_dma ? blocks
+                : builder_.value_of(builder_.copy(blocks, builder_.spread(blocks.type(), first_level),
+                                                  Category::ExchangeBuffers))});
   }
   for (const exchange::Stint& stint : schedule_.stints()) {
     if (stint.first_round == 0) begin_phase(stint.phase, lanes);
@@ -138,7 +148,8 @@ Value Rounds::reduce_scatter(const Value& matrix) {
 void Rounds::all_gather(const Slot& matrix) {
   const int columns = matrix.box.rank() - 1;
   if (schedule_.lanes.empty())
-    return wait_for(builder_, start_swap(own_row(matrix).value(builder_).broadcast(matrix.box.extent), matrix));
+    return wait_for(builder_,
+                    start_swap(own_row(matrix).value(builder_).broadcast(matrix.box.extent), matrix));
   const memory::AxisCuts cuts = lanes_of(matrix.box.extent[columns]);
   std::vector<exchange::Stint> stints = schedule_.stints();
   std::ranges::stable_sort(stints, std::greater(), &exchange::Stint::phase);
@@ -153,9 +164,11 @@ void Rounds::all_gather(const Slot& matrix) {
       for (int later = 0; later < stint.phase; ++later)
         known = known.picked(levels[later], block_at(schedule_.levels[levels[later]], 0));
       const auto block = [&](Index behind) {
-        return known.picked(levels[stint.phase], block_behind(number, stint.phase, stint.first_round + behind), depth);
+        return known.picked(levels[stint.phase],
+                            block_behind(number, stint.phase, stint.first_round + behind), depth);
       };
-      round.add(block(0).value(builder_), neighbour(number, stint.phase, 1), block(1), neighbour(number, stint.phase, -1));
+      round.add(block(0).value(builder_), neighbour(number, stint.phase, 1), block(1),
+                neighbour(number, stint.phase, -1));
     }
     wait_for(builder_, round.start(builder_));
     builder_.end_loop();

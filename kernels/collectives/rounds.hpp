@@ -8,7 +8,8 @@ namespace tilesim::kernels {
 /// are one loop.
 class Rounds {
  public:
-  Rounds(ProgramBuilder& builder, const exchange::Schedule& schedule) : builder_(builder), schedule_(schedule) {}
+  Rounds(ProgramBuilder& builder, const exchange::Schedule& schedule)
+      : builder_(builder), schedule_(schedule) {}
 
   /// That of a matrix with its rows numbered by the schedule's levels. Slots have this shape.
   Dims shape_by_levels(Index columns) const;
@@ -19,8 +20,8 @@ class Rounds {
   Value reduce_scatter(const Value& matrix);
   /// Fills the other members' rows of a matrix in which each has written its own.
   void all_gather(const Slot& matrix);
-  /// Sends row j, of one view, to member j, and puts what member j sends in row j of the result. Leaves out the
-  /// member's own row.
+  /// Sends row j, of one view, to member j, and puts what member j sends in row j of the result. Leaves out
+  /// the member's own row.
   tiles::Wait start_swap(const Value& matrix, const Slot& result);
   /// The row that start_swap() leaves out.
   Value kept_row(const Value& matrix) const;

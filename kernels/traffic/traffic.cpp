@@ -11,8 +11,8 @@ enum class Pattern { Broadcast, Gather, Scatter, AllToAll, Permutation };
 
 constexpr int kNoPeer = -1;
 
-/// Takes one chip's payload of [senders, receivers, bytes], where an axis that the pattern lacks has extent 1.
-/// The chips are replicas. All run the same exchanges, and only their link transfers differ.
+/// Takes one chip's payload of [senders, receivers, bytes], where an axis that the pattern lacks has
+/// extent 1. The chips are replicas. All run the same exchanges, and only their link transfers differ.
 class Traffic : public Op {
  public:
   /// `tiles` is each chip's number.
@@ -48,11 +48,13 @@ class Traffic : public Op {
 
  private:
   static Mapping a_tile_each(const Dims& shape, int axis) {
-    return {Grid::single(shape).with_axis(axis, shape[axis], memory::cut_evenly(shape[axis], shape[axis], 1))};
+    return {
+        Grid::single(shape).with_axis(axis, shape[axis], memory::cut_evenly(shape[axis], shape[axis], 1))};
   }
 
   static Slot landing(ProgramBuilder& builder, const Mapping& mapping) {
-    return Slot::whole(builder, builder.add_variable("landing", DType::Bool, mapping, Category::ExchangeBuffers));
+    return Slot::whole(builder,
+                       builder.add_variable("landing", DType::Bool, mapping, Category::ExchangeBuffers));
   }
 
   static tiles::Pick only_on(int chip, int peer) {
@@ -64,11 +66,14 @@ class Traffic : public Op {
   }
 
   tiles::Pick chip_ahead(int places) const {
-    return [=, chips = chips_](int replica, Index) { return replica < chips ? (replica + places) % chips : kNoPeer; };
+    return [=, chips = chips_](int replica, Index) {
+      return replica < chips ? (replica + places) % chips : kNoPeer;
+    };
   }
 
   Mapping destination(const Dims& shape) const {
-    if (pattern_ == Pattern::Broadcast) return {Grid(shape, Grid::single(shape).cuts(), memory::tile_steps(tiles_, 1))};
+    if (pattern_ == Pattern::Broadcast)
+      return {Grid(shape, Grid::single(shape).cuts(), memory::tile_steps(tiles_, 1))};
     if (pattern_ != Pattern::Permutation) return a_tile_each(shape, 1);
     memory::AxisCuts senders = a_tile_each(shape, 0).grid.cuts(0);
     for (memory::Cut& cut : senders) cut.tile = (cut.tile + tiles_ / 2) % tiles_;
@@ -82,7 +87,8 @@ class Traffic : public Op {
 
   /// Links work from buffers that are spread over the tiles, so all bytes first pass the one sender's port.
   void send_from_first_chip(ProgramBuilder& builder, const Value& payload) const {
-    const Value outbox = builder.value_of(builder.copy(payload, builder.spread(payload.type()), Category::ExchangeBuffers));
+    const Value outbox =
+        builder.value_of(builder.copy(payload, builder.spread(payload.type()), Category::ExchangeBuffers));
     const Slot slot = landing(builder, destination(part_for(outbox, 0).shape()));
     Round round(builder);
     for (int chip = chips_ - 1; chip > 0; --chip) round.send(part_for(outbox, chip), only_on(0, chip));
@@ -113,7 +119,8 @@ class Traffic : public Op {
     Round round(builder);
     for (int places = 1; places < chips_; ++places) {
       if (!with_all && places != chips_ / 2) continue;
-      round.add(part_for(payload, places), chip_ahead(places), landing(builder, destination(own.shape())), chip_ahead(chips_ - places));
+      round.add(part_for(payload, places), chip_ahead(places), landing(builder, destination(own.shape())),
+                chip_ahead(chips_ - places));
     }
     const tiles::Wait sending = round.start(builder);
     if (with_all) builder.gather({{own, destination(own.shape())}});
@@ -130,12 +137,16 @@ Tensors build_traffic(const LayerCall& layer) {
   const auto pattern = static_cast<Pattern>(
       layer.choice("pattern", {"broadcast", "gather", "scatter", "all_to_all", "permutation"}));
   const Index per_chip = layer.target->tiles.count;
-  const Index tiles = layer.has("tiles") ? layer.positive("tiles") : per_chip * std::max(1, layer.target->chips);
+  const Index tiles =
+      layer.has("tiles") ? layer.positive("tiles") : per_chip * std::max(1, layer.target->chips);
   const Index chips = ceil_div(tiles, per_chip);
   if (chips > 1 && tiles % per_chip != 0)
-    layer.reject("tiles", fmt::format("a chip has only {}, and traffic between chips takes whole chips", per_chip));
-  if (chips > kMostChips) refuse("traffic may span up to {} chips, and {} tiles are {}", kMostChips, tiles, chips);
-  const auto op = std::make_shared<Traffic>(pattern, static_cast<int>(tiles / chips), static_cast<int>(chips));
+    layer.reject("tiles",
+                 fmt::format("a chip has only {}, and traffic between chips takes whole chips", per_chip));
+  if (chips > kMostChips)
+    refuse("traffic may span up to {} chips, and {} tiles are {}", kMostChips, tiles, chips);
+  const auto op =
+      std::make_shared<Traffic>(pattern, static_cast<int>(tiles / chips), static_cast<int>(chips));
   const TensorType bytes{DType::Bool, op->payload_shape(layer.positive("bytes"))};
   return layer.graph().add(op, {layer.graph().state(layer.name + "/payload", bytes)});
 }

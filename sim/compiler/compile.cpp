@@ -1,25 +1,53 @@
 #include "sim/compiler/executable.hpp"
 #include "sim/compiler/expand.hpp"
 #include "sim/compiler/host_streams.hpp"
+#include "sim/compiler/parallel/parallel.hpp"
 #include "sim/compiler/placement/placement.hpp"
 #include "sim/compiler/rules.hpp"
 #include "sim/compiler/training/training.hpp"
 
 namespace tilesim::sim {
+namespace {
+
+void add_training(Executable& executable, const Request& request) {
+  Model& model = executable.model;
+  const StageWeights weights(model);
+  Gradients own = add_backward_pass(model, weights.with_copies(request));
+  weights.claim(own);
+  average_micro_batches(model, own);
+  weights.sum_copies(own);
+  const Gradients averaged = average_replicas(model, executable.target, own);
+  send_gradients(model, request, averaged, executable.sent);
+  shards_optimizer(model) ? add_sharded_updates(model, executable.target, own) : add_updates(model, averaged);
+  weights.merge_copies();
+}
+
+void lower_stages(Executable& executable, const Request& request, bool values) {
+  kernels::Graph& graph = executable.model.graph;
+  std::vector<kernels::Node> all;
+  for (std::vector<kernels::Node>& nodes : split_pipeline(executable.model)) {
+    graph.nodes() = std::move(nodes);
+    executable.stages.push_back(
+        place_and_lower({graph, executable.target, executable.model.plan, values, request.progress}));
+    all.insert(all.end(), graph.nodes().begin(), graph.nodes().end());
+  }
+  graph.nodes() = std::move(all);
+}
+
+}  // namespace
 
 Executable compile(Model model, const tiles::Target& target, const Request& request, bool values) {
   Executable executable{std::move(model), target};
   kernels::Graph& graph = executable.model.graph;
   const kernels::PlanOptions& plan = executable.model.plan;
 
+  count_chips(executable.model, target);
   executable.sent = find_results(executable.model, request);
   graph.prune(tensors_of(executable.sent));
   recognise_ops(executable, request);
   expand_generic(graph, plan);
-  Gradients gradients = add_backward_pass(executable.model, request);
-  average_micro_batches(executable.model, gradients);
-  send_gradients(executable.model, request, gradients, executable.sent);
-  add_updates(executable.model, gradients);
+  cut_stages(executable.model, target, !loss_of(executable.model, request).empty());
+  add_training(executable, request);
   graph.prune(tensors_of(executable.sent));
   executable.summary = summarize(graph, plan.micro_batches);
   recompute_activations(executable.model);
@@ -28,7 +56,7 @@ Executable compile(Model model, const tiles::Target& target, const Request& requ
   fuse_ops(executable);
   attach_host(graph, executable.sent);
   order_step(graph, plan.micro_batches);
-  executable.stages.push_back(place_and_lower({graph, target, plan, values, request.progress}));
+  lower_stages(executable, request, values);
   return executable;
 }
 

@@ -29,7 +29,8 @@ void check_keys_together(const tiles::Target& target) {
     // Slower links would overflow the kernel's time.
     constexpr double kLeastBandwidth = 1e6;
     if (wire.bandwidth > 0 && wire.bandwidth < kLeastBandwidth)
-      refuse("a link's bandwidth must be at least 1 MB/s, and one is {} B/s; is its unit missing?", wire.bandwidth);
+      refuse("a link's bandwidth must be at least 1 MB/s, and one is {} B/s; is its unit missing?",
+             wire.bandwidth);
   }
   if (target.main.size > 0 && target.main.bandwidth == 0) {
     refuse("memory.main.size is set, so memory.main.bandwidth must be too");

@@ -74,7 +74,8 @@ Key shape_key(std::vector<Index>& shape) {
     if (shape.size() > 3 || Dims(shape).product() > kMostChips)
       value.reject(fmt::format("may have up to 3 axes and {} chips", kMostChips));
   };
-  return {"links.shape", "of a torus or a mesh; []: the one nearest to a cube", read, [&shape] { return to_string(Dims(shape)); }};
+  return {"links.shape", "of a torus or a mesh; []: the one nearest to a cube", read,
+          [&shape] { return to_string(Dims(shape)); }};
 }
 
 // clang-format off

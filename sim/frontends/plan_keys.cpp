@@ -14,7 +14,8 @@ std::vector<Field> entries_of(const Field* section) {
 Key stage_starts_key(std::vector<std::string>& layers) {
   const auto read = [&layers](const Field& value) {
     layers.clear();
-    for (const Field& item : value.is_text() ? std::vector{value} : value.list()) layers.push_back(item.word());
+    for (const Field& item : value.is_text() ? std::vector{value} : value.list())
+      layers.push_back(item.word());
   };
   return {"stage_starts", "the first layer of each stage but the first; []: automatic", read,
           [&layers] { return "[" + join(layers) + "]"; }};

@@ -40,7 +40,9 @@ Index micro_batch_of(const tiles::RunPosition& position) {
 }  // namespace
 
 HostData::HostData(const Executable& executable, std::uint64_t seed)
-    : executable_(executable), seed_(seed), unshared_weights_(kernels::unshared_weights(executable.model.graph)) {}
+    : executable_(executable),
+      seed_(seed),
+      unshared_weights_(kernels::unshared_weights(executable.model.graph)) {}
 
 bool HostData::is_per_replica(kernels::TensorId id) const {
   const Role role = executable_.model.graph.info(id).role;
@@ -78,7 +80,7 @@ std::map<kernels::TensorId, memory::HostTensor> HostData::accept(const NamedTens
       if (feed.shape != shape) {
         refuse("its shape is {}, and the model needs {}{}{}", to_string(feed.shape), to_string(shape),
                turns > 1 ? fmt::format(" for {} micro-batches", turns) : "",
- is_per_replica(id) ? fmt::format(" on {} replicas", replicas) : "");
+               is_per_replica(id) ? fmt::format(" on {} replicas", replicas) : "");
       }
       check_ids(graph, tensor, feed);
       (tensor.role == Role::Input ? inputs_ : weights)[id] = feed.as(tensor.type.dtype);
@@ -92,9 +94,11 @@ memory::HostTensor HostData::provide(int stream, const tiles::RunPosition& posit
   const Index turn = micro_batch_of(position);
   const Index rows = input.type.shape.empty() ? 0 : input.type.shape[0];
   if (const auto fed = inputs_.find(stream); fed != inputs_.end())
-    return take_rows(is_per_replica(stream) ? take_replica(fed->second, position.replica) : fed->second, turn * rows, rows);
+    return take_rows(is_per_replica(stream) ? take_replica(fed->second, position.replica) : fed->second,
+                     turn * rows, rows);
   if (!input.value) drawn_.insert(input.name);
-  return drawn_input(input, seed_of_replica(seed_, position.replica) + position.step * executable_.model.plan.micro_batches + turn);
+  return drawn_input(input, seed_of_replica(seed_, position.replica) +
+                                position.step * executable_.model.plan.micro_batches + turn);
 }
 
 void HostData::receive(int stream, const tiles::RunPosition& position, memory::HostTensor tensor) {
@@ -112,7 +116,8 @@ StepResult HostData::take_result() {
   StepResult result;
   for (auto& [stream, parts] : std::exchange(received_, {})) {
     const SentTensor& sent = executable_.sent[stream];
-    (sent.kind == SentTensor::Kind::Value ? result.values : result.gradients)[sent.name] = stack_replicas(std::move(parts));
+    (sent.kind == SentTensor::Kind::Value ? result.values : result.gradients)[sent.name] =
+        stack_replicas(std::move(parts));
   }
   return result;
 }

@@ -13,7 +13,8 @@ class HostData : public tiles::Host {
  public:
   HostData(const Executable& executable, std::uint64_t seed);
 
-  /// Whether the replicas have different values of this tensor, so that the host's has a leading axis for them.
+  /// Whether the replicas have different values of this tensor, so that the host's has a leading axis for
+  /// them.
   bool is_per_replica(kernels::TensorId id) const;
 
   /// Checks the feeds of the next step, keeps the inputs, and returns the weights among them in their own

@@ -37,7 +37,8 @@ struct Machine::Modules {
 
   void add_chip(const tiles::Chip::Setup& setup) {
     const int number = setup.position.chip;
-    tiles::Chip& chip = *chips.emplace_back(std::make_unique<tiles::Chip>(fmt::format("chip_{}", number).c_str(), setup));
+    tiles::Chip& chip =
+        *chips.emplace_back(std::make_unique<tiles::Chip>(fmt::format("chip_{}", number).c_str(), setup));
     if (network) chip.connect(*network);
     if (vcd && setup.sink != nullptr) trace_chip(vcd.get(), chip);
     if (chip.main_memory_socket() == nullptr) return;
@@ -54,7 +55,8 @@ Machine::Machine(const Executable& executable, const SessionOptions& options, tr
   const tiles::Target& target = executable.target;
   const int stages = static_cast<int>(executable.stages.size());
   const int chips = stages * executable.model.plan.replicas;
-  if (!options.vcd_path.empty()) modules_->vcd.reset(sc_core::sc_create_vcd_trace_file(options.vcd_path.c_str()));
+  if (!options.vcd_path.empty())
+    modules_->vcd.reset(sc_core::sc_create_vcd_trace_file(options.vcd_path.c_str()));
   if (chips > 1) {
     modules_->network.emplace("links", exchange::Topology(target.links, std::max(chips, target.chips)),
                               target.links.setup, memory::Clock(target.clock));
@@ -66,9 +68,14 @@ Machine::Machine(const Executable& executable, const SessionOptions& options, tr
   }
   for (int chip = 0; chip < chips; ++chip) {
     const int stage = chip % stages;
-    modules_->add_chip({target, executable.stages[stage].loaded, modules_->stretches[stage],
-                        {chip, chip / stages, stage, options.seed}, stages,
-                        chip < std::max(stages, kChipsTraced) ? &sink : nullptr, first_steps[stage], host});
+    modules_->add_chip({target,
+                        executable.stages[stage].loaded,
+                        modules_->stretches[stage],
+                        {chip, chip / stages, stage, options.seed},
+                        stages,
+                        chip < std::max(stages, kChipsTraced) ? &sink : nullptr,
+                        first_steps[stage],
+                        host});
   }
   // Ports can be used only once the kernel has elaborated them.
   sc_core::sc_get_curr_simcontext()->initialize(true);
@@ -89,7 +96,8 @@ void Machine::run() {
 
 void Machine::measure(traces::Report& report) {
   const auto& chips = modules_->chips;
-  report.cycles = (*std::ranges::max_element(chips, {}, [](const auto& chip) { return chip->path().total(); }))->path();
+  report.cycles =
+      (*std::ranges::max_element(chips, {}, [](const auto& chip) { return chip->path().total(); }))->path();
   report.chip_details.clear();
   for (const auto& chip : chips) {
     traces::ChipReport& times = report.chip_details.emplace_back(chip->times());

@@ -23,8 +23,8 @@ void describe_host_link(const tiles::Program& program, const tiles::Target& targ
     if (!bytes) continue;
     report.traffic.host_bytes += *bytes * runs[step];
     if (wire.bandwidth == 0) continue;
-    seconds += static_cast<double>(runs[step]) *
-               (static_cast<double>(wire.latency) / target.clock + static_cast<double>(*bytes) / wire.bandwidth);
+    seconds += static_cast<double>(runs[step]) * (static_cast<double>(wire.latency) / target.clock +
+                                                  static_cast<double>(*bytes) / wire.bandwidth);
   }
   report.host_seconds = std::max(report.host_seconds, seconds);
 }
@@ -37,25 +37,30 @@ void describe_pod(const Executable& executable, traces::Report& report) {
   report.stages = static_cast<int>(executable.stages.size());
   report.chips = report.replicas * report.stages;
   report.peak_flops_per_second *= report.chips;
-  if (report.chips > 1) report.topology = exchange::Topology(target.links, std::max(report.chips, target.chips)).name();
+  if (report.chips > 1)
+    report.topology = exchange::Topology(target.links, std::max(report.chips, target.chips)).name();
   for (const Stage& stage : executable.stages) describe_host_link(stage.loaded.program, target, report);
 
   const auto over_replicas = [&](std::initializer_list<Index*> totals) {
     for (Index* total : totals) *total = checked_mul(*total, report.replicas);
   };
   traces::TrafficReport& traffic = report.traffic;
-  over_replicas({&report.samples, &report.flops, &traffic.exchange_bytes, &traffic.main_bytes, &traffic.host_bytes});
-  for (traces::LayerReport& layer : report.layers) over_replicas({&layer.flops, &layer.exchange_bytes, &layer.main_bytes});
+  over_replicas(
+      {&report.samples, &report.flops, &traffic.exchange_bytes, &traffic.main_bytes, &traffic.host_bytes});
+  for (traces::LayerReport& layer : report.layers)
+    over_replicas({&layer.flops, &layer.exchange_bytes, &layer.main_bytes});
 }
 
-std::vector<traces::CollectiveReport> describe_collectives(const Executable& executable, const traces::Report& report) {
+std::vector<traces::CollectiveReport> describe_collectives(const Executable& executable,
+                                                           const traces::Report& report) {
   std::vector<traces::CollectiveReport> collectives;
   auto timed = report.steps.begin();
   for (const Stage& stage : executable.stages) {
     std::map<int, std::size_t> of_node;
     for (const tiles::CollectivePlan& plan : stage.loaded.program.collectives) {
       of_node[plan.node] = collectives.size();
-      collectives.push_back({"", plan.op, plan.algorithm, plan.members, plan.bytes, plan.rounds, plan.busiest_link_bytes});
+      collectives.push_back(
+          {"", plan.op, plan.algorithm, plan.members, plan.bytes, plan.rounds, plan.busiest_link_bytes});
     }
     for (const tiles::Step& step : stage.loaded.program.steps) {
       const traces::StepReport& own = *timed++;
@@ -67,7 +72,8 @@ std::vector<traces::CollectiveReport> describe_collectives(const Executable& exe
       collective.name = step.layer < 0 ? "gradients" : report.layers[step.layer].name;
     }
   }
-  for (traces::CollectiveReport& collective : collectives) collective.cycles /= std::max<Index>(1, collective.runs);
+  for (traces::CollectiveReport& collective : collectives)
+    collective.cycles /= std::max<Index>(1, collective.runs);
   return collectives;
 }
 

@@ -8,6 +8,7 @@ namespace tilesim::sim {
 void describe_pod(const Executable& executable, traces::Report& report);
 
 /// Takes their times from the report's steps.
-std::vector<traces::CollectiveReport> describe_collectives(const Executable& executable, const traces::Report& report);
+std::vector<traces::CollectiveReport> describe_collectives(const Executable& executable,
+                                                           const traces::Report& report);
 
 }  // namespace tilesim::sim

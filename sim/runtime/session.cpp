@@ -66,7 +66,8 @@ struct Session::Parts {
     for (int chip = 0; chip < replicas() * stages(); ++chip) {
       const auto& residents = executable.stages[chip % stages()].residents;
       if (!residents.contains(id)) continue;
-      machine->write(chip, residents.at(id), host.is_per_replica(id) ? take_replica(value, chip / stages()) : value);
+      machine->write(chip, residents.at(id),
+                     host.is_per_replica(id) ? take_replica(value, chip / stages()) : value);
       held = true;
     }
     return held;

@@ -13,7 +13,8 @@ const char* kind_of(const tiles::Step& step) {
       Overloaded{[](const tiles::ComputeSet&) { return "compute"; },
                  [](const tiles::Exchange&) { return "exchange"; },
                  [](const tiles::DmaStart&) { return "dma"; }, [](const tiles::Wait&) { return "wait"; },
-                 [](const tiles::LinkStart&) { return "link"; }, [](const tiles::HostWrite&) { return "host"; },
+                 [](const tiles::LinkStart&) { return "link"; },
+                 [](const tiles::HostWrite&) { return "host"; },
                  [](const tiles::HostRead&) { return "host"; }, [](const auto&) { return "control"; }},
       step.action);
 }

@@ -16,14 +16,16 @@ void count_chips(Model& model, const tiles::Target& target) {
   for (const kernels::Node& node : model.graph.nodes()) {
     const int spanned = chips_spanned(*node.op);
     if (asked > 1 && spanned > asked) {
-      refuse("{}: the traffic spans {} chips, and plan.replicas is {}", model.graph.place_of(node.origin.layer), spanned, asked);
+      refuse("{}: the traffic spans {} chips, and plan.replicas is {}",
+             model.graph.place_of(node.origin.layer), spanned, asked);
     }
     plan.replicas = std::max(plan.replicas, spanned);
   }
   const Index chips = Index{plan.replicas} * plan.stages;
   if (chips > (target.chips > 0 ? target.chips : kMostChips)) {
     refuse("the plan needs {} chips ({} replicas x {} stages), and {}", chips, plan.replicas, plan.stages,
-           target.chips > 0 ? fmt::format("arch.chips is {}", target.chips) : fmt::format("the limit is {}", kMostChips));
+           target.chips > 0 ? fmt::format("arch.chips is {}", target.chips)
+                            : fmt::format("the limit is {}", kMostChips));
   }
   // Refuses links that cannot join them before any time goes into compiling.
   if (chips > 1) exchange::Topology(target.links, std::max(target.chips, static_cast<int>(chips)));

@@ -11,8 +11,8 @@ void count_chips(Model& model, const tiles::Target& target);
 /// Gives each node of the forward graph its stage.
 void cut_stages(Model& model, const tiles::Target& target, bool trains);
 
-/// Keeps each weight and its gradient on one stage. A weight that a later stage also reads has a copy there, which
-/// is a weight of its own from autodiff until the updates are made.
+/// Keeps each weight and its gradient on one stage. A weight that a later stage also reads has a copy there,
+/// which is a weight of its own from autodiff until the updates are made.
 class StageWeights {
  public:
   explicit StageWeights(Model& model);
@@ -31,7 +31,8 @@ class StageWeights {
   kernels::Graph& graph_;
   std::map<kernels::TensorId, int> stage_of_;
   std::map<kernels::TensorId, kernels::TensorId> original_of_;
-  std::map<kernels::TensorId, kernels::Node> fixed_makers_;  ///< Of what depends on weights and constants alone.
+  std::map<kernels::TensorId, kernels::Node>
+      fixed_makers_;  ///< Of what depends on weights and constants alone.
   std::map<std::pair<kernels::TensorId, int>, kernels::TensorId> copies_;
 };
 
@@ -44,8 +45,8 @@ bool shards_optimizer(const Model& model);
 /// weights, and gathers the others. Takes each replica's own gradients.
 void add_sharded_updates(Model& model, const tiles::Target& target, const Gradients& gradients);
 
-/// The nodes of each stage's program. A pipeline's stage runs one micro-batch forward and an earlier one backward in
-/// each turn of one loop. Runs after order_step().
+/// The nodes of each stage's program. A pipeline's stage runs one micro-batch forward and an earlier one
+/// backward in each turn of one loop. Runs after order_step().
 std::vector<std::vector<kernels::Node>> split_pipeline(Model& model);
 
 /// How many micro-batches a stage takes forward before it takes the first backward.

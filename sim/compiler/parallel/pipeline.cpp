@@ -53,7 +53,8 @@ class Splitter {
     if (dynamic_cast<const kernels::ToHost*>(node.op.get()) != nullptr) {
       const TensorId id = node.inputs[0];
       if (made_.contains(id)) return made_.at(id);
-      return {holders_.contains(id) ? holders_.at(id) : 0, graph_.info(id).role == Role::Weight ? Phase::Update : Phase::Forward};
+      return {holders_.contains(id) ? holders_.at(id) : 0,
+              graph_.info(id).role == Role::Weight ? Phase::Update : Phase::Forward};
     }
     for (const TensorId input : node.inputs) {
       if (made_.contains(input)) place.section = std::max(place.section, made_.at(input).section);
@@ -73,14 +74,16 @@ class Splitter {
     stages_[place.stage][place.section].push_back(std::move(node));
   }
 
-  /// A micro-batch's tensors pass through every stage on their way. What an update needs goes straight there, and
-  /// since all stages keep the graph's order, no two wait for each other.
+  /// A micro-batch's tensors pass through every stage on their way. What an update needs goes straight there,
+  /// and since all stages keep the graph's order, no two wait for each other.
   void bring(TensorId id, const Place& to) {
     const Place from = made_.at(id);
     if (to.section == Phase::Update) {
       if (!stages_[to.stage].received_for_updates.insert(id).second) return;
-      add_send(stages_[from.stage][Phase::Update], {id}, {from.stage, Phase::Update}, to.stage, Channel::Updates);
-      stages_[from.stage][Phase::Update].push_back(marker(await_sends(Channel::Updates), {from.stage, Phase::Update}));
+      add_send(stages_[from.stage][Phase::Update], {id}, {from.stage, Phase::Update}, to.stage,
+               Channel::Updates);
+      stages_[from.stage][Phase::Update].push_back(
+          marker(await_sends(Channel::Updates), {from.stage, Phase::Update}));
       return add_receive(stages_[to.stage][Phase::Update], {id}, to, from.stage, Channel::Updates);
     }
     ensure(from.stage < to.stage ? from.section == Phase::Forward : to.section == Phase::Backward,
@@ -89,15 +92,19 @@ class Splitter {
     for (int stage = to.stage; stage < from.stage; ++stage) stages_[stage].gradients.insert(id);
   }
 
-  static Node marker(kernels::OpPtr op, const Place& place) { return {std::move(op), {}, {}, {-1, place.section, place.stage}}; }
+  static Node marker(kernels::OpPtr op, const Place& place) {
+    return {std::move(op), {}, {}, {-1, place.section, place.stage}};
+  }
 
-  static void add_send(Nodes& nodes, const std::set<TensorId>& ids, const Place& place, int to, Channel channel) {
+  static void add_send(Nodes& nodes, const std::set<TensorId>& ids, const Place& place, int to,
+                       Channel channel) {
     if (ids.empty()) return;
     nodes.push_back(marker(send_to_stage(to, channel), place));
     nodes.back().inputs.assign(ids.begin(), ids.end());
   }
 
-  void add_receive(Nodes& nodes, const std::set<TensorId>& ids, const Place& place, int from, Channel channel) const {
+  void add_receive(Nodes& nodes, const std::set<TensorId>& ids, const Place& place, int from,
+                   Channel channel) const {
     if (ids.empty()) return;
     const std::vector<TensorId> outputs(ids.begin(), ids.end());
     nodes.push_back(marker(receive_from_stage(from, channel, graph_.types(outputs)), place));
@@ -138,7 +145,8 @@ class Splitter {
     if (delay > 0) stash_activations(graph_, forward, backward, delay + 1);
     const Place first{stage, Phase::Forward};
     const Place last{stage, backward.empty() ? Phase::Forward : Phase::Backward};
-    Nodes nodes{marker(std::make_shared<kernels::BeginLoop>(turns + delay), first), marker(kernels::stagger(0, turns), first)};
+    Nodes nodes{marker(std::make_shared<kernels::BeginLoop>(turns + delay), first),
+                marker(kernels::stagger(0, turns), first)};
     append(nodes, forward);
     nodes.push_back(marker(kernels::stagger(delay, turns), last));
     append(nodes, backward);

@@ -40,7 +40,8 @@ std::vector<Bucket> fill_buckets(Model& model, const tiles::Target& target, Grad
       gradient.value = map("scale", {value}, Expr::operand(0) * (1.0 / model.plan.replicas)).id;
       continue;
     }
-    const auto [entry, is_new] = open.try_emplace({gradient.origin.stage, value.dtype(), graph.info(gradient.of).type.dtype});
+    const auto [entry, is_new] =
+        open.try_emplace({gradient.origin.stage, value.dtype(), graph.info(gradient.of).type.dtype});
     if (is_new || buckets[entry->second].bytes + value.type().bytes() > size) {
       entry->second = buckets.size();
       buckets.emplace_back();
@@ -68,7 +69,8 @@ Tensors unpack(Tensor flat, const Bucket& bucket) {
   Index start = 0;
   for (const Gradient* member : bucket.members) {
     const Dims& shape = flat.graph->info(member->of).type.shape;
-    parts.push_back(reshape(slice(flat, 0, std::exchange(start, start + shape.product()), shape.product()), shape));
+    parts.push_back(
+        reshape(slice(flat, 0, std::exchange(start, start + shape.product()), shape.product()), shape));
   }
   return parts;
 }
@@ -78,10 +80,12 @@ void update_in_shards(Model& model, const Bucket& bucket, Updater& updater) {
   const int replicas = model.plan.replicas;
   graph.origin = bucket.origin();
   const Tensor mean = reduce_scatter(pack(graph, bucket, &Gradient::value, replicas), 0, {replicas}, true);
-  const Tensor share = own_row(reshape(pack(graph, bucket, &Gradient::of, replicas), {replicas, mean.shape()[0]}));
+  const Tensor share =
+      own_row(reshape(pack(graph, bucket, &Gradient::of, replicas), {replicas, mean.shape()[0]}));
   share.info().name = fmt::format("share of the bucket from {}", graph.info(bucket.members.front()->of).name);
   updater.update(share, mean);
-  const Tensors updated = unpack(all_gather(graph.tensor(graph.nodes().back().outputs[0]), 0, {replicas}), bucket);
+  const Tensors updated =
+      unpack(all_gather(graph.tensor(graph.nodes().back().outputs[0]), 0, {replicas}), bucket);
   for (std::size_t i = 0; i < updated.size(); ++i) {
     graph.origin = bucket.members[i]->origin;
     const Tensor weight = graph.tensor(bucket.members[i]->of);
@@ -104,12 +108,16 @@ Gradients average_replicas(Model& model, const tiles::Target& target, Gradients 
   return gradients;
 }
 
-bool shards_optimizer(const Model& model) { return model.training && model.plan.shard_optimizer && model.plan.replicas > 1; }
+bool shards_optimizer(const Model& model) {
+  return model.training && model.plan.shard_optimizer && model.plan.replicas > 1;
+}
 
 void add_sharded_updates(Model& model, const tiles::Target& target, const Gradients& gradients) {
   kernels::Graph& graph = model.graph;
   Gradients trained = gradients;
-  std::erase_if(trained, [&](const Gradient& gradient) { return !gradient.of_weight || !graph.info(gradient.of).trainable; });
+  std::erase_if(trained, [&](const Gradient& gradient) {
+    return !gradient.of_weight || !graph.info(gradient.of).trainable;
+  });
   Updater updater(*model.training);
   for (const Bucket& bucket : fill_buckets(model, target, trained)) update_in_shards(model, bucket, updater);
   const std::set<kernels::TensorId> unshared = kernels::unshared_weights(graph);

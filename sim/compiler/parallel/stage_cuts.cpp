@@ -38,16 +38,22 @@ double bytes_of_tensors(const kernels::Graph& graph, const std::vector<TensorId>
 double resident_bytes_of(const Model& model, const memory::TensorType& weight, bool trains) {
   const auto bytes = static_cast<double>(weight.bytes());
   if (!model.training) return trains ? 2 * bytes : bytes;
-  const int moments = model.training->optimizer == Optimizer::Adam ? 2 : model.training->optimizer == Optimizer::Momentum ? 1 : 0;
-  const auto state = static_cast<double>(moments * bytes_of(model.training->state_dtype, weight.shape.product()));
+  const int moments = model.training->optimizer == Optimizer::Adam       ? 2
+                      : model.training->optimizer == Optimizer::Momentum ? 1
+                                                                         : 0;
+  const auto state =
+      static_cast<double>(moments * bytes_of(model.training->state_dtype, weight.shape.product()));
   return 2 * bytes + state / (shards_optimizer(model) ? model.plan.replicas : 1);
 }
 
 double cycles_of(const kernels::Graph& graph, const Node& node, const tiles::Target& target) {
-  const memory::DType dtype = node.outputs.empty() ? memory::DType::Float32 : graph.info(node.outputs[0]).type.dtype;
+  const memory::DType dtype =
+      node.outputs.empty() ? memory::DType::Float32 : graph.info(node.outputs[0]).type.dtype;
   const auto flops = static_cast<double>(node.op->flops(graph.types(node.inputs), graph.types(node.outputs)));
   const double moved = 2 * bytes_of_tensors(graph, node.outputs) / target.tiles.copy_bytes_per_cycle;
-  return kCyclesPerNode + (flops / (2 * kShareOfPeak * peak_macs_per_cycle(target.tiles, dtype, dtype)) + moved) / target.tiles.count;
+  return kCyclesPerNode +
+         (flops / (2 * kShareOfPeak * peak_macs_per_cycle(target.tiles, dtype, dtype)) + moved) /
+             target.tiles.count;
 }
 
 /// For each tensor, whether it depends on weights and constants alone, and so never crosses a cut.
@@ -70,7 +76,9 @@ std::vector<Cut> find_cuts(const Model& model, const tiles::Target& target, bool
   for (int at = 0; at < std::ssize(nodes); ++at) {
     for (const TensorId input : nodes[at].inputs) last_reader[input] = at;
   }
-  const auto block_of = [&](int at) { return nodes[at].origin.layer < 0 ? -1 : graph.layers()[nodes[at].origin.layer].block; };
+  const auto block_of = [&](int at) {
+    return nodes[at].origin.layer < 0 ? -1 : graph.layers()[nodes[at].origin.layer].block;
+  };
   std::vector<double> ending(nodes.size());
   std::vector<Cut> cuts;
   Cut sum;
@@ -111,8 +119,10 @@ std::vector<Cut> thin_out(const std::vector<Cut>& cuts, std::size_t most) {
 /// The first node of each stage but the first.
 std::vector<int> choose_starts(const Model& model, const tiles::Target& target, bool trains) {
   const int stages = model.plan.stages;
-  const std::vector<Cut> cuts = thin_out(find_cuts(model, target, trains), std::max<std::size_t>(kMostCutsTried, stages + 2));
-  if (std::ssize(cuts) <= stages) refuse("plan.stages is {}, and the model has only {} layers to run", stages, cuts.size() - 1);
+  const std::vector<Cut> cuts =
+      thin_out(find_cuts(model, target, trains), std::max<std::size_t>(kMostCutsTried, stages + 2));
+  if (std::ssize(cuts) <= stages)
+    refuse("plan.stages is {}, and the model has only {} layers to run", stages, cuts.size() - 1);
   const double room = placement_of(model.plan, target) == kernels::Placement::Tcm
                           ? kShareForTensors * static_cast<double>(target.tcm.size) * target.tiles.count
                           : static_cast<double>(target.main.size);
@@ -131,8 +141,10 @@ std::vector<int> choose_starts(const Model& model, const tiles::Target& target, 
       for (int begin = stage; begin < end; ++begin) {
         const Cut& from = cuts[begin];
         const Cut& to = cuts[end];
-        const double bytes = to.resident_bytes - from.resident_bytes + in_flight * (to.kept_bytes - from.kept_bytes);
-        const double cycles = to.cycles - from.cycles + (from.crossing_bytes + to.crossing_bytes) * link_cycles_per_byte;
+        const double bytes =
+            to.resident_bytes - from.resident_bytes + in_flight * (to.kept_bytes - from.kept_bytes);
+        const double cycles =
+            to.cycles - from.cycles + (from.crossing_bytes + to.crossing_bytes) * link_cycles_per_byte;
         const Cost cost(std::max(best[begin].first, bytes - room), std::max(best[begin].second, cycles));
         if (cost >= best[end]) continue;
         best[end] = cost;
@@ -158,10 +170,13 @@ std::vector<int> named_starts(const Model& model) {
   }
   std::vector<int> starts;
   for (const std::string& name : model.plan.stage_starts) {
-    if (!first_nodes.contains(name)) refuse("plan.stage_starts: no layer '{}' runs; {}", name, suggest(name, names));
+    if (!first_nodes.contains(name))
+      refuse("plan.stage_starts: no layer '{}' runs; {}", name, suggest(name, names));
     if (first_nodes[name] <= (starts.empty() ? 0 : starts.back())) {
-      refuse("plan.stage_starts: starting at '{}' leaves stage {} empty; name the first layer of each later stage, in order",
-             name, starts.size());
+      refuse(
+          "plan.stage_starts: starting at '{}' leaves stage {} empty; name the first layer of each later "
+          "stage, in order",
+          name, starts.size());
     }
     starts.push_back(first_nodes[name]);
   }
@@ -172,14 +187,16 @@ std::vector<int> named_starts(const Model& model) {
 
 void cut_stages(Model& model, const tiles::Target& target, bool trains) {
   if (model.plan.stages == 1) return;
-  const std::vector<int> starts = model.plan.stage_starts.empty() ? choose_starts(model, target, trains) : named_starts(model);
+  const std::vector<int> starts =
+      model.plan.stage_starts.empty() ? choose_starts(model, target, trains) : named_starts(model);
   std::vector<Node>& nodes = model.graph.nodes();
   for (int at = 0; at < std::ssize(nodes); ++at)
     nodes[at].origin.stage = static_cast<int>(std::ranges::upper_bound(starts, at) - starts.begin());
   std::string note = "the later stages start at";
   for (const int start : starts) {
     const int layer = nodes[start].origin.layer;
-    note += fmt::format("{} {}", start == starts.front() ? "" : ",", layer < 0 ? nodes[start].op->name() : model.graph.layers()[layer].name);
+    note += fmt::format("{} {}", start == starts.front() ? "" : ",",
+                        layer < 0 ? nodes[start].op->name() : model.graph.layers()[layer].name);
   }
   if (model.plan.stage_starts.empty()) model.notes.push_back(note + "; plan.stage_starts chooses others");
 }

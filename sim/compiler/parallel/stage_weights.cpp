@@ -11,7 +11,8 @@ using kernels::TensorId;
 StageWeights::StageWeights(Model& model) : graph_(model.graph) {
   if (model.plan.stages == 1) return;
   const auto is_fixed = [&](TensorId id) {
-    return graph_.info(id).role == Role::Weight || graph_.info(id).role == Role::Constant || fixed_makers_.contains(id);
+    return graph_.info(id).role == Role::Weight || graph_.info(id).role == Role::Constant ||
+           fixed_makers_.contains(id);
   };
   for (Node node : std::exchange(graph_.nodes(), {})) {
     const bool repeatable = !node.op->has_side_effects() && (node.op->is_view() || !node.op->varies());
@@ -30,7 +31,8 @@ TensorId StageWeights::on_stage(TensorId id, int stage) {
   const kernels::TensorInfo& tensor = graph_.info(id);
   if (tensor.role == Role::Weight) {
     if (stage_of_.try_emplace(id, stage).first->second == stage) return id;
-    const Tensor copy = graph_.weight(fmt::format("{} on stage {}", tensor.name, stage), tensor.type, tensor.initializer, tensor.trainable);
+    const Tensor copy = graph_.weight(fmt::format("{} on stage {}", tensor.name, stage), tensor.type,
+                                      tensor.initializer, tensor.trainable);
     stage_of_[copy.id] = stage;
     original_of_[copy.id] = id;
     return copies_[{id, stage}] = copy.id;
@@ -41,7 +43,8 @@ TensorId StageWeights::on_stage(TensorId id, int stage) {
   kernels::Tensors inputs;
   for (const TensorId input : node.inputs) inputs.push_back(graph_.tensor(on_stage(input, stage)));
   const kernels::Tensors outputs = graph_.add(node.op, inputs);
-  for (std::size_t output = 0; output < outputs.size(); ++output) copies_[{node.outputs[output], stage}] = outputs[output].id;
+  for (std::size_t output = 0; output < outputs.size(); ++output)
+    copies_[{node.outputs[output], stage}] = outputs[output].id;
   return copies_.at({id, stage});
 }
 
@@ -63,7 +66,8 @@ void StageWeights::claim(Gradients& gradients) const {
 void StageWeights::sum_copies(Gradients& gradients) const {
   std::map<TensorId, std::vector<Gradient*>> families;
   for (Gradient& gradient : gradients)
-    families[original_of_.contains(gradient.of) ? original_of_.at(gradient.of) : gradient.of].push_back(&gradient);
+    families[original_of_.contains(gradient.of) ? original_of_.at(gradient.of) : gradient.of].push_back(
+        &gradient);
   for (const auto& [original, family] : families) {
     if (family.size() == 1 && family[0]->of == original) continue;
     kernels::Tensors parts;

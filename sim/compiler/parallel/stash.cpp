@@ -50,7 +50,8 @@ class Stasher {
       for (const TensorId input : maker.inputs) inputs.push_back(graph_.tensor(restored(input)));
       graph_.origin = backward;
       const kernels::Tensors outputs = graph_.add(maker.op, inputs);
-      for (std::size_t output = 0; output < outputs.size(); ++output) restored_[maker.outputs[output]] = outputs[output].id;
+      for (std::size_t output = 0; output < outputs.size(); ++output)
+        restored_[maker.outputs[output]] = outputs[output].id;
       return restored_[id];
     }
     graph_.origin = maker.origin;
@@ -71,7 +72,8 @@ class Stasher {
 
 }  // namespace
 
-void stash_activations(kernels::Graph& graph, std::vector<Node>& forward, std::vector<Node>& backward, Index depth) {
+void stash_activations(kernels::Graph& graph, std::vector<Node>& forward, std::vector<Node>& backward,
+                       Index depth) {
   Stasher stasher(graph, forward, depth);
   backward = stasher.rewrite_backward(backward);
   forward = stasher.forward_with_stashes();
