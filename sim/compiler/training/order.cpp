@@ -97,10 +97,27 @@ Nodes with_sources_first(const kernels::Graph& graph, Nodes nodes) {
   return nodes;
 }
 
+bool is_host_transfer(const Node& node) { return node.outputs.empty() && node.inputs.size() == 1; }
+
+/// The loss would otherwise lie on top of all kept activations until the step ends, and leave their bytes as
+/// a gap.
+Nodes with_forward_results_sent_first(const kernels::Graph& graph, Nodes nodes) {
+  std::vector<bool> is_forward(graph.tensor_count());
+  auto rest = nodes.begin();
+  for (; rest != nodes.end() && rest->origin.phase == traces::Phase::Forward; ++rest) {
+    for (const TensorId output : rest->outputs) is_forward[output] = true;
+  }
+  const auto others = std::stable_partition(rest, nodes.end(), [&](const Node& node) {
+    return is_host_transfer(node) && is_forward[node.inputs[0]];
+  });
+  for (; rest != others; ++rest) rest->origin.phase = traces::Phase::Forward;
+  return nodes;
+}
+
 }  // namespace
 
 void order_step(kernels::Graph& graph, Index micro_batches) {
-  const Nodes nodes = std::exchange(graph.nodes(), {});
+  const Nodes nodes = with_forward_results_sent_first(graph, std::exchange(graph.nodes(), {}));
   if (micro_batches == 1) return append_eagerly(graph, with_sources_first(graph, nodes), graph.nodes());
 
   // The host reads weights and their gradients once, and other tensors at every turn.
@@ -110,8 +127,8 @@ void order_step(kernels::Graph& graph, Index micro_batches) {
   Nodes body;
   Nodes after;
   for (const Node& node : nodes) {
-    const bool to_host = node.outputs.empty() && node.inputs.size() == 1;
-    const bool is_after = to_host ? once[node.inputs[0]] : node.origin.phase == traces::Phase::Update;
+    const bool is_after =
+        is_host_transfer(node) ? once[node.inputs[0]] : node.origin.phase == traces::Phase::Update;
     for (const TensorId output : node.outputs) once[output] = is_after;
     (is_after ? after : body).push_back(node);
   }
