@@ -10,3 +10,4 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/share/tiles
 install(TARGETS tilesim LIBRARY DESTINATION lib)
 install(TARGETS tilesim_cli RUNTIME DESTINATION bin)
 install(DIRECTORY configs/ DESTINATION share/tilesim)
+install(DIRECTORY kernels/package/include/ DESTINATION include)

@@ -9,3 +9,8 @@ target_compile_options(tilesim_tests PRIVATE -O0)
 
 include(Catch)
 catch_discover_tests(tilesim_tests)
+
+# The example packages are built as a user would build them: from the installed headers alone.
+set(TILESIM_PACKAGE_HEADERS ${PROJECT_SOURCE_DIR}/kernels/package/include)
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples/op-package packages)
+add_dependencies(tilesim_tests tilesim_cli example_ops warp_no_properties warp_tcm_only)

@@ -33,16 +33,30 @@ VertexClass classify(const std::vector<const Variable*>& operands, const Compute
   return result;
 }
 
+/// Operands in main memory stream through the first tile's vector unit while its codelet works.
+void add_port(Bytes bytes, const Target& target, PricedStep& priced) {
+  const double bandwidth = std::min(target.tiles.vector.main_bandwidth, target.main.bandwidth);
+  ensure(bandwidth > 0 && priced.price.tiles_used == 1,
+         "a codelet reaches main memory only through its port");
+  const Cycles streaming = whole_cycles(static_cast<double>(bytes) / bandwidth * target.clock);
+  priced.busy.front() = priced.price.tile_cycles =
+      target.main.latency + std::max(priced.price.tile_cycles, streaming);
+  priced.price.main_bytes = bytes;
+  priced.price.tcm_bytes = std::max<Bytes>(0, priced.price.tcm_bytes - bytes);
+}
+
 }  // namespace
 
 PricedStep price_compute_set(const Program& program, const ComputeSet& set, const Target& target) {
   const int tile_count = target.tiles.count;
   std::vector<const Variable*> operands;
   std::vector<const Variable*> distinct;
+  Bytes main_bytes = 0;
   for (const auto* ids : {&set.inputs, &set.outputs}) {
     for (const VariableId id : *ids) {
       const Variable& variable = program.variables[id];
-      ensure(variable.space == memory::Space::Tcm, "a codelet reads only its tile's memory");
+      const Variable& stored = program.variables[program.storage_of(id)];
+      if (stored.space == memory::Space::Main) main_bytes += cell_bytes(stored).front();
       const auto same_mapping = [&](const Variable* other) { return other->mapping == variable.mapping; };
       if (std::ranges::none_of(distinct, same_mapping)) distinct.push_back(&variable);
       operands.push_back(&variable);
@@ -72,6 +86,7 @@ PricedStep price_compute_set(const Program& program, const ComputeSet& set, cons
     price.tcm_bytes += known->bytes;
     ++price.tiles_used;
   }
+  if (main_bytes > 0) add_port(main_bytes, target, priced);
   return priced;
 }
 

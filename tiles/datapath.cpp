@@ -75,7 +75,8 @@ void Datapath::run_vertex(const ComputeSet& set, const RunPosition& position, in
       const Variable& stored = program_.variables[owner];
       const memory::Grid& stored_grid = stored.mapping.grid;
       operands.push_back({variable.dtype, stored.layout, grid.shape(),
-                          grid.box_of_cell(grid.cell_of_tile()[own]), nullptr,
+                          grid.box_of_cell(grid.cell_of_tile()[own]),
+                          stored.space == memory::Space::Main ? cells(owner).bytes.front() : nullptr,
                           stored_grid.extents()[stored_grid.extent_of_tile()[own]]});
       addresses.push_back(allocation_.addresses[owner][own]);
     }

@@ -10,10 +10,11 @@ namespace tilesim::tiles {
 class TileInterface : public virtual sc_core::sc_interface {
  public:
   /// Runs the codelet over operands at these addresses of the tile's own memory: inputs, then outputs.
+  /// Those that have their bytes already lie in main memory, behind the vector unit's port.
   virtual void execute(const Codelet& codelet, Vertex vertex, const std::vector<Bytes>& addresses) = 0;
 };
 
-/// A processor with its workers, matrix unit and vector unit, which reaches nothing but its own TCM.
+/// A processor with its workers, matrix unit and vector unit, which reaches no TCM but its own.
 class Tile : public sc_core::sc_module, public TileInterface {
  public:
   Tile(const sc_core::sc_module_name& name, Bytes stored_bytes)
@@ -25,8 +26,9 @@ class Tile : public sc_core::sc_module, public TileInterface {
     auto address = addresses.begin();
     for (auto* operands : {&vertex.inputs, &vertex.outputs}) {
       for (Operand& operand : *operands) {
-        operand.bytes =
-            tcm_.bytes(*address++, stored_bytes(operand.layout, operand.dtype, operand.stored_extent));
+        const Bytes at = *address++;
+        if (operand.bytes != nullptr) continue;
+        operand.bytes = tcm_.bytes(at, stored_bytes(operand.layout, operand.dtype, operand.stored_extent));
       }
     }
     codelet.run(vertex);

@@ -1,6 +1,7 @@
 #include "base/suggest.hpp"
 #include "base/words.hpp"
 #include "kernels/core/layer.hpp"
+#include "kernels/package/package.hpp"
 #include "sim/cli/shared_options.hpp"
 #include "sim/config/files.hpp"
 #include "sim/frontends/load.hpp"
@@ -86,6 +87,7 @@ std::string architecture_listing(const Arguments& arguments) {
 }
 
 int list_contents(const Arguments& arguments, const Console& console) {
+  for (const std::string& path : arguments.all("op-package")) kernels::load_op_package(path);
   const bool wants_machine = arguments.has("arch") || arguments.has("set");
   if (wants_machine) console.show(architecture_listing(arguments));
   if (arguments.has("op")) console.show(op_description(arguments.text("op")));
@@ -96,7 +98,9 @@ int list_contents(const Arguments& arguments, const Console& console) {
 const RegisterCommand kListCommand({
     .name = "list",
     .summary = "List presets, bundled models and ops; with --arch, every key and value.",
-    .option_groups = {machine_options(), {{"op", "NAME", "explain this op and its arguments"}}},
+    .option_groups = {machine_options(),
+                      {{"op", "NAME", "explain this op and its arguments"},
+                       {"op-package", "LIBRARY", "also list this package's ops", true}}},
     .run = list_contents,
 });
 

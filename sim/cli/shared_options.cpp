@@ -51,7 +51,8 @@ Options machine_options() {
 
 Options model_options() {
   return {{"shape", "NAME=8x224x224x3", "fix an input's open dimensions", true},
-          {"const", "NAME=FILE.npy", "an input's or a weight's value, known when compiling", true}};
+          {"const", "NAME=FILE.npy", "an input's or a weight's value, known when compiling", true},
+          {"op-package", "LIBRARY", "load a shared library of ops and rewrite rules", true}};
 }
 
 Options tensor_options() {
@@ -80,6 +81,7 @@ JobSpec read_job_spec(const Arguments& arguments) {
   spec.request.fetches = without_repeats(arguments.all("fetch"));
   spec.request.gradients = without_repeats(arguments.all("grad"));
   spec.weights_folder = arguments.text("weights");
+  spec.op_packages = arguments.all("op-package");
   spec.request.loss = arguments.text("loss");
   spec.session.seed = arguments.integer("seed", 0, 0);
   return spec;

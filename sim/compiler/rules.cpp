@@ -30,6 +30,8 @@ void recognise_ops(Executable& executable, const Request& request) {
 
 void fuse_ops(Executable& executable) {
   run_rule_stage(executable, kernels::RuleStage::Fuse, tensors_of(executable.sent));
+  // A package's replacement may be a composite op.
+  if (!executable.model.package_rules.empty()) decompose(executable.model.graph);
 }
 
 }  // namespace tilesim::sim

@@ -1,5 +1,6 @@
 #include "sim/runtime/job.hpp"
 
+#include "kernels/package/package.hpp"
 #include "sim/frontends/load.hpp"
 #include "sim/frontends/npy.hpp"
 #include "sim/frontends/plan_keys.hpp"
@@ -12,6 +13,12 @@ NamedTensors read_tensors(const std::map<std::string, std::string>& files) {
   NamedTensors tensors;
   for (const auto& [name, path] : files) tensors[name] = read_npy(path);
   return tensors;
+}
+
+void add_package(const kernels::OpPackage& package, Model& model) {
+  model.package_rules.insert(model.package_rules.end(), package.rules.begin(), package.rules.end());
+  for (const std::string& warning : package.warnings)
+    model.notes.push_back(fmt::format("warning for the op package {}: {}", package.name, warning));
 }
 
 }  // namespace
@@ -45,7 +52,13 @@ Job load_job(const JobSpec& spec) {
     if (options.constants.contains(name)) refuse("'{}' is given by both --feed and --const", name);
     options.feed_shapes[name] = tensor.shape;
   }
+  std::vector<const kernels::OpPackage*> packages;
+  for (const std::string& path : spec.op_packages) {
+    const kernels::OpPackage& package = kernels::load_op_package(path);
+    if (std::ranges::count(packages, &package) == 0) packages.push_back(&package);
+  }
   job.model = load_model(spec.model, options);
+  for (const kernels::OpPackage* package : packages) add_package(*package, job.model);
   if (spec.inference) job.model.training.reset();
   if (!spec.weights_folder.empty()) {
     at_place("--weights", [&] { start_from(read_saved_weights(spec.weights_folder), job.model); });

@@ -1,0 +1,10 @@
+// Without DEF_TENSOR_PROPERTIES, every tensor is Flat and in main memory, so the gathers are never used.
+#include "../warp.hpp"
+
+DEF_PACKAGE_OP_AND_COST_AND_FLAGS((warp<PlainFloat16Tensor_TCM, Tensor>), "Warp", kByGather,
+                                  Flags::RESOURCE_HVX)
+DEF_PACKAGE_OP_AND_COST_AND_FLAGS((warp<F16CroutonTensor_TCM, Tensor>), "Warp", kByGather,
+                                  Flags::RESOURCE_HVX)
+DEF_PACKAGE_OP_AND_COST_AND_FLAGS((warp<PlainFloat16Tensor, Tensor>), "Warp", kByLoads, Flags::RESOURCE_HVX)
+DEF_PACKAGE_OP_AND_COST_AND_FLAGS((warp<PlainFloatTensor, Tensor>), "Warp", kByLoads, Flags::RESOURCE_HVX)
+DEF_PACKAGE_OP_SHAPES("Warp", warp_shapes)
