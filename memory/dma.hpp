@@ -25,6 +25,8 @@ struct DmaJob {
 class DmaInterface : public virtual sc_core::sc_interface {
  public:
   virtual void start(DmaJob job) = 0;
+  /// Moves a job's bytes over the bus at once, in the calling process, and without landing it.
+  virtual void move(const DmaJob& job) = 0;
   /// Notified whenever a job has landed or failed.
   virtual const sc_core::sc_event& progress() const = 0;
   /// Rethrows what stopped the engine, if anything did.
@@ -43,6 +45,7 @@ class Dma : public sc_core::sc_module, public DmaInterface {
   Dma(const sc_core::sc_module_name& name, const DmaSpec& spec, const Clock& clock, bool values);
 
   void start(DmaJob job) override;
+  void move(const DmaJob& job) override;
   const sc_core::sc_event& progress() const override { return progress_; }
   void check() const override;
   std::byte* main_bytes(Bytes address, Bytes length) override;
@@ -60,7 +63,6 @@ class Dma : public sc_core::sc_module, public DmaInterface {
   void serve_loads() { serve(channels_[0]); }
   void serve_stores() { serve(channels_[1]); }
   void serve(Channel& channel);
-  void move(const DmaJob& job);
 
   DmaSpec spec_;
   Clock clock_;

@@ -123,7 +123,20 @@ void Chip::perform(const Exchange& exchange) {
 
 void Chip::perform(const ComputeSet& set) {
   if (datapath_) datapath_->compute(set, setup_.position, price().tile_cycles);
-  spend(Activity::Compute, price().tile_cycles);
+  if (price().main_bytes == 0) return spend(Activity::Compute, price().tile_cycles);
+  // The vector unit's port takes turns with DMA at the main memory, so the codelet may have to wait for it.
+  catch_up();
+  show(Activity::Compute);
+  for (const auto* operands : {&set.inputs, &set.outputs}) {
+    for (const VariableId operand : *operands) {
+      const VariableId id = program_.storage_of(operand);
+      if (program_.variables[id].space != memory::Space::Main) continue;
+      const Bytes bytes = cell_bytes(program_.variables[id]).front();
+      ports_.dma->move(
+          {operands == &set.outputs, setup_.loaded.allocation.addresses[id].front(), bytes, bytes});
+    }
+  }
+  spend(Activity::Compute, std::max(price().tile_cycles, lag()));
 }
 
 void Chip::perform(const HostWrite& write) {

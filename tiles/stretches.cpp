@@ -10,7 +10,7 @@ std::vector<Stretch> find_stretches(const LoadedProgram& loaded, const Target& t
   for (int step = steps - 1; step >= 0; --step) {
     const auto& action = loaded.program.steps[step].action;
     const StepPrice& price = loaded.pricing.steps[step];
-    if (std::holds_alternative<ComputeSet>(action)) {
+    if (std::holds_alternative<ComputeSet>(action) && price.main_bytes == 0) {
       rest.cycles[Activity::Compute] += price.tile_cycles;
     } else if (std::holds_alternative<Exchange>(action)) {
       const exchange::ExchangeTime time = exchange_time(target.fabric, price.ports);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/package/definition.hpp"
 #include "kernels/core/program_builder.hpp"
+#include "kernels/package/definition.hpp"
 
 namespace tilesim::kernels {
 

@@ -30,7 +30,11 @@ constexpr int kKind = !kIsTensor<Argument>                                ? 2
 template <typename... Arguments>
 constexpr bool in_order() {
   int last = 0;
-  return ((std::exchange(last, kKind<Arguments>) <= kKind<Arguments>)&&...);
+  for (const int kind : {kKind<Arguments>...}) {
+    if (kind < last) return false;
+    last = kind;
+  }
+  return true;
 }
 
 template <typename Argument>
