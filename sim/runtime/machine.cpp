@@ -1,7 +1,7 @@
 #include "sim/runtime/machine.hpp"
 
-#include "memory/main_memory.hpp"
 #include "sim/runtime/kernel.hpp"
+#include "sim/runtime/main_memories.hpp"
 #include "tiles/chip.hpp"
 
 namespace tilesim::sim {
@@ -32,7 +32,7 @@ struct Machine::Modules {
   std::vector<std::vector<tiles::Stretch>> stretches;  ///< By stage.
   std::optional<exchange::Network> network;
   std::vector<std::unique_ptr<tiles::Chip>> chips;
-  std::vector<std::unique_ptr<memory::MainMemory>> main_memories;
+  std::vector<MainMemoryTarget> main_memories;
   std::unique_ptr<sc_core::sc_trace_file, CloseVcd> vcd;
 
   void add_chip(const tiles::Chip::Setup& setup) {
@@ -42,10 +42,9 @@ struct Machine::Modules {
     if (network) chip.connect(*network);
     if (vcd && setup.sink != nullptr) trace_chip(vcd.get(), chip);
     if (chip.main_memory_socket() == nullptr) return;
-    main_memories.push_back(std::make_unique<memory::MainMemory>(
-        fmt::format("main_memory_{}", number).c_str(), setup.target.main, memory::Clock(setup.target.clock),
-        setup.host != nullptr ? setup.loaded.allocation.peak_main_bytes : 0));
-    chip.main_memory_socket()->bind(main_memories.back()->socket);
+    main_memories.push_back(make_main_memory(
+        number, setup.target, setup.host != nullptr ? setup.loaded.allocation.peak_main_bytes : 0));
+    chip.main_memory_socket()->bind(*main_memories.back().socket);
   }
 };
 

@@ -1,0 +1,37 @@
+// Puts a TLM-2.0 target of your own in place of tilesim's main memory. docs/main-memory.md has an example.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <systemc>
+#include <tlm>
+
+namespace tilesim {
+
+/// What the architecture file says of one chip's main memory.
+struct MainMemoryRequest {
+  std::string name;  ///< For the module.
+  std::int64_t size = 0;
+  double bandwidth = 0;  ///< Bytes per second.
+  sc_core::sc_time latency;
+  /// With values on, the target must grant read and write DMI to this many bytes from address 0. Otherwise 0:
+  /// transactions only take time, and their data means nothing.
+  std::int64_t stored_bytes = 0;
+};
+
+/// tilesim binds the socket, calls b_transport on it, and destroys the module after the run.
+struct MainMemoryTarget {
+  std::unique_ptr<sc_core::sc_module> module;
+  tlm::tlm_base_target_socket_b<>* socket = nullptr;
+};
+
+/// From now on, `make` is called while each chip that uses main memory is elaborated. An empty function
+/// brings tilesim's own memory back.
+void use_main_memory(std::function<MainMemoryTarget(const MainMemoryRequest&)> make);
+
+/// Does what the tilesim program does with these arguments, and returns its exit status.
+int run_command_line(int count, char** words);
+
+}  // namespace tilesim

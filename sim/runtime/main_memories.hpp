@@ -1,0 +1,11 @@
+#pragma once
+
+#include "sim/api/main_memory.hpp"
+#include "tiles/target.hpp"
+
+namespace tilesim::sim {
+
+/// One chip's main memory: the user's own target if there is one. `stored` is 0 when values are off.
+MainMemoryTarget make_main_memory(int chip, const tiles::Target& target, Bytes stored);
+
+}  // namespace tilesim::sim
