@@ -1,5 +1,7 @@
 #include "memory/mapping.hpp"
 
+#include "base/hash.hpp"
+
 namespace tilesim::memory {
 namespace {
 
@@ -27,11 +29,6 @@ std::pair<std::vector<AxisCuts>, int> folded_cuts(const Grid& grid) {
   }
   if (!folded.empty() && folded.front() == AxisCuts{{0, 1, 0}}) folded.erase(folded.begin());
   return {folded, tile};
-}
-
-void mix(std::uint64_t& hash, Index value) {
-  hash = (hash ^ static_cast<std::uint64_t>(value)) * 0x9E3779B97F4A7C15U;
-  hash ^= hash >> 29;
 }
 
 }  // namespace

@@ -20,14 +20,16 @@ PricedStep price_links(const LinkStart& links, const TileSpec& tiles) {
   return {{.tiles_used = tiles.count}, {}, std::vector<std::int32_t>(tiles.count, code)};
 }
 
-PricedStep price_in_detail(const Program& program, const Step& step, const Target& target) {
-  return std::visit(
-      Overloaded{[&](const ComputeSet& set) { return price_compute_set(program, set, target); },
-                 [&](const Exchange& exchange) { return price_exchange(program, exchange, target); },
-                 [&](const DmaStart& dma) { return price_dma(program, dma, target); },
-                 [&](const LinkStart& links) { return price_links(links, target.tiles); },
-                 [](const auto&) { return PricedStep{}; }},
-      step.action);
+PricedStep price_in_detail(const Program& program, const Step& step, const Target& target,
+                           Routines& routines) {
+  return std::visit(Overloaded{[&](const ComputeSet& set) { return price_compute_set(program, set, target); },
+                               [&](const Exchange& exchange) {
+                                 return price_exchange(program, exchange, target, routines);
+                               },
+                               [&](const DmaStart& dma) { return price_dma(program, dma, target); },
+                               [&](const LinkStart& links) { return price_links(links, target.tiles); },
+                               [](const auto&) { return PricedStep{}; }},
+                    step.action);
 }
 
 /// Sums up the code that steps leave on each tile.
@@ -79,9 +81,10 @@ class CodeLedger {
 Pricing price_program(const Program& program, const Target& target) {
   Pricing pricing;
   CodeLedger ledger(target);
+  Routines routines;
   const std::vector<Index> runs = count_runs(program);
   for (std::size_t step = 0; step < program.steps.size(); ++step) {
-    const PricedStep priced = price_in_detail(program, program.steps[step], target);
+    const PricedStep priced = price_in_detail(program, program.steps[step], target, routines);
     ledger.add(program.steps[step], priced, runs[step]);
     pricing.steps.push_back(priced.price);
   }
@@ -90,13 +93,15 @@ Pricing price_program(const Program& program, const Target& target) {
 }
 
 StepPrice price_step(const Program& program, int step, const Target& target) {
-  return price_in_detail(program, program.steps[step], target).price;
+  Routines routines;
+  return price_in_detail(program, program.steps[step], target, routines).price;
 }
 
 traces::TileDetail price_tile(const Program& program, const Target& target, int tile) {
   traces::TileDetail detail{tile};
+  Routines routines;
   for (const Step& step : program.steps) {
-    const PricedStep priced = price_in_detail(program, step, target);
+    const PricedStep priced = price_in_detail(program, step, target, routines);
     detail.busy_cycles.push_back(priced.busy.empty() ? 0 : priced.busy[tile]);
   }
   return detail;

@@ -62,6 +62,8 @@ struct Fill {
 struct Exchange {
   std::vector<Fill> fills;
   std::vector<Transfer> transfers;
+  /// Its transfers are routines, called with their buffers' addresses: equal ones share their code.
+  bool outlined = false;
 };
 
 /// A codelet on each tile that holds a cell of the first output. A variable may be both input and output.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <unordered_set>
 #include <vector>
 
 #include "tiles/pricing.hpp"
@@ -14,8 +15,12 @@ struct PricedStep {
   std::vector<std::int32_t> exchange_code;
 };
 
+using Routines = std::unordered_set<std::uint64_t>;
+
 PricedStep price_compute_set(const Program& program, const ComputeSet& set, const Target& target);
-PricedStep price_exchange(const Program& program, const Exchange& exchange, const Target& target);
+/// `routines` has the outlined transfers whose code is already on the tiles, and gains this exchange's.
+PricedStep price_exchange(const Program& program, const Exchange& exchange, const Target& target,
+                          Routines& routines);
 PricedStep price_dma(const Program& program, const DmaStart& dma, const Target& target);
 
 /// The chip's number for one of a mapping's tiles.

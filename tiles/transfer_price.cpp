@@ -1,3 +1,4 @@
+#include "base/hash.hpp"
 #include "memory/overlap.hpp"
 #include "tiles/step_pricer.hpp"
 
@@ -37,7 +38,24 @@ Cycles fill_cycles(const Program& program, const std::vector<Fill>& fills, const
   return cycles_at(bytes, target.tiles.copy_bytes_per_cycle);
 }
 
-void add_transfer(const Program& program, const Transfer& transfer, const Target& target,
+/// Equal for transfers that move the same cells between the same tiles.
+std::uint64_t routine_of(const Program& program, const Transfer& transfer) {
+  std::uint64_t hash = 0;
+  for (const VariableId id : {transfer.source, transfer.destination}) {
+    const Variable& variable = program.variables[id];
+    mix(hash, variable.mapping.grid.hash());
+    mix(hash, variable.mapping.first_tile);
+    mix(hash, memory::bits_of(variable.dtype));
+  }
+  for (const Dims* numbers : {&transfer.view.strides, &transfer.window.origin, &transfer.window.extent}) {
+    for (const Index number : *numbers) mix(hash, number);
+  }
+  mix(hash, transfer.view.offset);
+  return hash;
+}
+
+/// A transfer whose routine is already on the tiles costs each end only its buffer's address.
+void add_transfer(const Program& program, const Transfer& transfer, const Target& target, bool is_call,
                   std::vector<Ports>& ports, StepPrice& price) {
   const Variable& source = program.variables[transfer.source];
   const Variable& destination = program.variables[transfer.destination];
@@ -62,7 +80,8 @@ void add_transfer(const Program& program, const Transfer& transfer, const Target
     const int tile = chip_tile(destination.mapping, own, tile_count);
     Ports& port = ports[tile];
     port.receiving += static_cast<double>(elements - local) * on_wire + static_cast<double>(local) * on_tile;
-    port.code += static_cast<std::int32_t>(messages * code.exchange_bytes_per_receive);
+    port.code +=
+        static_cast<std::int32_t>(is_call ? code.pointer_bytes : messages * code.exchange_bytes_per_receive);
     port.on_fabric = port.on_fabric || elements > local;
     remote_elements += elements - local;
     all_elements += elements;
@@ -75,7 +94,8 @@ void add_transfer(const Program& program, const Transfer& transfer, const Target
     if (packed) port.packing += static_cast<double>(elements) * on_tile;
     if (elements <= kept[own] || remote_elements == 0) continue;
     port.sending += static_cast<double>(elements - kept[own]) * on_wire;
-    port.code += static_cast<std::int32_t>(messages * code.exchange_bytes_per_send);
+    port.code +=
+        static_cast<std::int32_t>(is_call ? code.pointer_bytes : messages * code.exchange_bytes_per_send);
     port.on_fabric = true;
   }
   price.exchange_bytes += whole_cycles(static_cast<double>(remote_elements) * size);
@@ -84,12 +104,16 @@ void add_transfer(const Program& program, const Transfer& transfer, const Target
 
 }  // namespace
 
-PricedStep price_exchange(const Program& program, const Exchange& exchange, const Target& target) {
+PricedStep price_exchange(const Program& program, const Exchange& exchange, const Target& target,
+                          Routines& routines) {
   const int tile_count = target.tiles.count;
   PricedStep priced{{}, std::vector<Cycles>(tile_count), std::vector<std::int32_t>(tile_count)};
   StepPrice& price = priced.price;
   std::vector<Ports> ports(tile_count);
-  for (const Transfer& transfer : exchange.transfers) add_transfer(program, transfer, target, ports, price);
+  for (const Transfer& transfer : exchange.transfers) {
+    const bool is_call = exchange.outlined && !routines.insert(routine_of(program, transfer)).second;
+    add_transfer(program, transfer, target, is_call, ports, price);
+  }
 
   double packing = 0;
   for (int tile = 0; tile < tile_count; ++tile) {

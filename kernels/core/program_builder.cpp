@@ -75,6 +75,10 @@ Mapping ProgramBuilder::lay(const Grid& grid) {
   if (grid.span() == target_.tiles.count) return {grid};
   // Even starts keep the pairs of tiles that share a bus together.
   const int step = static_cast<int>(round_up(grid.span(), target_.fabric.paired_receive ? 2 : 1));
+  if (grid.span() * 4 > target_.tiles.count * 3) {
+    const auto [known, is_new] = large_grids_.try_emplace(grid.hash(), next_tile_);
+    if (!is_new) return {grid, known->second};
+  }
   return {grid, std::exchange(next_tile_, (next_tile_ + step) % target_.tiles.count)};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -61,7 +62,8 @@ class ProgramBuilder {
 
   /// A mapping over the whole chip with cells of a useful size. Small ones start on different tiles.
   Mapping spread(const TensorType& type, const Dims& whole_axes = {});
-  /// Lays a grid that does not fill the chip on the tiles after those of the last such grid.
+  /// Lays a grid that does not fill the chip on the tiles after those of the last such grid. A large one
+  /// lies where it lay before, so that equal ops move their data alike.
   Mapping lay(const Grid& grid);
   /// Whether the value shows a source that has no mapping yet.
   bool is_unplaced(const Value& value) const;
@@ -111,6 +113,7 @@ class ProgramBuilder {
   const tiles::Target& target_;
   tiles::Program program_;
   std::vector<bool> placed_;
+  std::map<std::uint64_t, int> large_grids_;  ///< The first tile of each.
   int next_tile_ = 0;
   int next_sparse_tile_ = 0;
   int loop_depth_ = 0;

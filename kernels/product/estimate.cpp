@@ -39,18 +39,27 @@ ProductEstimate estimate_product(const Geometry& geometry, const ProductPlan& pl
       exchange_cycles(target, tiles, static_cast<double>(x_sent + w - std::max(x_saving, w_saving)));
   cycles += method_cycles(plan.method, share, tile);
 
+  // A message's code is held for the whole run, so the planner pays a cycle for each byte of it.
+  const Cycles message_cycles = tile.code.exchange_bytes_per_send + tile.code.exchange_bytes_per_receive;
   const bool leaves_finished = summed_parts == 1 && (tile.matrix.output_stage || partials == geometry.x_type);
   const bool accumulates = plan.turns > 1 && is_summed(plan.serial_loop);
   const Index outputs = outputs_of(share);
-  const Index owned = std::min(outputs, round_up(ceil_div(outputs, summed_parts), kLeastOwnedElements));
   const Bytes sums = bytes_of(leaves_finished && !accumulates ? geometry.x_type : partials, outputs);
-  const Bytes arriving = summed_parts > 1 ? bytes_of(partials, owned * summed_parts) : 0;
-  if (summed_parts > 1) cycles += exchange_cycles(target, tiles, static_cast<double>(arriving));
-  if (!leaves_finished || accumulates) {
+  Index owned = outputs;
+  Bytes arriving = 0;
+  const auto add_stage = [&](Index parts) {
+    owned = std::min(owned, round_up(ceil_div(owned, parts), kLeastOwnedElements));
+    const Bytes bytes = parts > 1 ? bytes_of(partials, owned * parts) : 0;
+    if (parts > 1)
+      cycles += exchange_cycles(target, tiles, static_cast<double>(bytes)) + parts * message_cycles;
     const Index vectors = ceil_div(owned, vector_lanes(tile, partials) * tile.vector.workers);
-    cycles += summing_cycles(owned, summed_parts, partials, tile) +
+    cycles += summing_cycles(owned, parts, partials, tile) +
               slot_cycles(tile, static_cast<double>(vectors * kFinishSlots));
-  }
+    arriving = std::max(arriving, bytes);
+  };
+  const Index run = first_stage_run(summed_parts);
+  if (run > 1) add_stage(run);
+  if (!leaves_finished || accumulates) add_stage(summed_parts / run);
   const Bytes carried = accumulates ? bytes_of(partials, owned) : 0;
   return {cycles * plan.turns, carried + sums + std::max(pixel * height * width + w, arriving + carried),
           x_saving >= w_saving};

@@ -78,13 +78,40 @@ class Shares {
   std::array<AxisCuts, kLoopCount> cuts_;
 };
 
-/// Each copy of y becomes one partial sum, along a new first axis.
-Grid partial_sums(const Grid& y) {
+/// y's cells behind a new first axis, which has one element for each of these tile offsets.
+Grid with_parts(const Grid& y, const std::vector<int>& offsets, std::vector<int> copies = {0}) {
   std::vector<AxisCuts> cuts = y.cuts();
   AxisCuts parts;
-  for (const int tile : y.copies()) parts.push_back({std::ssize(parts), std::ssize(parts) + 1, tile});
+  for (const int tile : offsets) parts.push_back({std::ssize(parts), std::ssize(parts) + 1, tile});
   cuts.insert(cuts.begin(), parts);
-  return {y.shape().inserted(0, std::ssize(parts)), std::move(cuts)};
+  return {y.shape().inserted(0, std::ssize(parts)), std::move(cuts), std::move(copies)};
+}
+
+/// Products are outlined, as frameworks outline them: equal ones call the same exchange code.
+std::vector<VariableId> gather_outlined(ProgramBuilder& builder, const std::vector<Need>& needs) {
+  const std::size_t before = builder.program().steps.size();
+  std::vector<VariableId> variables = builder.gather(needs);
+  for (tiles::Step& step : std::span(builder.program().steps).subspan(before)) {
+    if (auto* exchange = std::get_if<tiles::Exchange>(&step.action)) exchange->outlined = true;
+  }
+  return variables;
+}
+
+/// Sums runs of `run` neighbouring partial sums. Afterwards `y` has one copy for each run.
+VariableId sum_runs(ProgramBuilder& builder, VariableId sums, Mapping& y, Index run) {
+  const std::vector<int>& copies = y.grid.copies();
+  std::vector<int> firsts;
+  for (std::size_t copy = 0; copy < copies.size(); copy += run) firsts.push_back(copies[copy]);
+  const Grid owners = with_parts(y.grid, firsts, {copies.begin(), copies.begin() + run}).ownership();
+  const Value runs = builder.reshape(builder.value_of(sums), owners.shape().inserted(1, run))
+                         .transposed({1, 0, 2, 3, 4, 5, 6});
+  const std::vector<VariableId> parts =
+      gather_outlined(builder, {{runs, {owners.with_whole_axis(0, run), y.first_tile}}});
+  const VariableId summed = builder.add_variable("partial sums", runs.dtype(), {owners, y.first_tile});
+  builder.compute(finish_codelet(Expr::operand(0), runs.dtype()), parts, {summed});
+  // Every run's cells are cut alike, so the first run's cuts serve for all.
+  y.grid = Grid(y.shape(), {owners.cuts().begin() + 1, owners.cuts().end()}, firsts);
+  return summed;
 }
 
 void add_epilogue_needs(const Epilogue& epilogue, const Mapping& y, std::vector<Need>& needs) {
@@ -105,7 +132,7 @@ Value lower_turn(ProgramBuilder& builder, const Operands& operands, const Produc
   const Geometry geometry = Geometry::of(operands.x.type(), operands.w.type(), operands.window);
   const Shares shares(geometry, plan);
   const Grid y_grid = shares.y();
-  const Mapping y = first_tile ? Mapping{y_grid, *first_tile} : builder.lay(y_grid);
+  Mapping y = first_tile ? Mapping{y_grid, *first_tile} : builder.lay(y_grid);
   first_tile = y.first_tile;
   const tiles::MatrixUnitSpec& unit = builder.target().tiles.matrix;
   const bool packs = unit.packs_operands && plan.method.unit != Method::Unit::Vector;
@@ -115,21 +142,23 @@ Value lower_turn(ProgramBuilder& builder, const Operands& operands, const Produc
 
   if (y.grid.owns() && (unit.output_stage || (!epilogue.formula && partials == result_type))) {
     add_epilogue_needs(epilogue, y, needs);
-    const std::vector<VariableId> inputs = builder.gather(needs);
+    const std::vector<VariableId> inputs = gather_outlined(builder, needs);
     const VariableId result = builder.add_variable("", result_type, y, Category::Activations);
     builder.compute(product_codelet(plan.method, operands.window, epilogue.formula), inputs, {result});
     return builder.value_of(result);
   }
 
-  const std::vector<VariableId> inputs = builder.gather(needs);
-  const VariableId sums =
-      builder.add_variable("partial sums", partials, {partial_sums(y.grid), y.first_tile});
+  const std::vector<VariableId> inputs = gather_outlined(builder, needs);
+  VariableId sums =
+      builder.add_variable("partial sums", partials, {with_parts(y.grid, y.grid.copies()), y.first_tile});
   builder.compute(product_codelet(plan.method, operands.window, std::nullopt), inputs, {sums});
+  if (const Index run = first_stage_run(std::ssize(y.grid.copies())); run > 1)
+    sums = sum_runs(builder, sums, y, run);
   const Mapping owners{y.grid.ownership(), y.first_tile};
   needs = {
       {builder.value_of(sums), {owners.grid.with_whole_axis(0, std::ssize(y.grid.copies())), y.first_tile}}};
   add_epilogue_needs(epilogue, owners, needs);
-  const std::vector<VariableId> parts = builder.gather(needs);
+  const std::vector<VariableId> parts = gather_outlined(builder, needs);
   const VariableId result = builder.add_variable("", result_type, owners, Category::Activations);
   builder.compute(finish_codelet(epilogue.formula.value_or(Expr::operand(0)), partials), parts, {result});
   return builder.value_of(result);

@@ -214,6 +214,15 @@ class Search {
 
 }  // namespace
 
+Index first_stage_run(Index parts) {
+  constexpr Index kMostInOneStage = 64;
+  Index fewer = 1;
+  for (Index divisor = 2; parts > kMostInOneStage && divisor * divisor <= parts; ++divisor) {
+    if (parts % divisor == 0) fewer = divisor;
+  }
+  return fewer == 1 ? 1 : parts / fewer;
+}
+
 std::vector<Variant> plan_product(const Geometry& geometry, const tiles::Target& target,
                                   const PlanOptions& options) {
   // Leaves room for the cycles per multiply-add of the slowest unit.

@@ -16,6 +16,10 @@ struct ProductPlan {
   bool pairs_share_x = true;  ///< Neighbouring tiles take different filters; otherwise different pixels.
 };
 
+/// Many partial sums are added up in two stages, so that a tile hears from about the square root of their
+/// number. This is how many the first stage takes together: a divisor of `parts`, or 1 for a single stage.
+Index first_stage_run(Index parts);
+
 /// The best trade-offs of cycles against temporary memory. Each variant's plan is a ProductPlan.
 std::vector<Variant> plan_product(const Geometry& geometry, const tiles::Target& target,
                                   const PlanOptions& options);
