@@ -10,3 +10,6 @@ find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SystemC REQUIRED IMPORTED_TARGET systemc)
 target_compile_definitions(PkgConfig::SystemC INTERFACE SC_CPLUSPLUS=201703L)
+
+# Chart.js 3, from Debian's libjs-chart.js. The pages hold it whole, with its licence notice.
+find_file(TILESIM_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)

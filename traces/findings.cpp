@@ -89,7 +89,7 @@ std::string limits_text(const Report& report) {
   rows.reserve(limits.size());
   for (const Limit& limit : limits)
     rows.push_back({"  " + percent(limit.share), limit.cause, flags_text(limit.flags)});
-  return fmt::format("  what limits this run, as a share of {}, and what to try:\n{}\n", limits.front().of,
+  return fmt::format("  what limits this run, as a share of {}, and what to try:\n{}", limits.front().of,
                      text_table(rows, "rll"));
 }
 

@@ -114,7 +114,7 @@ std::string summary_text(const Report& report) {
   return fmt::format("{} on {}: {} x {} tiles at {}\n\n{}\n{}{}  fullest: {}\n{}", report.model, report.arch,
                      report.chips, grouped(report.tiles_per_chip), scaled(report.clock_hertz, "Hz"),
                      overview(report), pod_text(report),
-                     (report.memory.fits ? limits_text(report) : "") + slowest_table(report),
+                     (report.memory.fits ? limits_text(report) + "\n" : "") + slowest_table(report),
                      peak_place(report), category_table(fullest_tile(report)) + training_lines(report));
 }
 

@@ -1,15 +1,37 @@
+#include <filesystem>
+
 #include "sim/cli/shared_options.hpp"
 #include "traces/comparison.hpp"
+#include "traces/html/page.hpp"
 
 namespace tilesim::sim {
 namespace {
 
+void write_page(const std::string& json, const std::string& out, const std::vector<std::string>& runs) {
+  for (const std::string& run : runs) {
+    std::error_code missing;
+    const std::string report = run.ends_with("report.json") ? run : run + "/report.json";
+    if (std::filesystem::equivalent(report, out + "/report.json", missing))
+      refuse("--out {} holds one of the two runs, which the comparison would replace; choose another folder",
+             out);
+  }
+  traces::OutputFolder folder(out);
+  folder.add("comparison.json", json);
+  folder.add("report.html",
+             traces::html_page(fmt::format("{} and {}", runs[0], runs[1]), "compare.js", json));
+  folder.commit();
+}
+
 int compare_folders(const Arguments& arguments, const Console& console) {
   const traces::Comparison comparison = traces::compare_runs(arguments.operands[0], arguments.operands[1]);
+  const std::string json = traces::comparison_json(comparison);
+  const std::string out = arguments.text("out", "tilesim-compare");
+  write_page(json, out, arguments.operands);
   if (arguments.has("json")) {
-    console.out(traces::comparison_json(comparison));
+    console.out(json);
   } else {
     console.show(traces::comparison_text(comparison, arguments.has("all-layers")));
+    console.show(fmt::format("\nreport.html is in {}\n", out));
   }
   return kExitDone;
 }
@@ -19,7 +41,8 @@ const RegisterCommand kCompareCommand({
     .operands = "A B",
     .summary = "Show two output folders side by side.",
     .option_groups = {json_options(),
-                      {{"all-layers", "", "list every layer, not only those that differ most"}}},
+                      {{"out", "DIR", "where report.html goes; default tilesim-compare"},
+                       {"all-layers", "", "list every layer, not only those that differ most"}}},
     .run = compare_folders,
 });
 

@@ -12,19 +12,6 @@
 namespace tilesim::sim {
 namespace {
 
-Dims parse_shape(std::string text) {
-  std::ranges::replace(text, 'X', 'x');
-  const std::vector<std::string> extents = split(text, 'x');
-  if (text.find(',') != std::string::npos) refuse("write the sizes as in 8x224x224x3");
-  if (extents.size() > kMaxRank) refuse("a tensor may have at most {} axes", kMaxRank);
-  Dims shape;
-  for (const std::string& extent : extents) {
-    shape.push_back(parse_integer(extent));
-    if (shape.back() < 0) refuse("the size {} is negative", shape.back());
-  }
-  return shape;
-}
-
 std::vector<std::string> without_repeats(const std::vector<std::string>& names) {
   std::vector<std::string> unique;
   for (const std::string& name : names) {

@@ -17,13 +17,6 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kLongestExtendsChain = 32;
 
-/// The build tree has the same lib/ and share/ as an installation.
-fs::path configs_folder() {
-  Dl_info library{};
-  ensure(dladdr(&kLongestExtendsChain, &library) != 0, "the library knows its own path");
-  return fs::canonical(library.dli_fname).parent_path().parent_path() / "share" / "tilesim";
-}
-
 fs::path shelf_file(const Shelf& shelf, const std::string& name) {
   const auto files = fs::directory_iterator(shelf_path(shelf));
   return fs::canonical(*std::find_if(
@@ -32,8 +25,15 @@ fs::path shelf_file(const Shelf& shelf, const std::string& name) {
 
 }  // namespace
 
+std::string library_path() {
+  Dl_info library{};
+  ensure(dladdr(&kLongestExtendsChain, &library) != 0, "the library knows its own path");
+  return fs::canonical(library.dli_fname);
+}
+
 std::string shelf_path(const Shelf& shelf) {
-  static const fs::path configs = configs_folder();
+  // The build tree has the same lib/ and share/ as an installation.
+  static const fs::path configs = fs::path(library_path()).parent_path().parent_path() / "share" / "tilesim";
   return configs / shelf.folder;
 }
 

@@ -17,6 +17,9 @@ struct Shelf {
 inline constexpr Shelf kPresets{"arch", "preset"};
 inline constexpr Shelf kBundledModels{"models", "bundled model"};
 
+/// Of libtilesim, as it was loaded.
+std::string library_path();
+
 /// The folder's path, in the build tree or after installation.
 std::string shelf_path(const Shelf& shelf);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/suggest.hpp"
+#include "base/text.hpp"
+#include "base/words.hpp"
 
 namespace tilesim::sim {
 
@@ -26,6 +28,19 @@ std::vector<Field> settings_of(const Settings& settings, std::string_view sectio
     fields.back().key = key.substr(prefix.size());
   }
   return fields;
+}
+
+Dims parse_shape(std::string text) {
+  std::ranges::replace(text, 'X', 'x');
+  const std::vector<std::string> extents = split(text, 'x');
+  if (text.find(',') != std::string::npos) refuse("write the sizes as in 8x224x224x3");
+  if (extents.size() > kMaxRank) refuse("a tensor may have at most {} axes", kMaxRank);
+  Dims shape;
+  for (const std::string& extent : extents) {
+    shape.push_back(parse_integer(extent));
+    if (shape.back() < 0) refuse("the size {} is negative", shape.back());
+  }
+  return shape;
 }
 
 }  // namespace tilesim::sim

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/dims.hpp"
 #include "sim/config/document.hpp"
 
 namespace tilesim::sim {
@@ -17,5 +18,8 @@ void check_sections(const Settings& settings);
 
 /// The parsed values of one section, each with the rest of its key: "tiles.count" for "arch".
 std::vector<Field> settings_of(const Settings& settings, std::string_view section);
+
+/// "8x224x224x3".
+Dims parse_shape(std::string text);
 
 }  // namespace tilesim::sim

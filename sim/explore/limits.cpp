@@ -237,6 +237,10 @@ Index batch_parameter(const Model& model, const traces::Report& report) {
   return report.samples / (model.plan.micro_batches * model.plan.replicas);
 }
 
+bool keeps_all_on_tiles(const kernels::PlanOptions& plan, const tiles::Target& target) {
+  return plan.placement ? plan.placement == kernels::Placement::Tcm : target.default_placement == "tcm";
+}
+
 bool has_backward_pass(const traces::Report& report) {
   return std::ranges::count(report.steps, traces::Phase::Backward, &traces::StepReport::phase) > 0;
 }

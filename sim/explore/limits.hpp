@@ -10,6 +10,8 @@ traces::Findings conclude(const Executable& executable, const traces::Report& re
 /// Rows in one micro-batch of one replica; 0 if the model has no parameter `batch`.
 Index batch_parameter(const Model& model, const traces::Report& report);
 
+bool keeps_all_on_tiles(const kernels::PlanOptions& plan, const tiles::Target& target);
+
 bool has_backward_pass(const traces::Report& report);
 
 }  // namespace tilesim::sim

@@ -16,14 +16,21 @@ using Ladder = std::vector<Flags>;
 
 constexpr std::size_t kRemediesNamed = 4;
 
-Index attempts_allowed(const traces::Report& report) {
-  // Planning a step costs about as much as this many of its tiles do.
-  constexpr Index kTilesPerStep = 1000;
-  constexpr Index kStepTileBudget = 16'000'000;
-  constexpr Index kFewest = 3;
+/// The host's work in planning, in units of one step on one tile. The budget is some ten seconds.
+constexpr Index kPlanningBudget = 40'000'000;
+
+Index planning_work(const traces::Report& report, bool with_main_memory) {
+  constexpr Index kWorkPerStep = 1000;
+  // That placement prices many strips and residencies of every layer.
+  constexpr Index kWorkPerLayerAndTile = 1000;
+  return (std::ssize(report.steps) + 1) * (report.tiles_per_chip + kWorkPerStep) +
+         (with_main_memory ? std::ssize(report.layers) * report.tiles_per_chip * kWorkPerLayerAndTile : 0);
+}
+
+Index attempts_allowed(const Job& job, const traces::Report& report) {
   constexpr Index kMost = 14;
-  const Index each = (std::ssize(report.steps) + 1) * (report.tiles_per_chip + kTilesPerStep);
-  return std::clamp(kStepTileBudget / each, kFewest, kMost);
+  return std::clamp<Index>(
+      kPlanningBudget / planning_work(report, !keeps_all_on_tiles(job.model.plan, job.target)), 1, kMost);
 }
 
 /// Lists what may help, and leaves out what the report already rules out.
@@ -81,9 +88,8 @@ class Candidates {
   }
 
   Ladder main_memory() const {
-    const bool on_tiles =
-        plan_.placement ? plan_.placement == kernels::Placement::Tcm : job_.target.default_placement == "tcm";
-    if (!on_tiles || job_.target.main.size == 0) return {};
+    if (!keeps_all_on_tiles(plan_, job_.target) || job_.target.main.size == 0) return {};
+    if (planning_work(report_, true) > kPlanningBudget) return {};
     return {{{"plan.placement", "auto"}}};
   }
 
@@ -146,7 +152,7 @@ std::vector<traces::Remedy> find_remedies(const JobSpec& spec, const traces::Rep
   std::erase_if(ladders, [&](const Ladder& ladder) {
     return job.session.values && ladder.front().contains("plan.weight_dtype");
   });
-  const Index allowed = attempts_allowed(overflow);
+  const Index allowed = attempts_allowed(job, overflow);
   std::vector<traces::Remedy> remedies;
   std::size_t turn = 0;
   for (Index made = 0; made < allowed && !ladders.empty() && remedies.size() < kRemediesNamed; ++made) {

@@ -58,8 +58,8 @@ TEST_CASE("the same command gives the same files") {
                            {"--vcd", "--trace-tiles", "0,2-3", "--fetch", "../fc", "--seed", "3"}));
   }
   CHECK(first.list("out") == std::vector<std::string>{".tilesim-files", "layers.csv", "liveness.csv",
-                                                      "report.json", "tiles.csv", "trace.json", "trace.vcd",
-                                                      "value-.._fc.npy"});
+                                                      "report.html", "report.json", "tiles.csv", "trace.json",
+                                                      "trace.vcd", "value-.._fc.npy"});
   for (const std::string& name : first.list("out"))
     CHECK(first.read("out/" + name) == second.read("out/" + name));
   CHECK(first.read("out/trace.vcd").starts_with("$version"));

@@ -1,0 +1,16 @@
+import js from "@eslint/js";
+
+export default [
+  js.configs.recommended,
+  {
+    rules: {
+      "no-undef": "off", // tsc knows the globals, and checks this.
+      "no-unused-vars": ["error", { argsIgnorePattern: "^_" }],
+      "max-len": ["error", 130],
+      "prefer-const": "error",
+      eqeqeq: "error",
+      // Users' names must stay text.
+      "no-restricted-properties": ["error", { property: "innerHTML" }, { property: "insertAdjacentHTML" }],
+    },
+  },
+];

@@ -1,0 +1,145 @@
+#include <filesystem>
+#include <set>
+#include <thread>
+
+#include "base/text.hpp"
+#include "base/words.hpp"
+#include "sim/cli/progress.hpp"
+#include "sim/cli/shared_options.hpp"
+#include "sim/explore/fingerprint.hpp"
+#include "sim/explore/slurm.hpp"
+#include "traces/html/page.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+using Losses = std::map<std::string, std::string>;
+
+constexpr double kDefaultTimeLimit = 600;
+
+double time_limit_of(const Arguments& arguments) {
+  constexpr double kLongest = 1e7;
+  const double seconds = arguments.number("time-limit", kDefaultTimeLimit);
+  if (seconds <= 0 || seconds > kLongest)
+    refuse("--time-limit: must be above 0 and at most {} seconds", kLongest);
+  return seconds;
+}
+
+std::vector<std::string> sbatch_options_of(const Arguments& arguments) {
+  std::vector<std::string> options;
+  if (arguments.has("partition")) options.push_back("--partition=" + arguments.text("partition"));
+  for (const std::string& option : arguments.all("sbatch"))
+    options.push_back(option.starts_with('-') ? option : "--" + option);
+  if (!options.empty() && !arguments.has("slurm")) refuse("--partition and --sbatch need --slurm");
+  return options;
+}
+
+/// A point that failed is tried again, because the time limit or the host may have been the cause.
+std::vector<Task> unfinished(const std::vector<Task>& tasks) {
+  std::vector<Task> left;
+  std::set<std::string> seen;
+  for (const Task& task : tasks) {
+    const std::optional<traces::Outcome> kept = traces::read_outcome(task.outcome_path);
+    if ((kept && kept->status != traces::PointStatus::Failed) || !seen.insert(task.outcome_path).second)
+      continue;
+    std::filesystem::remove(task.outcome_path);
+    left.push_back(task);
+  }
+  return left;
+}
+
+Losses run_unfinished(const std::vector<Task>& tasks, const std::string& store, const Arguments& arguments,
+                      const Console& console) {
+  const double time_limit = time_limit_of(arguments);
+  const std::vector<std::string> sbatch_options = sbatch_options_of(arguments);
+  const Index jobs = arguments.integer("jobs", 0, 1);
+  std::optional<SlurmArray> slurm;
+  if (arguments.has("slurm")) {
+    slurm.emplace(store + "/slurm", [&](const std::string& text) { console.tell(text); });
+    slurm->await_earlier();
+  }
+  std::filesystem::create_directories(store);
+  const Batch batch{unfinished(tasks), time_limit};
+  const Index count = std::ssize(batch.tasks);
+  console.tell(fmt::format("{} of {} points to run", count, tasks.size()));
+  if (count == 0) return {};
+
+  ProgressBar bar(console);
+  const auto progress = [&](Index ended) {
+    bar.show(fmt::format("{} of {} points", ended, count),
+             static_cast<double>(ended) / static_cast<double>(count));
+  };
+  if (slurm) return slurm->run(batch, sbatch_options, jobs, progress);
+  run_in_processes(batch, jobs > 0 ? jobs : std::max(1U, std::thread::hardware_concurrency()), progress);
+  return {};
+}
+
+int run_sweep(const Arguments& arguments, const Console& console) {
+  const Sweep sweep = read_sweep(arguments.operands[0], arguments.text("arch"), arguments.bindings("set"));
+  std::vector<traces::SweepRow> rows = list_rows(sweep);
+  check_readable(sweep, rows);
+
+  const std::string store = output_path(arguments) + "/points";
+  Fingerprinter fingerprint;
+  std::vector<Task> tasks;
+  for (const traces::SweepRow& row : rows) {
+    const Point point = point_of(sweep, row);
+    tasks.push_back({point, fmt::format("{}/{}.json", store, fingerprint(point))});
+  }
+  traces::OutputFolder folder(output_path(arguments));
+  Losses losses = run_unfinished(tasks, store, arguments, console);
+  for (std::size_t at = 0; at < rows.size(); ++at) {
+    const std::string& path = tasks[at].outcome_path;
+    const std::optional<traces::Outcome> kept = traces::read_outcome(path);
+    if (!kept) losses.try_emplace(path, "its result cannot be read from " + path);
+    rows[at].outcome = kept ? *kept : traces::Outcome{.message = losses.at(path)};
+  }
+
+  const traces::SweepResults results = judge(sweep, std::move(rows));
+  const std::string json = traces::sweep_json(results);
+  folder.add("results.csv", traces::results_csv(results));
+  folder.add("results.json", json);
+  folder.add("report.html", traces::html_page(results.name, "sweep.js", json));
+  folder.commit();
+  if (arguments.has("json")) {
+    console.out(json);
+  } else {
+    console.show(fmt::format("{}\nresults.csv and report.html are in {}\n", traces::sweep_text(results),
+                             output_path(arguments)));
+  }
+  if (losses.empty()) return kExitDone;
+  console.tell(
+      fmt::format("{} points have no result, and the same command runs only those again. The first: {}",
+                  losses.size(), losses.begin()->second));
+  return kExitFailed;
+}
+
+const RegisterCommand kSweepCommand({
+    .name = "sweep",
+    .operands = "FILE",
+    .summary = "Explore architectures and plans: run every point of a sweep file.",
+    .option_groups =
+        {folder_options(),
+         json_options(),
+         machine_options(),
+         {{"jobs", "N", "points that run at once; default: one for each core, or as Slurm allows"},
+          {"time-limit", "SECONDS", fmt::format("for each point; default {}", kDefaultTimeLimit)},
+          {"slurm", "", "run the points as a Slurm job array; --out must be on a shared file system"},
+          {"partition", "NAME", "the Slurm partition"},
+          {"sbatch", "OPTION=VALUE", "any other option of sbatch, such as time=10 or mem=4G", true}}},
+    .run = run_sweep,
+});
+
+const RegisterCommand kSweepTaskCommand({
+    .name = "sweep-task",
+    .operands = "QUEUE N",
+    .summary = "Run one task of a sweep's Slurm array; 'sweep --slurm' submits these.",
+    .run =
+        [](const Arguments& arguments, const Console& /*console*/) {
+          run_array_element(arguments.operands[0], parse_integer(arguments.operands[1]));
+          return kExitDone;
+        },
+});
+
+}  // namespace
+}  // namespace tilesim::sim

@@ -1,0 +1,70 @@
+import { axis, plot } from "./charts.js";
+import { box, card, colour, element, fitBadge, pageData, startPage, stat, swatch } from "./dom.js";
+import { bytes, figure, grouped, scaled, spaced } from "./format.js";
+import { table } from "./table.js";
+
+/** @typedef {(name: string, value: number) => string} Format */
+
+/** @type {(row: ComparedFigure) => string} */
+const times = (row) => (row.ratio === null ? "–" : `${row.ratio.toFixed(2)} ×`);
+
+/** @type {(row: ComparedFigure) => number} */
+const difference = (row) => (row.b ?? 0) - (row.a ?? 0);
+
+/** @type {(title: string, rows: ComparedFigure[], format: Format, filter?: boolean) => HTMLElement} */
+function pairTable(title, rows, format, filter = false) {
+  /** @type {(side: "a" | "b") => import("./table.js").Column<ComparedFigure>} */
+  const column = (side) => ({
+    title: side.toUpperCase(),
+    value: (row) => row[side] ?? -1,
+    show: (row) => (row[side] === null ? "–" : format(row.name, row[side] ?? 0)),
+  });
+  const name = { title, value: (/** @type {ComparedFigure} */ row) => row.name };
+  return table(rows, [name, column("a"), column("b"), { title: "B / A", value: (row) => row.ratio ?? -1, show: times }], { filter });
+}
+
+/** @type {(section: HTMLElement, rows: ComparedFigure[], label: (name: string) => string, format: (value: number) => string, height: number) => void} */
+function pairedBars(section, rows, label, format, height) {
+  const shown = rows.filter((row) => row.a || row.b);
+  const datasets = /** @type {const} */ (["a", "b"]).map((side, at) => ({
+    label: side.toUpperCase(),
+    data: shown.map((row) => row[side] ?? 0),
+    backgroundColor: colour(at),
+    borderRadius: 2,
+    maxBarThickness: 22,
+  }));
+  plot(section, height, {
+    type: "bar",
+    data: { labels: shown.map((row) => label(row.name)), datasets },
+    options: {
+      indexAxis: "y",
+      plugins: { tooltip: { callbacks: { label: ({ dataset, parsed }) => `${dataset.label}: ${format(parsed.x)}` } } },
+      scales: { x: axis("", format), y: { grid: { display: false }, ticks: { autoSkip: false } } },
+    },
+  });
+}
+
+/** @type {(totals: ComparedFigure[]) => HTMLElement} */
+function changes(totals) {
+  const labels = { samples_per_second: "Samples a second", seconds: "One step", "memory.peak_tile_bytes": "Fullest tile", energy_joules: "Energy, estimated", area_mm2: "Area, estimated" };
+  const stats = Object.entries(labels).map(([key, label]) => {
+    const row = totals.find(({ name }) => name === key);
+    return row ? stat(key, label, times(row), `${figure(key, row.a ?? 0)} → ${figure(key, row.b ?? 0)}`) : null;
+  });
+  return box("stats", ...stats);
+}
+
+const { a, b, totals, memory, layers } = /** @type {Comparison} */ (pageData());
+const page = startPage("compare", `${a.path} and ${b.path}`, ["each ratio is B over A"]);
+page.append(changes(totals));
+[a, b].forEach((run, at) => {
+  const title = swatch(colour(at), element("b", "", `${run.model} on ${run.arch}`));
+  card(page, `run-${"ab"[at]}`, `${"AB"[at]}: ${run.path}`, "", 6).append(box("line", title, fitBadge(run.fits)), element("p", "hint", run.settings));
+});
+const parts = totals.filter(({ name }) => name.startsWith("cycles."));
+pairedBars(card(page, "cycles", "Cycles", "", 6), parts, (name) => name.replace("cycles.", ""), scaled, 320);
+pairedBars(card(page, "memory", "The fullest tile", "", 6), memory, spaced, bytes, 320);
+const changed = [...layers].sort((one, other) => Math.abs(difference(other)) - Math.abs(difference(one)));
+pairedBars(card(page, "changed", "The layers whose cycles differ most", "", 6), changed.slice(0, 12), String, scaled, 380);
+card(page, "layers", "Cycles of every layer", "", 6).append(pairTable("layer", changed, (_name, value) => grouped(value), true));
+card(page, "totals", "Totals").append(pairTable("figure", totals, (name, value) => (name.startsWith("cycles.") ? grouped(value) : figure(name, value))));

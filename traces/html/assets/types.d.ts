@@ -1,0 +1,115 @@
+// The data that the C++ writers put into the pages.
+declare const Chart: typeof import("chart.js").Chart;
+
+type Figures = Record<string, number>;
+
+interface Layer {
+  name: string;
+  op: string;
+  cycles: number;
+  flops: number;
+  parameters: number;
+  activities: Figures;
+  exchange_bytes: number;
+  main_bytes: number;
+  plan: string;
+}
+
+/** report.json. */
+interface RunReport {
+  model: string;
+  arch: string;
+  settings: Record<string, string>;
+  chips: number;
+  tiles_per_chip: number;
+  clock_hertz: number;
+  cycles: Figures;
+  seconds: number;
+  samples: number;
+  samples_per_second: number;
+  flops: number;
+  peak_flops_per_second: number;
+  share_of_peak: number;
+  parameters: number;
+  memory: {
+    fits: boolean;
+    tile_capacity_bytes: number;
+    peak_tile_bytes: number;
+    main_capacity_bytes: number;
+    peak_main_bytes: number;
+    fullest_tile: { stage: number; tile: number; step: number };
+  };
+  traffic: Figures;
+  notes: string[];
+  layers: Layer[];
+  energy_joules: number;
+  watts: number;
+  area_mm2: number;
+  energy_parts: Figures;
+  area_parts: Figures;
+  limits: { cause: string; share: number; of: string; most_in: string; try: string }[];
+  remedies: { flags: string; samples_per_second: number; chips: number }[];
+}
+
+type Columns = Record<string, number[]>;
+type NamedColumns = Columns & { name: string[] };
+
+interface RunData {
+  report: RunReport;
+  replicas: number;
+  main_bytes_per_second: number;
+  exchange_bytes_per_second: number;
+  steps: NamedColumns;
+  /** Stage after stage. */
+  tiles: Columns;
+  variables: NamedColumns;
+  links: Columns;
+  /** An event starts `gap` cycles after the one before it ends. */
+  timeline: { is_whole: boolean; lanes: { name: string; events: Columns }[] };
+}
+
+interface ComparedRun {
+  path: string;
+  model: string;
+  arch: string;
+  settings: string;
+  fits: boolean;
+}
+
+interface ComparedFigure {
+  name: string;
+  a: number | null;
+  b: number | null;
+  ratio: number | null;
+}
+
+/** The output of `compare --json`. */
+interface Comparison {
+  a: ComparedRun;
+  b: ComparedRun;
+  totals: ComparedFigure[];
+  memory: ComparedFigure[];
+  layers: ComparedFigure[];
+}
+
+interface SweepPoint {
+  model: number;
+  values: string[];
+  status: "ok" | "does_not_fit" | "failed";
+  figures: Figures;
+  eligible: boolean;
+  pareto: boolean;
+  limit: string;
+  message: string;
+  command: string;
+}
+
+/** results.json. */
+interface Sweep {
+  sweep: string;
+  keys: string[];
+  constraints: { figure: string; min: number | null; max: number | null }[];
+  objectives: { figure: string; maximize: boolean }[];
+  models: { name: string; winner: number | null; upsets: { price: string; factor: number; winner: number | null }[] }[];
+  points: SweepPoint[];
+}
