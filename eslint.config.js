@@ -6,7 +6,6 @@ export default [
     rules: {
       "no-undef": "off", // tsc knows the globals, and checks this.
       "no-unused-vars": ["error", { argsIgnorePattern: "^_" }],
-      "max-len": ["error", 130],
       "prefer-const": "error",
       eqeqeq: "error",
       // Users' names must stay text.

@@ -35,10 +35,10 @@ std::vector<std::string> sbatch_options_of(const Arguments& arguments) {
 }
 
 /// A point that failed is tried again, because the time limit or the host may have been the cause.
-std::vector<Task> unfinished(const std::vector<Task>& tasks) {
-  std::vector<Task> left;
+std::vector<PointTask> unfinished(const std::vector<PointTask>& tasks) {
+  std::vector<PointTask> left;
   std::set<std::string> seen;
-  for (const Task& task : tasks) {
+  for (const PointTask& task : tasks) {
     const std::optional<traces::Outcome> kept = traces::read_outcome(task.outcome_path);
     if ((kept && kept->status != traces::PointStatus::Failed) || !seen.insert(task.outcome_path).second)
       continue;
@@ -48,8 +48,8 @@ std::vector<Task> unfinished(const std::vector<Task>& tasks) {
   return left;
 }
 
-Losses run_unfinished(const std::vector<Task>& tasks, const std::string& store, const Arguments& arguments,
-                      const Console& console) {
+Losses run_unfinished(const std::vector<PointTask>& tasks, const std::string& store,
+                      const Arguments& arguments, const Console& console) {
   const double time_limit = time_limit_of(arguments);
   const std::vector<std::string> sbatch_options = sbatch_options_of(arguments);
   const Index jobs = arguments.integer("jobs", 0, 1);
@@ -81,7 +81,7 @@ int run_sweep(const Arguments& arguments, const Console& console) {
 
   const std::string store = output_path(arguments) + "/points";
   Fingerprinter fingerprint;
-  std::vector<Task> tasks;
+  std::vector<PointTask> tasks;
   for (const traces::SweepRow& row : rows) {
     const Point point = point_of(sweep, row);
     tasks.push_back({point, fmt::format("{}/{}.json", store, fingerprint(point))});

@@ -16,7 +16,7 @@
 namespace tilesim::sim {
 namespace {
 
-void keep_outcome(const Task& task, const traces::Outcome& outcome) {
+void keep_outcome(const PointTask& task, const traces::Outcome& outcome) {
   const std::string partial = fmt::format("{}.{}.partial", task.outcome_path, getpid());
   write_file(partial, traces::outcome_json(outcome));
   std::filesystem::rename(partial, task.outcome_path);
@@ -30,7 +30,7 @@ void end_process_after(double seconds) {
 }
 
 /// The child exits with 0 once it has kept its outcome, and else with the cause of the failed write.
-pid_t start_task(const Task& task, double time_limit, bool shares_cores) {
+pid_t start_task(const PointTask& task, double time_limit, bool shares_cores) {
   const pid_t child = fork();
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
   if (child > 0) return child;
@@ -47,7 +47,7 @@ pid_t start_task(const Task& task, double time_limit, bool shares_cores) {
   _exit(0);
 }
 
-void finish_task(const Task& task, int status, double time_limit) {
+void finish_task(const PointTask& task, int status, double time_limit) {
   if (WIFEXITED(status)) {
     if (WEXITSTATUS(status) == 0) return;
     throw std::system_error(WEXITSTATUS(status), std::generic_category(),
@@ -62,7 +62,7 @@ void finish_task(const Task& task, int status, double time_limit) {
 }  // namespace
 
 void run_in_processes(const Batch& batch, Index jobs, const BatchProgress& progress) {
-  std::map<pid_t, const Task*> running;
+  std::map<pid_t, const PointTask*> running;
   auto next = batch.tasks.begin();
   for (Index ended = 0; ended < std::ssize(batch.tasks);) {
     for (; next != batch.tasks.end() && std::ssize(running) < jobs; ++next)

@@ -6,14 +6,14 @@
 
 namespace tilesim::sim {
 
-struct Task {
+struct PointTask {
   Point point;
   std::string outcome_path;  ///< Appears whole, or not at all.
 };
 
 /// The points that are left to run.
 struct Batch {
-  std::vector<Task> tasks;
+  std::vector<PointTask> tasks;
   double time_limit = 0;  ///< Seconds, for each.
 };
 

@@ -17,7 +17,7 @@
 namespace tilesim::sim {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Point, model, arch, settings, shapes, op_packages)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, point, outcome_path)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PointTask, point, outcome_path)
 
 namespace {
 
@@ -70,7 +70,8 @@ Index largest_array() {
 }
 
 Index count_ended(const Batch& batch) {
-  return std::ranges::count_if(batch.tasks, [](const Task& task) { return fs::exists(task.outcome_path); });
+  return std::ranges::count_if(batch.tasks,
+                               [](const PointTask& task) { return fs::exists(task.outcome_path); });
 }
 
 }  // namespace
@@ -167,7 +168,7 @@ void run_array_element(const std::string& queue_path, Index element) {
     fs::current_path(queue.at("directory").get<std::string>());
     share.time_limit = queue.at("time_limit");
     for (std::size_t at = element; at < queue.at("tasks").size(); at += elements) {
-      Task task = queue.at("tasks").at(at);
+      PointTask task = queue.at("tasks").at(at);
       if (!fs::exists(task.outcome_path))
         share.tasks.push_back(std::move(task));  // Slurm may run a task again.
     }

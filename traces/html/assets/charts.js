@@ -6,7 +6,12 @@ import { box, button, element } from "./dom.js";
 /** A colour of the style sheet. @type {(name: string) => string} */
 export const themed = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
-Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false, color: themed("muted"), borderColor: themed("rule") });
+Object.assign(Chart.defaults, {
+  animation: false,
+  maintainAspectRatio: false,
+  color: themed("muted"),
+  borderColor: themed("rule"),
+});
 Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
 Chart.defaults.plugins.legend.position = "bottom";
 Object.assign(Chart.defaults.plugins.legend.labels, { boxWidth: 10, boxHeight: 10 });
@@ -31,7 +36,8 @@ export function clear(parent) {
 export function axis(title, format, more = {}) {
   const logarithmic = "type" in more && more.type === "logarithmic";
   /** @type {(value: number) => string | null} */
-  const callback = (value) => (logarithmic && !value.toExponential(3).startsWith("1.000") ? null : format(value));
+  const callback = (value) =>
+    logarithmic && !value.toExponential(3).startsWith("1.000") ? null : format(value);
   const ticks = { callback, maxRotation: 0, includeBounds: false, autoSkipPadding: 16 };
   return { type: "linear", title: { display: title !== "", text: title }, ticks, ...more };
 }
@@ -48,7 +54,13 @@ export const marker = (direction, where, label, tint) => ({
     const at = scales[direction].getPixelForValue(where());
     const [x, y] = direction === "x" ? [at, top] : [right, at];
     ctx.save();
-    Object.assign(ctx, { strokeStyle: tint, fillStyle: tint, lineWidth: 1.5, textAlign: "right", textBaseline: "top" });
+    Object.assign(ctx, {
+      strokeStyle: tint,
+      fillStyle: tint,
+      lineWidth: 1.5,
+      textAlign: "right",
+      textBaseline: "top",
+    });
     ctx.font = `12px ${Chart.defaults.font.family}`;
     ctx.setLineDash([5, 4]);
     ctx.beginPath();
@@ -83,19 +95,32 @@ export function zoomable(chart, end, { moved, clicked } = {}) {
   const zoom = (factor, centre = view().min + view().width / 2) =>
     show(centre - (centre - view().min) * factor, view().width * factor);
 
-  canvas.addEventListener("wheel", (event) => {
-    if (event.deltaY > 0 && view().width >= end) return; // The page scrolls on.
-    event.preventDefault();
-    zoom(Math.exp(event.deltaY / 400), under(event));
-  }, { passive: false });
+  canvas.addEventListener(
+    "wheel",
+    (event) => {
+      if (event.deltaY > 0 && view().width >= end) return; // The page scrolls on.
+      event.preventDefault();
+      zoom(Math.exp(event.deltaY / 400), under(event));
+    },
+    { passive: false },
+  );
   let grabbed = { value: 0, pixel: 0 };
-  canvas.addEventListener("pointerdown", (event) => (grabbed = { value: under(event), pixel: event.offsetX }));
+  canvas.addEventListener(
+    "pointerdown",
+    (event) => (grabbed = { value: under(event), pixel: event.offsetX }),
+  );
   canvas.addEventListener("pointermove", (event) => {
     if (event.buttons === 1) show(view().min + grabbed.value - under(event), view().width);
   });
   canvas.addEventListener("click", (event) => {
-    if (Math.abs(event.offsetX - grabbed.pixel) < 4 && event.offsetY <= chart.chartArea.bottom) clicked?.(under(event));
+    if (Math.abs(event.offsetX - grabbed.pixel) < 4 && event.offsetY <= chart.chartArea.bottom)
+      clicked?.(under(event));
   });
   show(0, end);
-  return box("controls zoom", button("Zoom in", () => zoom(0.4)), button("Zoom out", () => zoom(2.5)), button("All", () => show(0, end)));
+  return box(
+    "controls zoom",
+    button("Zoom in", () => zoom(0.4)),
+    button("Zoom out", () => zoom(2.5)),
+    button("All", () => show(0, end)),
+  );
 }

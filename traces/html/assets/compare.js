@@ -20,7 +20,11 @@ function pairTable(title, rows, format, filter = false) {
     show: (row) => (row[side] === null ? "–" : format(row.name, row[side] ?? 0)),
   });
   const name = { title, value: (/** @type {ComparedFigure} */ row) => row.name };
-  return table(rows, [name, column("a"), column("b"), { title: "B / A", value: (row) => row.ratio ?? -1, show: times }], { filter });
+  return table(
+    rows,
+    [name, column("a"), column("b"), { title: "B / A", value: (row) => row.ratio ?? -1, show: times }],
+    { filter },
+  );
 }
 
 /** @type {(section: HTMLElement, rows: ComparedFigure[], label: (name: string) => string, format: (value: number) => string, height: number) => void} */
@@ -38,7 +42,9 @@ function pairedBars(section, rows, label, format, height) {
     data: { labels: shown.map((row) => label(row.name)), datasets },
     options: {
       indexAxis: "y",
-      plugins: { tooltip: { callbacks: { label: ({ dataset, parsed }) => `${dataset.label}: ${format(parsed.x)}` } } },
+      plugins: {
+        tooltip: { callbacks: { label: ({ dataset, parsed }) => `${dataset.label}: ${format(parsed.x)}` } },
+      },
       scales: { x: axis("", format), y: { grid: { display: false }, ticks: { autoSkip: false } } },
     },
   });
@@ -46,10 +52,18 @@ function pairedBars(section, rows, label, format, height) {
 
 /** @type {(totals: ComparedFigure[]) => HTMLElement} */
 function changes(totals) {
-  const labels = { samples_per_second: "Samples a second", seconds: "One step", "memory.peak_tile_bytes": "Fullest tile", energy_joules: "Energy, estimated", area_mm2: "Area, estimated" };
+  const labels = {
+    samples_per_second: "Samples a second",
+    seconds: "One step",
+    "memory.peak_tile_bytes": "Fullest tile",
+    energy_joules: "Energy, estimated",
+    area_mm2: "Area, estimated",
+  };
   const stats = Object.entries(labels).map(([key, label]) => {
     const row = totals.find(({ name }) => name === key);
-    return row ? stat(key, label, times(row), `${figure(key, row.a ?? 0)} → ${figure(key, row.b ?? 0)}`) : null;
+    return row
+      ? stat(key, label, times(row), `${figure(key, row.a ?? 0)} → ${figure(key, row.b ?? 0)}`)
+      : null;
   });
   return box("stats", ...stats);
 }
@@ -59,12 +73,27 @@ const page = startPage("compare", `${a.path} and ${b.path}`, ["each ratio is B o
 page.append(changes(totals));
 [a, b].forEach((run, at) => {
   const title = swatch(colour(at), element("b", "", `${run.model} on ${run.arch}`));
-  card(page, `run-${"ab"[at]}`, `${"AB"[at]}: ${run.path}`, "", 6).append(box("line", title, fitBadge(run.fits)), element("p", "hint", run.settings));
+  card(page, `run-${"ab"[at]}`, `${"AB"[at]}: ${run.path}`, "", 6).append(
+    box("line", title, fitBadge(run.fits)),
+    element("p", "hint", run.settings),
+  );
 });
 const parts = totals.filter(({ name }) => name.startsWith("cycles."));
 pairedBars(card(page, "cycles", "Cycles", "", 6), parts, (name) => name.replace("cycles.", ""), scaled, 320);
 pairedBars(card(page, "memory", "The fullest tile", "", 6), memory, spaced, bytes, 320);
 const changed = [...layers].sort((one, other) => Math.abs(difference(other)) - Math.abs(difference(one)));
-pairedBars(card(page, "changed", "The layers whose cycles differ most", "", 6), changed.slice(0, 12), String, scaled, 380);
-card(page, "layers", "Cycles of every layer", "", 6).append(pairTable("layer", changed, (_name, value) => grouped(value), true));
-card(page, "totals", "Totals").append(pairTable("figure", totals, (name, value) => (name.startsWith("cycles.") ? grouped(value) : figure(name, value))));
+pairedBars(
+  card(page, "changed", "The layers whose cycles differ most", "", 6),
+  changed.slice(0, 12),
+  String,
+  scaled,
+  380,
+);
+card(page, "layers", "Cycles of every layer", "", 6).append(
+  pairTable("layer", changed, (_name, value) => grouped(value), true),
+);
+card(page, "totals", "Totals").append(
+  pairTable("figure", totals, (name, value) =>
+    name.startsWith("cycles.") ? grouped(value) : figure(name, value),
+  ),
+);

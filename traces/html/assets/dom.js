@@ -3,7 +3,16 @@ import { percent, ratio, spaced, sum } from "./format.js";
 /** @typedef {Node | string | null} Child */
 
 export const palette = [
-  "#3d6fe0", "#f09a2e", "#8b93a7", "#19a394", "#c457b8", "#e2594f", "#7a63d9", "#74b33e", "#3aa8db", "#b58550",
+  "#3d6fe0",
+  "#f09a2e",
+  "#8b93a7",
+  "#19a394",
+  "#c457b8",
+  "#e2594f",
+  "#7a63d9",
+  "#74b33e",
+  "#3aa8db",
+  "#b58550",
 ];
 
 /** @type {(index: number) => string} */
@@ -46,14 +55,20 @@ export function startPage(kind, title, facts, badge = null) {
 }
 
 /** @type {(fits: boolean) => HTMLElement} */
-export const fitBadge = (fits) => element("span", fits ? "badge good" : "badge bad", fits ? "fits" : "does not fit");
+export const fitBadge = (fits) =>
+  element("span", fits ? "badge good" : "badge bad", fits ? "fits" : "does not fit");
 
 /**
  * Adds a titled section, which takes `span` twelfths of the width.
  * @type {(parent: HTMLElement, id: string, title: string, hint?: string, span?: number) => HTMLElement}
  */
 export function card(parent, id, title, hint = "", span = 12) {
-  const section = element("section", "card", element("h2", "", title), hint ? element("p", "hint", hint) : null);
+  const section = element(
+    "section",
+    "card",
+    element("h2", "", title),
+    hint ? element("p", "hint", hint) : null,
+  );
   section.id = id;
   section.style.setProperty("--span", String(span));
   return parent.appendChild(section);

@@ -26,7 +26,9 @@ function seriesOf(columns, rest) {
     .filter(([name]) => name in columns)
     .map(([name, tint]) => ({ name: spaced(name), tint, values: columns[name] }));
   const values = columns.total.map((total, at) => total - sum(known.map((series) => series.values[at])));
-  return [...known, { name: rest, tint: "#c3c8d6", values }].filter((series) => series.values.some((value) => value > 0));
+  return [...known, { name: rest, tint: "#c3c8d6", values }].filter((series) =>
+    series.values.some((value) => value > 0),
+  );
 }
 
 /**
@@ -39,7 +41,9 @@ function stackedBytes(section, { title, series, totals, capacity, chosen, choose
   // A far larger capacity would leave nothing of the bytes to see.
   const top = 1.08 * (capacity < 8 * fullest ? Math.max(capacity, fullest) : fullest);
   const y = axis("", bytes, { stacked: true, min: 0, max: top });
-  Object.assign(/** @type {{ticks: object}} */ (y).ticks, { stepSize: 2 ** Math.ceil(Math.log2(Math.max(8, top) / 7)) });
+  Object.assign(/** @type {{ticks: object}} */ (y).ticks, {
+    stepSize: 2 ** Math.ceil(Math.log2(Math.max(8, top) / 7)),
+  });
   const datasets = series.map(({ name, tint }, at) => ({
     label: name,
     backgroundColor: tint,
@@ -65,7 +69,9 @@ function stackedBytes(section, { title, series, totals, capacity, chosen, choose
     for (const dataset of datasets) dataset.data = [];
     for (let first = Math.floor(min); first < Math.min(max, totals.length); first += group) {
       const at = first + argmax(totals.slice(first, first + group));
-      series.forEach(({ values }, layer) => datasets[layer].data.push({ x: first, y: values[at] }, { x: first + group, y: values[at] }));
+      series.forEach(({ values }, layer) =>
+        datasets[layer].data.push({ x: first, y: values[at] }, { x: first + group, y: values[at] }),
+      );
     }
   };
   /** @type {(x: number) => void} */
@@ -87,12 +93,19 @@ function tileGrid(parent, count, choose) {
   const size = { width: Math.max(columns, 8) * pitch, height: Math.ceil(count / columns) * pitch };
   const canvas = parent.appendChild(Object.assign(element("canvas", "tiles"), size));
   canvas.addEventListener("click", ({ offsetX, offsetY }) => {
-    const [column, row] = [offsetX, offsetY].map((at) => Math.floor((at * canvas.width) / canvas.clientWidth / pitch));
+    const [column, row] = [offsetX, offsetY].map((at) =>
+      Math.floor((at * canvas.width) / canvas.clientWidth / pitch),
+    );
     if (column < columns && row * columns + column < count) choose(row * columns + column);
   });
   const ctx = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   /** @type {(tile: number) => [number, number, number, number]} */
-  const square = (tile) => [(tile % columns) * pitch + 1, Math.floor(tile / columns) * pitch + 1, pitch * 0.86, pitch * 0.86];
+  const square = (tile) => [
+    (tile % columns) * pitch + 1,
+    Math.floor(tile / columns) * pitch + 1,
+    pitch * 0.86,
+    pitch * 0.86,
+  ];
   return (tint, ringed) => {
     ctx.clearRect(0, 0, canvas.width, canvas.height);
     for (let tile = 0; tile < count; ++tile) {
@@ -109,7 +122,11 @@ function showTiles(chartPane, mapPane, report, tiles, first) {
   const series = seriesOf(tiles, "gaps");
   const measures = [
     { name: "peak bytes", values: tiles.total, format: bytes },
-    { name: "time in codelets", values: tiles.compute_cycles.map((busy) => ratio(busy, report.cycles.total)), format: percent },
+    {
+      name: "time in codelets",
+      values: tiles.compute_cycles.map((busy) => ratio(busy, report.cycles.total)),
+      format: percent,
+    },
   ];
   let [chosen, measure] = [first, measures[0]];
   /** @param {number} tile */
@@ -118,18 +135,41 @@ function showTiles(chartPane, mapPane, report, tiles, first) {
     const { values, format } = measure;
     const [least, most] = [values.reduce((a, b) => Math.min(a, b)), values[argmax(values)]];
     const overflows = (/** @type {number} */ at) => measure === measures[0] && values[at] > capacity;
-    paint((at) => (overflows(at) ? "#e2594f" : heat(most > least ? (values[at] - least) / (most - least) : 0.6)), tile);
-    key.replaceChildren(swatch(heat(0), format(least)), swatch(most > capacity ? "#e2594f" : heat(1), format(most)));
-    const parts = series.map((part) => swatch(part.tint, part.name, element("b", "", bytes(part.values[tile]))));
-    contents.replaceChildren(element("h3", "", `Tile ${tile}: ${bytes(tiles.total[tile])}`), box("legend list", ...parts));
+    paint(
+      (at) => (overflows(at) ? "#e2594f" : heat(most > least ? (values[at] - least) / (most - least) : 0.6)),
+      tile,
+    );
+    key.replaceChildren(
+      swatch(heat(0), format(least)),
+      swatch(most > capacity ? "#e2594f" : heat(1), format(most)),
+    );
+    const parts = series.map((part) =>
+      swatch(part.tint, part.name, element("b", "", bytes(part.values[tile]))),
+    );
+    contents.replaceChildren(
+      element("h3", "", `Tile ${tile}: ${bytes(tiles.total[tile])}`),
+      box("legend list", ...parts),
+    );
     chart.draw();
   };
-  const chart = stackedBytes(chartPane, { title: "tile", series, totals: tiles.total, capacity, chosen: () => chosen, choose });
-  const [key, contents] = [box("legend"), box("contents")];
-  const shade = menu("Shade by", measures.map(({ name }) => name), 0, (at) => {
-    measure = measures[at];
-    choose(chosen);
+  const chart = stackedBytes(chartPane, {
+    title: "tile",
+    series,
+    totals: tiles.total,
+    capacity,
+    chosen: () => chosen,
+    choose,
   });
+  const [key, contents] = [box("legend"), box("contents")];
+  const shade = menu(
+    "Shade by",
+    measures.map(({ name }) => name),
+    0,
+    (at) => {
+      measure = measures[at];
+      choose(chosen);
+    },
+  );
   mapPane.append(box("line controls", shade, key));
   const paint = tileGrid(mapPane, tiles.total.length, choose);
   mapPane.append(contents);
@@ -140,11 +180,16 @@ function showTiles(chartPane, mapPane, report, tiles, first) {
 export function addTileMemory(main, { report, tiles }) {
   const perStage = report.tiles_per_chip;
   const hint = `Each tile at its own worst step; it holds ${bytes(report.memory.tile_capacity_bytes)}.`;
-  const sections = [card(main, "memory", "Memory on each tile", hint, 8), card(main, "map", "Tile map", "Click a tile.", 4)];
+  const sections = [
+    card(main, "memory", "Memory on each tile", hint, 8),
+    card(main, "map", "Tile map", "Click a tile.", 4),
+  ];
   const [chartPane, mapPane] = sections.map((section) => section.appendChild(box("")));
   /** @param {number} stage */
   const show = (stage) => {
-    const own = Object.fromEntries(Object.entries(tiles).map(([name, all]) => [name, all.slice(stage * perStage, (stage + 1) * perStage)]));
+    const own = Object.fromEntries(
+      Object.entries(tiles).map(([name, all]) => [name, all.slice(stage * perStage, (stage + 1) * perStage)]),
+    );
     [chartPane, mapPane].forEach(clear);
     showTiles(chartPane, mapPane, report, own, argmax(own.total));
   };
@@ -156,26 +201,53 @@ export function addTileMemory(main, { report, tiles }) {
 
 /** @type {(main: HTMLElement, data: RunData) => void} */
 export function addLiveness(main, { report, steps, variables }) {
-  const section = card(main, "liveness", "Live bytes over the steps", "On all tiles of a chip. Click a step to list its tensors.", 8);
+  const section = card(
+    main,
+    "liveness",
+    "Live bytes over the steps",
+    "On all tiles of a chip. Click a step to list its tensors.",
+    8,
+  );
   const pane = card(main, "tensors", "Live tensors", "", 4).appendChild(box(""));
   const categories = Object.entries(categoryColours);
   let chosen = report.memory.fullest_tile.step;
   /** @param {number} step */
   const choose = (step) => {
     chosen = step;
-    const live = [...variables.name.keys()].filter((at) => variables.first_step[at] <= step && step <= variables.last_step[at]);
+    const live = [...variables.name.keys()].filter(
+      (at) => variables.first_step[at] <= step && step <= variables.last_step[at],
+    );
     /** @type {(at: number) => string} */
     const name = (at) => variables.name[at] + (variables.in_main_memory[at] ? " (main memory)" : "");
-    const list = table(live, [
-      { title: "tensor", value: name, show: (at) => swatch(categories[variables.category[at]][1], name(at)) },
-      { title: "bytes", value: (at) => variables.bytes[at], show: (at) => bytes(variables.bytes[at]) },
-    ], { sortBy: 1 });
+    const list = table(
+      live,
+      [
+        {
+          title: "tensor",
+          value: name,
+          show: (at) => swatch(categories[variables.category[at]][1], name(at)),
+        },
+        { title: "bytes", value: (at) => variables.bytes[at], show: (at) => bytes(variables.bytes[at]) },
+      ],
+      { sortBy: 1 },
+    );
     const facts = `${bytes(steps.total[step] ?? 0)} live, ${grouped(steps.cycles[step] ?? 0)} cycles`;
-    pane.replaceChildren(element("h3", "", `Step ${step}: ${steps.name[step] ?? ""}`), element("p", "hint", facts), list);
+    pane.replaceChildren(
+      element("h3", "", `Step ${step}: ${steps.name[step] ?? ""}`),
+      element("p", "hint", facts),
+      list,
+    );
     chart.draw();
   };
   const capacity = report.memory.tile_capacity_bytes * report.tiles_per_chip;
   const series = seriesOf(steps, "code and stacks");
-  const chart = stackedBytes(section, { title: "step", series, totals: steps.total, capacity, chosen: () => chosen, choose });
+  const chart = stackedBytes(section, {
+    title: "step",
+    series,
+    totals: steps.total,
+    capacity,
+    chosen: () => chosen,
+    choose,
+  });
   choose(chosen);
 }

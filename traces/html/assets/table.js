@@ -14,7 +14,9 @@ const mostRows = 500;
 
 /** @type {(a: number | string, b: number | string) => number} */
 const order = (a, b) =>
-  typeof a === "number" && typeof b === "number" ? a - b : String(a).localeCompare(String(b), "en", { numeric: true });
+  typeof a === "number" && typeof b === "number"
+    ? a - b
+    : String(a).localeCompare(String(b), "en", { numeric: true });
 
 /**
  * A table that a click on a title sorts.
@@ -25,7 +27,11 @@ const order = (a, b) =>
  */
 export function table(rows, columns, { sortBy = -1, filter = false, pick } = {}) {
   let descending = true;
-  const search = Object.assign(element("input"), { type: "search", placeholder: "Filter", ariaLabel: "Filter" });
+  const search = Object.assign(element("input"), {
+    type: "search",
+    placeholder: "Filter",
+    ariaLabel: "Filter",
+  });
   const count = element("span", "hint");
   const body = element("tbody", pick ? "pickable" : "");
   const numeric = columns.map((column) => rows.some((row) => typeof column.value(row) === "number"));
@@ -51,7 +57,9 @@ export function table(rows, columns, { sortBy = -1, filter = false, pick } = {})
   function fill() {
     const word = search.value.toLowerCase();
     const found = rows.filter((row) =>
-      columns.some((column, at) => word === "" || (!numeric[at] && `${column.value(row)}`.toLowerCase().includes(word))),
+      columns.some(
+        (column, at) => word === "" || (!numeric[at] && `${column.value(row)}`.toLowerCase().includes(word)),
+      ),
     );
     const key = columns[sortBy]?.value;
     if (key) found.sort((a, b) => order(key(a), key(b)) * (descending ? -1 : 1));
@@ -64,5 +72,9 @@ export function table(rows, columns, { sortBy = -1, filter = false, pick } = {})
   search.addEventListener("input", fill);
   fill();
   const grid = element("table", "", element("thead", "", element("tr", "", ...titles)), body);
-  return box("", filter || rows.length > mostRows ? box("controls", search, count) : null, box("scroll", grid));
+  return box(
+    "",
+    filter || rows.length > mostRows ? box("controls", search, count) : null,
+    box("scroll", grid),
+  );
 }

@@ -25,7 +25,8 @@ function joinedByLayer(stretches, layerOfStep) {
   const joined = [];
   for (const stretch of stretches) {
     const last = joined.at(-1);
-    if (last?.end === stretch.start && layerOfStep[last.step] === layerOfStep[stretch.step]) last.end = stretch.end;
+    if (last?.end === stretch.start && layerOfStep[last.step] === layerOfStep[stretch.step])
+      last.end = stretch.end;
     else joined.push({ ...stretch });
   }
   return joined;
@@ -40,7 +41,8 @@ function drawActivity(ctx, stretches, { left, width, top, height, min, max }) {
   const scale = width / (max - min);
   for (const { start, end, activity } of stretches) {
     const [from, to] = [Math.max(0, (start - min) * scale), Math.min(width, (end - min) * scale)];
-    for (let x = Math.floor(from); x < to; ++x) shares[activity][x] += Math.min(to, x + 1) - Math.max(from, x);
+    for (let x = Math.floor(from); x < to; ++x)
+      shares[activity][x] += Math.min(to, x + 1) - Math.max(from, x);
   }
   for (let x = 0; x < width; ++x) {
     let y = top + height;
@@ -65,7 +67,11 @@ function drawLayers(ctx, stretches, { left, width, top, height, min, max }, name
     if (letters < 6) return;
     ctx.fillStyle = ink;
     const text = name(step);
-    ctx.fillText(text.length > letters ? `…${text.slice(1 - letters)}` : text, left + from + 4, top + height / 2);
+    ctx.fillText(
+      text.length > letters ? `…${text.slice(1 - letters)}` : text,
+      left + from + 4,
+      top + height / 2,
+    );
   });
 }
 
@@ -88,7 +94,11 @@ export function addTimeline(main, { report, steps, timeline, replicas }) {
   const painter = {
     id: "lanes",
     afterDraw({ ctx, chartArea: { left, width, top, height }, scales: { x } }) {
-      Object.assign(ctx, { font: `11px ${Chart.defaults.font.family}`, textBaseline: "middle", textAlign: "left" });
+      Object.assign(ctx, {
+        font: `11px ${Chart.defaults.font.family}`,
+        textBaseline: "middle",
+        textAlign: "left",
+      });
       const pitch = height / lanes.length;
       lanes.forEach(({ stretches }, at) => {
         const band = { left, width, top: top + at * pitch + 3, height: pitch - 6, min: x.min, max: x.max };
@@ -106,7 +116,12 @@ export function addTimeline(main, { report, steps, timeline, replicas }) {
       plugins: { legend: { display: false } },
       scales: {
         x: axis("cycles", (value) => (end < 1e4 ? grouped(value) : scaled(value)), { min: 0, max: end }),
-        y: { type: "category", labels: lanes.map((lane) => lane.name), offset: true, grid: { display: false } },
+        y: {
+          type: "category",
+          labels: lanes.map((lane) => lane.name),
+          offset: true,
+          grid: { display: false },
+        },
       },
     },
   });
@@ -114,7 +129,10 @@ export function addTimeline(main, { report, steps, timeline, replicas }) {
   const readout = box("readout", "Point at the timeline to see a step.");
   chart.canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {
     const cycle = chart.scales.x.getValueForPixel(offsetX) ?? -1;
-    const lane = lanes[Math.max(1, Math.floor(((offsetY - chart.chartArea.top) / chart.chartArea.height) * lanes.length))];
+    const lane =
+      lanes[
+        Math.max(1, Math.floor(((offsetY - chart.chartArea.top) / chart.chartArea.height) * lanes.length))
+      ];
     const found = lane?.stretches.find((stretch) => stretch.start <= cycle && cycle < stretch.end);
     if (!found) return;
     const time = `${activities[found.activity]} for ${grouped(found.end - found.start)} cycles from ${grouped(found.start)}`;

@@ -110,6 +110,10 @@ interface Sweep {
   keys: string[];
   constraints: { figure: string; min: number | null; max: number | null }[];
   objectives: { figure: string; maximize: boolean }[];
-  models: { name: string; winner: number | null; upsets: { price: string; factor: number; winner: number | null }[] }[];
+  models: {
+    name: string;
+    winner: number | null;
+    upsets: { price: string; factor: number; winner: number | null }[];
+  }[];
   points: SweepPoint[];
 }
