@@ -26,6 +26,8 @@ class Scanner {
         advance(1);
       } else if (std::isspace(static_cast<unsigned char>(source_[at_])) != 0) {
         advance(1);
+      } else if (rest().starts_with("\xC2\xA0")) {
+        advance(2);  // A no-break space, as code that was copied from a web page has.
       } else if (rest().starts_with("//")) {
         while (!at_line_end()) skip_splice() || advance(1);
       } else if (rest().starts_with("/*")) {
