@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "exchange/rings.hpp"
 
@@ -46,18 +45,21 @@ Schedule ring_schedule(const Pod& pod, Algorithm algorithm, const std::vector<Ri
   }
   RoundLoad total(pod);
   for (const Stint& stint : schedule.stints()) {
-    RoundLoad round(pod);
-    for (const int number : stint.lanes) {
-      const Lane& lane = schedule.lanes[number];
-      double block = static_cast<double>(bytes) / static_cast<double>(schedule.lanes.size());
-      for (int phase = 0; phase <= stint.phase; ++phase) block /= levels[lane.levels[phase]]->size();
-      round.add(per_byte.at({lane.levels[stint.phase], lane.direction}), block);
+    RoundLoad turn(pod);
+    Index rounds = 0;
+    for (const Convoy& convoy : stint.convoys) {
+      rounds = std::max(rounds, convoy.pace * stint.turns);
+      for (const int number : convoy.lanes) {
+        const Lane& lane = schedule.lanes[number];
+        double passed = static_cast<double>(convoy.pace * bytes) / static_cast<double>(schedule.lanes.size());
+        for (int phase = 0; phase <= stint.phase; ++phase) passed /= levels[lane.levels[phase]]->size();
+        turn.add(per_byte.at({lane.levels[stint.phase], lane.direction}), passed);
+      }
     }
-    const auto rounds = static_cast<double>(stint.rounds);
-    total.add(round, rounds);
-    schedule.rounds += stint.rounds;
-    schedule.cycles +=
-        rounds * (round.moving_cycles() + static_cast<double>(round.latency() + pod.round_cycles));
+    total.add(turn, static_cast<double>(stint.turns));
+    schedule.rounds += rounds;
+    schedule.cycles += static_cast<double>(stint.turns) * turn.moving_cycles() +
+                       static_cast<double>(rounds * (turn.latency() + pod.round_cycles));
   }
   schedule.busiest_link_bytes = std::ranges::max(total.bytes());
   return schedule;
@@ -78,18 +80,24 @@ void add_per_axis(const Pod& pod, const std::vector<RingsPtr>& levels, Bytes byt
 }  // namespace
 
 std::vector<Stint> Schedule::stints() const {
+  // A turn's rounds are written out.
+  constexpr Index kMostPace = 8;
   std::vector<Stint> found;
   for (int phase = 0; phase < std::ssize(levels); ++phase) {
-    const auto rounds_of = [&](const Lane& lane) { return levels[lane.levels[phase]]->size() - 1; };
-    std::set<Index> ends;
-    for (const Lane& lane : lanes) ends.insert(rounds_of(lane));
-    Index done = 0;
-    for (const Index end : ends) {
-      found.push_back({phase, done, end - done});
-      for (int lane = 0; lane < std::ssize(lanes); ++lane) {
-        if (rounds_of(lanes[lane]) >= end) found.back().lanes.push_back(lane);
+    std::map<Index, Convoy> by_size;
+    for (int lane = 0; lane < std::ssize(lanes); ++lane)
+      by_size[levels[lanes[lane].levels[phase]]->size()].lanes.push_back(lane);
+    while (!by_size.empty()) {
+      // The smallest rings finish in this stint.
+      const Index smallest = by_size.begin()->first;
+      Stint& stint = found.emplace_back(Stint{phase, smallest - 1 - by_size.begin()->second.first_round});
+      for (auto& [size, convoy] : by_size) {
+        convoy.pace = std::min({kMostPace, size / smallest, (size - 1 - convoy.first_round) / stint.turns});
+        if (convoy.pace == 0) continue;
+        stint.convoys.push_back(convoy);
+        convoy.first_round += convoy.pace * stint.turns;
       }
-      done = end;
+      std::erase_if(by_size, [](const auto& entry) { return entry.second.first_round >= entry.first - 1; });
     }
   }
   return found;

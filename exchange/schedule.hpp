@@ -52,12 +52,19 @@ struct Lane {
   int direction = 1;
 };
 
-/// Rounds in which the same lanes are under way. Each is at its level number `phase`.
+/// Lanes whose rings have one size, and which so take their rounds together.
+struct Convoy {
+  std::vector<int> lanes;
+  Index first_round = 0;
+  Index pace =
+      1;  ///< Rounds in one turn. Larger rings have smaller blocks, and pass more of them in that time.
+};
+
+/// Turns in which the same lanes are under way. Each is at its level number `phase`.
 struct Stint {
   int phase = 0;
-  Index first_round = 0;
-  Index rounds = 0;
-  std::vector<int> lanes;
+  Index turns = 0;
+  std::vector<Convoy> convoys;
 };
 
 enum class Algorithm { Ring, PerAxis, Direct };

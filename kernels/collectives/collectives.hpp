@@ -34,6 +34,9 @@ Tensor reduce_scatter(Tensor x, Index axis, const Collective& among, bool mean =
 /// Sends x from the first replica of each pair to the second. A replica that is sent nothing gets zeros.
 Tensor collective_permute(Tensor x, const std::vector<std::pair<Index, Index>>& pairs, int replicas);
 
+/// A copy of x in one variable, however many it is a view of.
+Tensor packed(Tensor x);
+
 /// Replica r keeps row r of x, which has one for each replica. Nothing crosses a link.
 Tensor own_row(Tensor x);
 

@@ -46,7 +46,9 @@ void copy_row(const Lowering& lowering, const Value& row, const Slot& slot) {
 
 /// Writes the group's sum of this member's row to the slot.
 void sum_rows(const Lowering& lowering, Rounds& rounds, const Value& matrix, double scale, const Slot& slot) {
-  for (const memory::Cut& slab : slabs_of(lowering, matrix, matrix.shape()[0])) {
+  const memory::AxisCuts slabs = slabs_of(lowering, matrix, rounds.rows_on_tiles(matrix));
+  lowering.builder.program().collectives.back().rounds += (std::ssize(slabs) - 1) * rounds.count();
+  for (const memory::Cut& slab : slabs) {
     Value sum = rounds.reduce_scatter(matrix.sliced(1, slab.begin, slab.size()));
     if (scale != 1)
       sum = lower_map(lowering.builder, "scale", {sum}, {{Expr::operand(0) * scale, sum.dtype()}}).front();

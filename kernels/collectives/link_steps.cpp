@@ -27,8 +27,17 @@ VariableId add_result(const Lowering& lowering, const TensorType& type) {
   const std::optional<Placement>& placement = lowering.options.placement;
   const bool on_tiles = placement ? placement == Placement::Tcm : target.default_placement == "tcm";
   if (on_tiles || target.main.size == 0 || type.bytes() <= working_bytes(target, lowering.options))
-    return builder.add_variable("result", type.dtype, builder.spread(type), Category::Activations);
+    return builder.add_variable("result", type.dtype, spread_turned(builder, type), Category::Activations);
   return builder.add_in_main_memory(builder.label.name + "/result", type, Category::Activations);
+}
+
+Mapping spread_turned(ProgramBuilder& builder, const TensorType& type) {
+  constexpr Index kEvenStride = 2 * 131;
+  Mapping mapping = builder.spread(type);
+  const int tiles = builder.target().tiles.count;
+  if (2 * mapping.grid.span() > tiles)
+    mapping.first_tile = static_cast<int>(kEvenStride * std::max(0, builder.label.node) % tiles);
+  return mapping;
 }
 
 Value sendable(ProgramBuilder& builder, const Value& value) {

@@ -15,6 +15,10 @@ Bytes working_bytes(const tiles::Target& target, const PlanOptions& plan);
 /// Spread over the tiles, or in main memory if it is too large for them and the placement allows that.
 VariableId add_result(const Lowering& lowering, const TensorType& type);
 
+/// An even mapping that starts on another tile for each node. The cell that holds a bucket's small tensors
+/// has code for every tile that they come from, and these cells must not all meet on one tile.
+Mapping spread_turned(ProgramBuilder& builder, const TensorType& type);
+
 /// The value as one view of a placed variable, which a link can read.
 Value sendable(ProgramBuilder& builder, const Value& value);
 

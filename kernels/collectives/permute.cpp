@@ -1,4 +1,4 @@
-// The ops that choose by replica: collective_permute and own_row.
+// The ops that need no schedule.
 #include "kernels/collectives/collectives.hpp"
 #include "kernels/collectives/link_steps.hpp"
 #include "kernels/views/views.hpp"
@@ -74,6 +74,17 @@ class OwnRow : public Op {
   }
 };
 
+class Packed : public Op {
+ public:
+  std::string name() const override { return "pack"; }
+  Types infer(const Types& inputs) const override { return inputs; }
+
+  Values lower(const Lowering& lowering) const override {
+    ProgramBuilder& builder = lowering.builder;
+    return {builder.value_of(builder.copy(lowering.inputs[0], spread_turned(builder, lowering.outputs[0])))};
+  }
+};
+
 }  // namespace
 
 Tensor collective_permute(Tensor x, const std::vector<std::pair<Index, Index>>& pairs, int replicas) {
@@ -93,6 +104,8 @@ Tensor collective_permute(Tensor x, const std::vector<std::pair<Index, Index>>& 
   if (replicas == 1) return pairs.empty() ? fill(*x.graph, x.type(), 0) : reshape(x, x.shape());
   return reshape(emit<Permute>({reshape(x, {x.shape().product()})}, targets, sources), x.shape());
 }
+
+Tensor packed(Tensor x) { return emit<Packed>({x}); }
 
 Tensor own_row(Tensor x) { return emit<OwnRow>({x}); }
 

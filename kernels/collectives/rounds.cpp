@@ -33,20 +33,43 @@ memory::AxisCuts Rounds::lanes_of(Index columns) const {
   return memory::cut_evenly(columns, std::ssize(schedule_.lanes), 1);
 }
 
-std::vector<int> Rounds::under_way(const exchange::Stint& stint, std::size_t lanes) const {
-  std::vector<int> busy = stint.lanes;
-  std::erase_if(busy, [&](int lane) { return std::cmp_greater_equal(lane, lanes); });
-  return busy;
+void Rounds::run_stint(const exchange::Stint& stint, std::size_t lanes, const LegStarter& start) {
+  struct Progress {
+    Leg leg;
+    Index finished = 0;
+    std::function<void()> finish;
+  };
+  const int depth = builder_.begin_loop(stint.turns);
+  std::vector<Progress> convoys;
+  for (const exchange::Convoy& convoy : stint.convoys) {
+    Leg leg{stint.phase, convoy.lanes, convoy.first_round, convoy.pace, depth};
+    std::erase_if(leg.lanes, [&](int lane) { return std::cmp_greater_equal(lane, lanes); });
+    if (!leg.lanes.empty()) convoys.push_back({leg, 0, start(leg)});
+  }
+  while (!convoys.empty()) {
+    const auto next = std::ranges::min_element(convoys, [](const Progress& a, const Progress& b) {
+      return (a.finished + 1) * b.leg.pace < (b.finished + 1) * a.leg.pace;
+    });
+    next->finish();
+    ++next->leg.first_round;
+    if (++next->finished < next->leg.pace) {
+      next->finish = start(next->leg);
+    } else {
+      convoys.erase(next);
+    }
+  }
+  builder_.end_loop();
 }
 
-tiles::Pick Rounds::block_behind(int lane, int phase, Index behind) const {
+tiles::Pick Rounds::block_behind(const Leg& leg, int lane, Index behind) const {
   const auto& [levels, direction] = schedule_.lanes[lane];
-  return block_at(schedule_.levels[levels[phase]], -direction * behind, -direction);
+  return block_at(schedule_.levels[levels[leg.phase]], -direction * (leg.first_round + behind),
+                  -direction * leg.pace);
 }
 
-tiles::Pick Rounds::neighbour(int lane, int phase, int places) const {
+tiles::Pick Rounds::neighbour(const Leg& leg, int lane, int places) const {
   const auto& [levels, direction] = schedule_.lanes[lane];
-  return member_at(schedule_.levels[levels[phase]], Index{direction} * places);
+  return member_at(schedule_.levels[levels[leg.phase]], Index{direction} * places);
 }
 
 tiles::Wait Rounds::start_swap(const Value& matrix, const Slot& result) {
@@ -85,7 +108,7 @@ void Rounds::begin_phase(int phase, std::vector<Summing>& lanes) {
     Summing& lane = lanes[number];
     const std::vector<int>& levels = schedule_.lanes[number].levels;
     if (phase > 0) lane.blocks = builder_.value_of(lane.sum);
-    const Value block = pick_along(lane.blocks, levels[phase], block_behind(number, phase, 1));
+    const Value block = pick_along(lane.blocks, levels[phase], block_behind({phase}, number, 1));
     // Every tile has a part of each block that the next phase picks, so that all turns cost the same.
     const Mapping mapping =
         builder_.spread(block.type(), phase + 1 < std::ssize(levels) ? Dims{levels[phase + 1]} : Dims{});
@@ -96,34 +119,32 @@ void Rounds::begin_phase(int phase, std::vector<Summing>& lanes) {
   for (std::size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane].sum = sums[lane];
 }
 
-void Rounds::sum_round(const exchange::Stint& stint, const std::vector<Summing>& lanes) {
-  const std::vector<int> busy = under_way(stint, lanes.size());
-  const int depth = builder_.begin_loop(stint.rounds);
+std::function<void()> Rounds::start_sums(const Leg& leg, const std::vector<Summing>& lanes) {
   Round round(builder_);
   std::vector<Need> own_blocks;
-  for (const int number : busy) {
+  for (const int number : leg.lanes) {
     const Summing& lane = lanes[number];
-    round.add(builder_.value_of(lane.sum), neighbour(number, stint.phase, 1),
-              Slot::whole(builder_, lane.inbox), neighbour(number, stint.phase, -1));
-    own_blocks.push_back({pick_along(lane.blocks, schedule_.lanes[number].levels[stint.phase],
-                                     block_behind(number, stint.phase, stint.first_round + 2), depth),
+    round.add(builder_.value_of(lane.sum), neighbour(leg, number, 1), Slot::whole(builder_, lane.inbox),
+              neighbour(leg, number, -1));
+    own_blocks.push_back({pick_along(lane.blocks, schedule_.lanes[number].levels[leg.phase],
+                                     block_behind(leg, number, 2), leg.depth),
                           builder_.variable(lane.sum).mapping});
   }
   const tiles::Wait passing = round.start(builder_);
-  const std::vector<VariableId> own = builder_.gather(own_blocks);
-  wait_for(builder_, passing);
-  for (std::size_t i = 0; i < busy.size(); ++i) {
-    const Value sum = builder_.value_of(lanes[busy[i]].sum);
-    lower_map(builder_, "add", {builder_.value_of(lanes[busy[i]].inbox), builder_.value_of(own[i]), sum},
-              {{Expr::operand(0) + Expr::operand(1), sum.dtype(), 2}});
-  }
-  builder_.end_loop();
+  return [this, &lanes, busy = leg.lanes, passing, own = builder_.gather(own_blocks)] {
+    wait_for(builder_, passing);
+    for (std::size_t i = 0; i < busy.size(); ++i) {
+      const Value sum = builder_.value_of(lanes[busy[i]].sum);
+      lower_map(builder_, "add", {builder_.value_of(lanes[busy[i]].inbox), builder_.value_of(own[i]), sum},
+                {{Expr::operand(0) + Expr::operand(1), sum.dtype(), 2}});
+    }
+  };
 }
 
 Value Rounds::reduce_scatter(const Value& matrix) {
   if (schedule_.lanes.empty()) return sum_directly(matrix);
   const Value all = sendable(builder_, builder_.reshape(matrix, shape_by_levels(matrix.shape()[1])));
-  const bool by_dma = builder_.variable(all.sole_piece()->variable).space == memory::Space::Main;
+  const bool by_dma = is_read_by_dma(all);
   std::vector<Summing> lanes;
   for (const memory::Cut& cut : lanes_of(matrix.shape()[1])) {
     const Value blocks = all.sliced(std::ssize(schedule_.levels), cut.begin, cut.size());
@@ -133,9 +154,9 @@ Value Rounds::reduce_scatter(const Value& matrix) {
                 : builder_.value_of(builder_.copy(blocks, builder_.spread(blocks.type(), first_level),
                                                   Category::ExchangeBuffers))});
   }
-  for (const exchange::Stint& stint : schedule_.stints()) {
-    if (stint.first_round == 0) begin_phase(stint.phase, lanes);
-    if (!under_way(stint, lanes.size()).empty()) sum_round(stint, lanes);
+  for (int phase = -1; const exchange::Stint& stint : schedule_.stints()) {
+    if (std::exchange(phase, stint.phase) != stint.phase) begin_phase(phase, lanes);
+    run_stint(stint, lanes.size(), [&](const Leg& leg) { return start_sums(leg, lanes); });
   }
   Values sums;
   for (const Summing& lane : lanes) {
@@ -145,34 +166,47 @@ Value Rounds::reduce_scatter(const Value& matrix) {
   return Value::concatenate(sums, 1).value();
 }
 
+std::function<void()> Rounds::start_passing(const Leg& leg, const Slot& matrix) {
+  const memory::AxisCuts cuts = lanes_of(matrix.box.extent.back());
+  Round round(builder_);
+  for (const int number : leg.lanes) {
+    const std::vector<int>& levels = schedule_.lanes[number].levels;
+    Slot known = matrix;
+    known.box.origin.back() += cuts[number].begin;
+    known.box.extent.back() = cuts[number].size();
+    for (int later = 0; later < leg.phase; ++later)
+      known = known.picked(levels[later], block_at(schedule_.levels[levels[later]], 0));
+    const auto block = [&](Index behind) {
+      return known.picked(levels[leg.phase], block_behind(leg, number, behind), leg.depth);
+    };
+    round.add(block(0).value(builder_), neighbour(leg, number, 1), block(1), neighbour(leg, number, -1));
+  }
+  return [this, passing = round.start(builder_)] { wait_for(builder_, passing); };
+}
+
 void Rounds::all_gather(const Slot& matrix) {
-  const int columns = matrix.box.rank() - 1;
   if (schedule_.lanes.empty())
     return wait_for(builder_,
                     start_swap(own_row(matrix).value(builder_).broadcast(matrix.box.extent), matrix));
-  const memory::AxisCuts cuts = lanes_of(matrix.box.extent[columns]);
   std::vector<exchange::Stint> stints = schedule_.stints();
   std::ranges::stable_sort(stints, std::greater(), &exchange::Stint::phase);
-  for (const exchange::Stint& stint : stints) {
-    const int depth = builder_.begin_loop(stint.rounds);
-    Round round(builder_);
-    for (const int number : under_way(stint, cuts.size())) {
-      const std::vector<int>& levels = schedule_.lanes[number].levels;
-      Slot known = matrix;
-      known.box.origin[columns] += cuts[number].begin;
-      known.box.extent[columns] = cuts[number].size();
-      for (int later = 0; later < stint.phase; ++later)
-        known = known.picked(levels[later], block_at(schedule_.levels[levels[later]], 0));
-      const auto block = [&](Index behind) {
-        return known.picked(levels[stint.phase],
-                            block_behind(number, stint.phase, stint.first_round + behind), depth);
-      };
-      round.add(block(0).value(builder_), neighbour(number, stint.phase, 1), block(1),
-                neighbour(number, stint.phase, -1));
-    }
-    wait_for(builder_, round.start(builder_));
-    builder_.end_loop();
-  }
+  for (const exchange::Stint& stint : stints)
+    run_stint(stint, lanes_of(matrix.box.extent.back()).size(),
+              [&](const Leg& leg) { return start_passing(leg, matrix); });
+}
+
+Index Rounds::rows_on_tiles(const Value& matrix) const {
+  const Index rows = matrix.shape()[0];
+  if (schedule_.lanes.empty() || !is_read_by_dma(matrix)) return rows;
+  const auto first_ring = [&](const exchange::Lane& lane) {
+    return schedule_.levels[lane.levels.front()]->size();
+  };
+  return rows / first_ring(std::ranges::min(schedule_.lanes, {}, first_ring));
+}
+
+bool Rounds::is_read_by_dma(const Value& value) const {
+  return value.sole_piece() != nullptr &&
+         builder_.variable(value.sole_piece()->variable).space == memory::Space::Main;
 }
 
 }  // namespace tilesim::kernels

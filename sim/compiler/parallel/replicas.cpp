@@ -61,7 +61,8 @@ Tensor pack(kernels::Graph& graph, const Bucket& bucket, kernels::TensorId Gradi
   }
   const Tensor flat = parts.size() == 1 ? parts[0] : concat(parts, 0);
   const Index missing = round_up(flat.shape()[0], grain) - flat.shape()[0];
-  return missing == 0 ? flat : pad(flat, {0}, {missing});
+  const Tensor padded = missing == 0 ? flat : pad(flat, {0}, {missing});
+  return parts.size() == 1 ? padded : packed(padded);
 }
 
 Tensors unpack(Tensor flat, const Bucket& bucket) {
