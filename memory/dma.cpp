@@ -73,6 +73,8 @@ void Dma::move(const DmaJob& job) {
     payload.set_data_ptr(reinterpret_cast<unsigned char*>(data));
     payload.set_data_length(length);
     payload.set_streaming_width(length);
+    // A load of the same moment goes first, whatever the kernel's order of processes.
+    if (job.to_main) wait(sc_core::SC_ZERO_TIME);
     sc_core::sc_time delay = sc_core::SC_ZERO_TIME;
     socket->b_transport(payload, delay);
     if (payload.is_response_error()) {

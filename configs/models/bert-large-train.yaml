@@ -3,7 +3,7 @@ format: 1
 extends: bert-large
 name: bert-large-train
 description: BERT-large, pre-training with Adam on 4 stages x 4 replicas
-params: {batch: 2, masked: 20}
+params: {batch: 2, masked: 20, serialization_factor: 6}
 inputs:
   masked_words: {shape: [$batch, $masked], dtype: int32}
   is_next: {shape: [$batch], dtype: int32}

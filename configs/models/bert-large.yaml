@@ -3,7 +3,8 @@
 format: 1
 name: bert-large
 description: BERT-large, inference on sequences of 128 tokens
-params: {batch: 1, sequence: 128, depth: 24, width: 1024, heads: 16, words: 30522, positions: 512, dropout: 0.1}
+params: {batch: 1, sequence: 128, depth: 24, width: 1024, heads: 16, words: 30522, positions: 512, dropout: 0.1,
+         serialization_factor: 1}
 dtype: float16
 inputs:
   ids: {shape: [$batch, $sequence], dtype: int32}
@@ -24,7 +25,8 @@ blocks:
       - {name: norm, op: layer_norm, epsilon: 1e-12}
 
 layers:
-  - {name: word_embedding, op: embedding, inputs: [ids], input_dim: $words, output_dim: $width}
+  - {name: word_embedding, op: embedding, inputs: [ids], input_dim: $words, output_dim: $width,
+     serialization_factor: $serialization_factor}
   - {name: segment_embedding, op: embedding, inputs: [segments], input_dim: 2, output_dim: $width}
   - {name: position_table, op: weight, shape: [$positions, $width]}
   - {name: position_embedding, op: slice, begin: [0, 0], size: [$sequence, $width]}

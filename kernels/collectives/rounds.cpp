@@ -144,16 +144,16 @@ std::function<void()> Rounds::start_sums(const Leg& leg, const std::vector<Summi
 Value Rounds::reduce_scatter(const Value& matrix) {
   if (schedule_.lanes.empty()) return sum_directly(matrix);
   const Value all = sendable(builder_, builder_.reshape(matrix, shape_by_levels(matrix.shape()[1])));
-  const bool by_dma = is_read_by_dma(all);
   std::vector<Summing> lanes;
+  std::vector<Need> staged;
   for (const memory::Cut& cut : lanes_of(matrix.shape()[1])) {
     const Value blocks = all.sliced(std::ssize(schedule_.levels), cut.begin, cut.size());
     const Dims first_level{schedule_.lanes[lanes.size()].levels.front()};
-    lanes.push_back(
-        {by_dma ? blocks
-                : builder_.value_of(builder_.copy(blocks, builder_.spread(blocks.type(), first_level),
-                                                  Category::ExchangeBuffers))});
+    if (!is_read_by_dma(all)) staged.push_back({blocks, builder_.spread(blocks.type(), first_level)});
+    lanes.push_back({blocks});
   }
+  for (int lane = 0; const VariableId id : builder_.gather(staged))
+    lanes[lane++].blocks = builder_.value_of(id);
   for (int phase = -1; const exchange::Stint& stint : schedule_.stints()) {
     if (std::exchange(phase, stint.phase) != stint.phase) begin_phase(phase, lanes);
     run_stint(stint, lanes.size(), [&](const Leg& leg) { return start_sums(leg, lanes); });

@@ -86,7 +86,9 @@ TEST_CASE("large collectives take the time of the closed forms") {
 TEST_CASE("rings of unequal size keep their links busy together") {
   const sim::Job job =
       link_job("{op: all_gather}", kLargeElements / 32, "torus", 32, {{"arch.links.shape", "[4, 8]"}});
-  check_against(time_job(job), kLargeBytes / (4 * kLinkRate));
+  // Each direction of the long axis carries 7/8 of a quarter, and 7/32 of another.
+  CHECK(time_job(job).seconds() ==
+        Approx((7.0 / 8 + 7.0 / 32) * kLargeBytes / (4 * kLinkRate)).epsilon(0.03));
 }
 
 TEST_CASE("two groups that share a link are slower than two that do not") {
