@@ -12,6 +12,8 @@ namespace {
 /// on. Assumed.
 constexpr Index kMostPartialsAtOnce = 32;
 constexpr Index kLeastResultsInTree = 64;
+/// Few results are still shared out, or one tile would take all their partials.
+constexpr Index kLeastTilesInTree = 4;
 
 std::vector<Expr> first_operands(std::size_t count) {
   std::vector<Expr> operands;
@@ -39,9 +41,11 @@ Grid tree_level(const Dims& shape, const Dims& axes, Index fan_in, const tiles::
     room = std::max<Index>(1, room / group[axes[i]]);
     groups *= parts;
   }
+  const Index results =
+      std::clamp<Index>(reduced_shape(shape, axes).product() / kLeastTilesInTree, 1, kLeastResultsInTree);
   Grid grid = memory::spread_evenly(
       group, static_cast<int>(tile.count / groups),
-      {vector_lanes(tile, DType::Float32), group.picked(axes).product() * kLeastResultsInTree, axes});
+      {vector_lanes(tile, DType::Float32), group.picked(axes).product() * results, axes});
   for (const Index axis : axes) {
     grid = grid.with_axis(axis, shape[axis],
                           memory::cut_evenly(shape[axis], ceil_div(shape[axis], group[axis]), grid.span()));
