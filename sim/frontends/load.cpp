@@ -6,6 +6,9 @@
 #include "base/words.hpp"
 #include "kernels/core/layer.hpp"
 #include "sim/config/files.hpp"
+#include "sim/frontends/keras/keras.hpp"
+#include "sim/frontends/onnx/onnx.hpp"
+#include "sim/frontends/tensorflow/tensorflow.hpp"
 #include "sim/frontends/yaml/yaml_model.hpp"
 
 namespace tilesim::sim {
@@ -20,6 +23,9 @@ struct FrontEnd {
 std::vector<FrontEnd> front_ends() {
   return {
       {{".yaml", ".yml"}, load_yaml_model},
+      {{".onnx"}, load_onnx_model},
+      {{".pb", ".pbtxt", "events.out.tfevents*"}, load_tensorflow_model},
+      {{".json"}, load_keras_model},
   };
 }
 

@@ -44,7 +44,8 @@ Job load_job(const JobSpec& spec) {
                       .list_unsupported = spec.list_unsupported,
                       .batch = spec.batch,
                       .open_batch = spec.open_batch,
-                      .inference = spec.inference};
+                      .inference = spec.inference,
+                      .values = job.session.values};
   const int replicas = read_plan(spec.settings, nullptr).replicas;
   for (const auto& [name, shape] : spec.data_shapes)
     options.feed_shapes[name] = replicas > 1 ? shape.inserted(0, replicas) : shape;

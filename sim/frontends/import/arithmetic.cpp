@@ -109,6 +109,35 @@ Tensor activation(NodeCall& call, Tensor x, const std::string& name) {
 
 Expr where_positive(const Expr& x, const Expr& otherwise) { return select(call(Fn::Greater, x, 0), x, otherwise); }
 
+void add_common_functions(Dialect& ops) {
+  ops.add("Abs", function_of_inputs<Fn::Abs>);
+  ops.add("Acos", function_of_inputs<Fn::Acos>);
+  ops.add("Acosh", function_of_inputs<Fn::Acosh>);
+  ops.add("Asin", function_of_inputs<Fn::Asin>);
+  ops.add("Asinh", function_of_inputs<Fn::Asinh>);
+  ops.add("Atan", function_of_inputs<Fn::Atan>);
+  ops.add("Atanh", function_of_inputs<Fn::Atanh>);
+  ops.add("Ceil", function_of_inputs<Fn::Ceil>);
+  ops.add("Cos", function_of_inputs<Fn::Cos>);
+  ops.add("Cosh", function_of_inputs<Fn::Cosh>);
+  ops.add("Erf", function_of_inputs<Fn::Erf>);
+  ops.add("Exp", function_of_inputs<Fn::Exp>);
+  ops.add("Floor", function_of_inputs<Fn::Floor>);
+  ops.add("Log", function_of_inputs<Fn::Log>);
+  ops.add("Neg", function_of_inputs<Fn::Neg>);
+  ops.add("Reciprocal", function_of_inputs<Fn::Reciprocal>);
+  ops.add("Relu", function_of_inputs<Fn::Relu>);
+  ops.add("Round", function_of_inputs<Fn::Round>);
+  ops.add("Sigmoid", function_of_inputs<Fn::Sigmoid>);
+  ops.add("Sign", function_of_inputs<Fn::Sign>);
+  ops.add("Sin", function_of_inputs<Fn::Sin>);
+  ops.add("Sinh", function_of_inputs<Fn::Sinh>);
+  ops.add("Softplus", function_of_inputs<Fn::Softplus>);
+  ops.add("Sqrt", function_of_inputs<Fn::Sqrt>);
+  ops.add("Tan", function_of_inputs<Fn::Tan>);
+  ops.add("Tanh", function_of_inputs<Fn::Tanh>);
+}
+
 Tensor combine_inputs(NodeCall& call, Fn fn) {
   Tensor result;
   for (const Tensor& input : call.inputs()) result = result ? elementwise(call, fn, {result, input}) : input;

@@ -24,6 +24,9 @@ Tensor function_of_inputs(NodeCall& call) {
   return elementwise(call, fn, call.inputs());
 }
 
+/// The functions that ONNX and TensorFlow give the same names.
+void add_common_functions(Dialect& ops);
+
 /// The rule of an op that joins any number of inputs, two at a time.
 Tensor combine_inputs(NodeCall& call, Fn fn);
 

@@ -32,7 +32,7 @@ Model import_model(const SourceGraph& source, const Dialect& dialect, const Load
   refuse_yaml_settings(options.settings);
   Model model;
   model.plan = read_plan(options.settings);
-  model.training = read_training(options.settings, options.loss);
+  if (!options.inference) model.training = read_training(options.settings, options.loss);
   at_place(source.path, [&] { Importer(source, dialect, options, model).run(); });
   return model;
 }

@@ -77,6 +77,11 @@ Tensor join_along(NodeCall& call, const Tensors& parts, Index axis) {
   return call.channels_first(concat(filled, along == 1 ? -1 : std::max(along - 1, 0)));
 }
 
+Tensor permute_axes(NodeCall& call, Tensor x, const Dims& order) {
+  if (x.rank() == 4 && order == Dims{0, 3, 1, 2}) return call.channels_first(x);
+  return x.rank() == 4 && order == Dims{0, 2, 3, 1} ? call.channels_last(x) : transpose(x, order);
+}
+
 Tensor squeeze_axes(Tensor x, const Dims& axes) {
   Dims dropped;
   for (const Index axis : axes) dropped.push_back(normalize_axis(axis, x.rank()));

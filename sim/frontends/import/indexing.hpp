@@ -13,6 +13,8 @@ Tensors split_sizes(Tensor x, Index axis, const std::vector<Index>& sizes);
 Tensors split_evenly(Tensor x, Index axis, Index parts, bool uneven = false);
 Tensor join_along(NodeCall& call, const Tensors& parts, Index axis);
 
+/// A transpose. One between NCHW and NHWC cancels against the next that goes back.
+Tensor permute_axes(NodeCall& call, Tensor x, const Dims& order);
 /// With no axes, drops every one of extent 1.
 Tensor squeeze_axes(Tensor x, const Dims& axes);
 /// [the axes before `axis`, the rest].

@@ -46,6 +46,7 @@ NodeCall::NodeCall(Importer& importer, int node, Workspace& workspace)
     : importer_(importer), position_(node), node_(importer.source().nodes()[node]), workspace_(workspace) {}
 
 kernels::Graph& NodeCall::graph() const { return workspace_.graph; }
+const kernels::PlanOptions& NodeCall::plan() const { return importer_.model().plan; }
 Index NodeCall::version() const { return importer_.source().version; }
 bool NodeCall::is_training() const { return importer_.is_training(); }
 bool NodeCall::uses_output(int output) const { return importer_.is_used({position_, output}); }

@@ -11,6 +11,7 @@ namespace tilesim::sim {
 using kernels::DType;
 using kernels::Expr;
 using kernels::Fn;
+using kernels::map;
 using kernels::Tensor;
 using kernels::Tensors;
 
@@ -25,6 +26,7 @@ class NodeCall {
 
   const SourceNode& node() const { return node_; }
   kernels::Graph& graph() const;
+  const kernels::PlanOptions& plan() const;
   Index version() const;
   bool is_training() const;
   bool uses_output(int output) const;

@@ -61,7 +61,8 @@ void Importer::read_given() {
     if (node.kind == SourceKind::Input) inputs.push_back(node.name);
   }
   for (const std::string& name : keys_of(options_.shapes)) {
-    if (given_for(name) == nullptr) at_place("--shape", [&] { refuse_unknown("input", name, inputs); });
+    if (given_for(name) == nullptr || source_.producer(name)->kind != SourceKind::Input)
+ at_place("--shape", [&] { refuse_unknown("input", name, inputs); });
   }
   // A dimension's name stands for one size in all inputs.
   for (const auto& entry : given_) {

@@ -131,6 +131,19 @@ bool StoredTensor::is_present() const {
   return !external || std::filesystem::exists(external_path(*external), error);
 }
 
+StoredTensor StoredTensor::encode(const ElementType& type, const memory::HostTensor& value) {
+  StoredTensor tensor{type, {value.shape.begin(), value.shape.end()}};
+  const memory::HostTensor narrow = value.as(type.dtype());
+  if (type.kind == ElementKind::Float64) {
+    tensor.append<double>(narrow.doubles());
+  } else if (type.kind == ElementKind::Int64) {
+    tensor.append<Index>(narrow.doubles());
+  } else {
+    tensor.append<char>(narrow.bytes);
+  }
+  return tensor;
+}
+
 StoredTensor::Decoded StoredTensor::decode() const {
   const Bytes size = checked_mul(shape().product(), type.width());
   if (external) return decode_elements(type, shape(), read_external(*external, size));

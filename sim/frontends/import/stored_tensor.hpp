@@ -42,6 +42,8 @@ struct StoredTensor {
 
   /// Refuses negative extents, and too many.
   Dims shape() const;
+  /// Scalars are settings such as an epsilon, and integers are shapes or ids.
+  bool could_be_weight() const { return type.kind <= ElementType::Kind::Float64 && !extents.empty(); }
   /// The number in every element, if the file stores only that.
   std::optional<double> uniform() const;
   /// False if the external file is missing. Refuses one outside the model's folder.
@@ -52,6 +54,7 @@ struct StoredTensor {
     std::optional<Index> too_wide;  ///< An integer that int32 does not hold, and that was saturated.
   };
   Decoded decode() const;
+  static StoredTensor encode(const ElementType& type, const memory::HostTensor& value);
 
   /// Appends elements, each converted to `Element`.
   template <typename Element, typename Values>

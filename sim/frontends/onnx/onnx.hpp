@@ -1,0 +1,24 @@
+#pragma once
+
+#include "sim/frontends/import/dialect.hpp"
+
+namespace tilesim::sim {
+
+Model load_onnx_model(const std::string& path, const LoadOptions& options);
+
+SourceGraph read_onnx_model(const std::string& path);
+
+/// By its number in TensorProto.DataType.
+ElementType onnx_element_type(Index number);
+
+const Dialect& onnx_dialect();
+
+// Each file of rules adds its own.
+void add_onnx_elementwise(Dialect& dialect);
+void add_onnx_images(Dialect& dialect);
+void add_onnx_layers(Dialect& dialect);
+void add_onnx_recurrent(Dialect& dialect);
+void add_onnx_reductions(Dialect& dialect);
+void add_onnx_shapes(Dialect& dialect);
+
+}  // namespace tilesim::sim
