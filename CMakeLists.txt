@@ -9,7 +9,6 @@ include(cmake/Dependencies.cmake)
 include(cmake/Folder.cmake)
 
 add_library(tilesim SHARED)
-add_library(tilesim::tilesim ALIAS tilesim)
 
 # Each folder may include only the folders before it.
 foreach(folder base traces memory exchange tiles kernels sim)

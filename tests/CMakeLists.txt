@@ -28,3 +28,6 @@ add_executable(refreshing_dram ${PROJECT_SOURCE_DIR}/examples/main-memory/refres
 target_include_directories(refreshing_dram PRIVATE ${PROJECT_BINARY_DIR}/include)
 target_link_libraries(refreshing_dram PRIVATE tilesim PkgConfig::SystemC)
 add_dependencies(tilesim_tests refreshing_dram)
+
+add_test(NAME "The library's examples build against the installed package"
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sim/api/installed_examples ${PROJECT_BINARY_DIR})

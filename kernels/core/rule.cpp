@@ -3,8 +3,9 @@
 namespace tilesim::kernels {
 namespace {
 
-std::map<std::string, Rule>& rules_by_name() {
-  static std::map<std::string, Rule> rules;
+/// A rule that has several forms is registered once for each.
+std::multimap<std::string, Rule>& rules_by_name() {
+  static std::multimap<std::string, Rule> rules;
   return rules;
 }
 
@@ -28,7 +29,7 @@ Pattern op_named(const std::string& name, std::vector<Pattern> operands, Pattern
 
 RegisterRule::RegisterRule(Rule rule) {
   const std::string name = rule.name;
-  ensure(rules_by_name().emplace(name, std::move(rule)).second, "each built-in rule has a name of its own");
+  rules_by_name().emplace(name, std::move(rule));
 }
 
 std::vector<const Rule*> built_in_rules() {

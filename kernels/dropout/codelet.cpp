@@ -2,6 +2,8 @@
 
 #include <Random123/philox.h>
 
+#include <cmath>
+
 namespace tilesim::kernels {
 namespace {
 
@@ -69,6 +71,8 @@ class DropoutCodelet : public tiles::Codelet {
       Index number = numbers.offset;
       for (int axis = 0; axis < index.size(); ++axis) number += index[axis] * numbers.strides[axis];
       value = draws.at(number) < kept_below ? value * scale : 0;
+      if (const int bits = mask_.uniform_bits; bits > 0)
+        value = std::ldexp(static_cast<float>(draws.at(number) >> (16 - bits)), -bits);
       advance(index, cell.extent);
     }
     vertex.outputs[0].store(values);

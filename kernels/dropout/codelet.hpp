@@ -10,6 +10,7 @@ struct DropoutMask {
   double rate = 0;
   std::uint64_t stream = 0;  ///< Tells one dropout's random numbers from another's.
   memory::View draws;        ///< For each element, the number of its random draw.
+  int uniform_bits = 0;  ///< Not 0: in place of the mask, the draws themselves, as fractions of so many bits.
 };
 
 /// With an input, gives it masked and scaled. Without, gives the mask.

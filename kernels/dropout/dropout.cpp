@@ -22,7 +22,8 @@ class Dropout : public Op {
 
   Types infer(const Types& inputs) const override {
     if (!is_float(inputs[0].dtype)) refuse("dropout takes floats, not {}", to_string(inputs[0]));
-    return {{result_ == Result::Mask ? DType::Bool : inputs[0].dtype, inputs[0].shape}};
+    return {{result_ == Result::Mask && mask_.uniform_bits == 0 ? DType::Bool : inputs[0].dtype,
+             inputs[0].shape}};
   }
 
   Index flops(const Types& inputs, const Types& /*outputs*/) const override {
@@ -57,17 +58,24 @@ class Dropout : public Op {
       sources = builder.gather({{*frame.enter(lowering.inputs[0]), frame.mapping}});
     const VariableId y =
         builder.add_variable(name(), lowering.outputs[0].dtype, frame.mapping, Category::Activations);
-    builder.compute(dropout_codelet({mask_.rate, mask_.stream, *enter_view(frame, mask_.draws)}), sources,
-                    {y});
+    builder.compute(
+        dropout_codelet({mask_.rate, mask_.stream, *enter_view(frame, mask_.draws), mask_.uniform_bits}),
+        sources, {y});
     return {frame.leave(builder.value_of(y))};
   }
 
  private:
-  DropoutMask part(const Box& box) const { return {mask_.rate, mask_.stream, mask_.draws.sliced(box)}; }
+  DropoutMask part(const Box& box) const {
+    return {mask_.rate, mask_.stream, mask_.draws.sliced(box), mask_.uniform_bits};
+  }
 
   DropoutMask mask_;
   Result result_;
 };
+
+std::uint64_t new_stream(const Graph& graph, Index seed) {
+  return (static_cast<std::uint64_t>(seed) << 32) + graph.tensor_count();
+}
 
 void check_dropout(const Dims& shape, double rate, const Dims& noise_shape) {
   if (!(rate >= 0 && rate < 1)) refuse("a dropout rate must lie in [0, 1), not {}", rate);
@@ -118,10 +126,18 @@ const RegisterLayer kDropoutLayer({
 Tensor dropout(Tensor x, double rate, const Dims& noise_shape, Index seed) {
   check_dropout(x.shape(), rate, noise_shape);
   if (rate == 0) return x;
-  const std::uint64_t stream = (static_cast<std::uint64_t>(seed) << 32) + x.graph->tensor_count();
   const memory::View draws =
       memory::View::dense(noise_shape.empty() ? x.shape() : noise_shape).broadcast(x.shape());
-  return emit<Dropout>({x}, DropoutMask{rate, stream, draws}, Dropout::Result::Masked);
+  return emit<Dropout>({x}, DropoutMask{rate, new_stream(*x.graph, seed), draws}, Dropout::Result::Masked);
+}
+
+Tensor random_uniform(Graph& graph, const TensorType& type, Index seed) {
+  // No more bits than the mantissa has, so that 1 + a draw stays below 2.
+  const int bits = type.dtype == DType::Float32 ? 16 : type.dtype == DType::Float16 ? 10 : 7;
+  const Tensor place = fill(graph, type, 0);
+  return emit<Dropout>({place},
+                       DropoutMask{0, new_stream(graph, seed), memory::View::dense(type.shape), bits},
+                       Dropout::Result::Mask);
 }
 
 }  // namespace tilesim::kernels

@@ -6,6 +6,7 @@
 #include "sim/config/files.hpp"
 #include "sim/frontends/load.hpp"
 #include "sim/frontends/plan_keys.hpp"
+#include "sim/frontends/supported_ops.hpp"
 #include "traces/terminal.hpp"
 
 namespace tilesim::sim {
@@ -91,7 +92,8 @@ int list_contents(const Arguments& arguments, const Console& console) {
   const bool wants_machine = arguments.has("arch") || arguments.has("set");
   if (wants_machine) console.show(architecture_listing(arguments));
   if (arguments.has("op")) console.show(op_description(arguments.text("op")));
-  if (!wants_machine && !arguments.has("op")) console.show(catalogue());
+  if (arguments.has("imports")) console.show(supported_ops_page());
+  if (!wants_machine && !arguments.has("op") && !arguments.has("imports")) console.show(catalogue());
   return kExitDone;
 }
 
@@ -100,7 +102,8 @@ const RegisterCommand kListCommand({
     .summary = "List presets, bundled models and ops; with --arch, every key and value.",
     .option_groups = {machine_options(),
                       {{"op", "NAME", "explain this op and its arguments"},
-                       {"op-package", "LIBRARY", "also list this package's ops", true}}},
+                       {"op-package", "LIBRARY", "also list this package's ops", true},
+                       {"imports", "", "list the ONNX, TensorFlow and Keras ops that can be imported"}}},
     .run = list_contents,
 });
 

@@ -24,7 +24,7 @@ struct LoadOptions {
   std::optional<Index> batch;  ///< --batch, which sets a model's parameter `batch`.
   Index open_batch = 0;        ///< If not 0, what an input's first dimension becomes if it is open.
   bool inference = false;      ///< Leave out the file's `training`.
-  bool values = true;  ///< Without, weights that lie in files of their own need not be read.
+  bool values = true;          ///< Without, weights that lie in files of their own need not be read.
 };
 
 /// Reads a bundled model or a file with the front end that its name calls for.

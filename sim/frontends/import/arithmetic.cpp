@@ -62,7 +62,8 @@ Lettered contract(const Lettered& a, const Lettered& b, const std::string& resul
   if (a.extents_of(inner) != b.extents_of(inner))
     refuse("cannot contract {} with {}", to_string(a.tensor.shape()), to_string(b.tensor.shape()));
   const Tensor product = matmul(a.as_matrices(batch, rows, inner), b.as_matrices(batch, inner, columns));
-  const Dims shape = product.shape().sub(0, product.rank() - 2).joined(a.extents_of(rows)).joined(b.extents_of(columns));
+  const Dims shape =
+      product.shape().sub(0, product.rank() - 2).joined(a.extents_of(rows)).joined(b.extents_of(columns));
   return {reshape(product, shape), batch + rows + columns};
 }
 
@@ -70,12 +71,14 @@ Lettered contract(const Lettered& a, const Lettered& b, const std::string& resul
 std::string without_ellipsis(std::string term, Index count) {
   const std::string digits = "0123456789";
   const std::size_t at = term.find("...");
-  return at == std::string::npos ? term : term.replace(at, 3, digits.substr(10 - std::clamp<Index>(count, 0, 10)));
+  return at == std::string::npos ? term
+                                 : term.replace(at, 3, digits.substr(10 - std::clamp<Index>(count, 0, 10)));
 }
 
 }  // namespace
 
-Tensor in_stored_order(NodeCall& call, const Tensors& inputs, const std::function<Tensor(const Tensors&)>& build) {
+Tensor in_stored_order(NodeCall& call, const Tensors& inputs,
+                       const std::function<Tensor(const Tensors&)>& build) {
   Dims shape;
   for (const Tensor& input : inputs) shape = broadcast_shapes(shape, input.shape());
   const int rank = shape.size();
@@ -100,14 +103,17 @@ Tensor elementwise(NodeCall& call, Fn fn, const Tensors& inputs) {
 }
 
 Tensor elementwise(NodeCall& call, const Tensors& inputs, const Expr& formula) {
-  return in_stored_order(call, inputs, [&](const Tensors& operands) { return map(call.node().op, operands, formula); });
+  return in_stored_order(call, inputs,
+                         [&](const Tensors& operands) { return map(call.node().op, operands, formula); });
 }
 
 Tensor activation(NodeCall& call, Tensor x, const std::string& name) {
   return in_stored_order(call, {x}, [&](const Tensors& operands) { return activate(operands[0], name); });
 }
 
-Expr where_positive(const Expr& x, const Expr& otherwise) { return select(call(Fn::Greater, x, 0), x, otherwise); }
+Expr where_positive(const Expr& x, const Expr& otherwise) {
+  return select(call(Fn::Greater, x, 0), x, otherwise);
+}
 
 void add_common_functions(Dialect& ops) {
   ops.add("Abs", function_of_inputs<Fn::Abs>);
@@ -192,9 +198,10 @@ Tensor einsum(const std::string& equation, const Tensors& operands) {
   }
   result = without_ellipsis(result, broadcast_rank);
   check(has_no_repeats(result) && result.find_first_not_of(all) == std::string::npos);
-  const Lettered y = inputs.size() == 1 ? inputs[0].summed_down_to(result)
-                                        : contract(inputs[0].summed_down_to(result + inputs[1].letters),
-                                                   inputs[1].summed_down_to(result + inputs[0].letters), result);
+  const Lettered y = inputs.size() == 1
+                         ? inputs[0].summed_down_to(result)
+                         : contract(inputs[0].summed_down_to(result + inputs[1].letters),
+                                    inputs[1].summed_down_to(result + inputs[0].letters), result);
   return transpose(y.tensor, y.axes_of(result));
 }
 

@@ -9,7 +9,8 @@ namespace tilesim::sim {
 using kernels::Reduction;
 
 /// Calls `build` on the inputs. If one of them lies with its channels last, all are passed that way.
-Tensor in_stored_order(NodeCall& call, const Tensors& inputs, const std::function<Tensor(const Tensors&)>& build);
+Tensor in_stored_order(NodeCall& call, const Tensors& inputs,
+                       const std::function<Tensor(const Tensors&)>& build);
 
 Tensor elementwise(NodeCall& call, Fn fn, const Tensors& inputs);
 /// One codelet, named after the node's op.

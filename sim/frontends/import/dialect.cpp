@@ -25,7 +25,8 @@ void Dialect::add(std::string_view ops, decltype(OpRule::many) build, OpRule::De
 const OpRule* Dialect::find(const std::string& op) const {
   static const OpRule kPackageOp{nullptr, build_package_op, OpRule::Depends::OnRun};
   if (const auto found = rules.find(op); found != rules.end()) return &found->second;
-  return op.find("::") != std::string::npos && kernels::find_layer_kind(op) != nullptr ? &kPackageOp : nullptr;
+  return op.find("::") != std::string::npos && kernels::find_layer_kind(op) != nullptr ? &kPackageOp
+                                                                                       : nullptr;
 }
 
 std::set<std::string> Dialect::supported_ops() const {

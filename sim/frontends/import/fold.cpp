@@ -31,7 +31,8 @@ memory::HostTensor run_alone(Model model, kernels::TensorId result) {
 
 std::vector<int> Folder::nodes_behind(kernels::TensorId id) {
   for (; indexed_nodes_ < std::ssize(graph_.nodes()); ++indexed_nodes_) {
-    for (const kernels::TensorId output : graph_.nodes()[indexed_nodes_].outputs) producer_[output] = indexed_nodes_;
+    for (const kernels::TensorId output : graph_.nodes()[indexed_nodes_].outputs)
+      producer_[output] = indexed_nodes_;
   }
   std::set<int> nodes;
   Bytes bytes = 0;
@@ -40,7 +41,8 @@ std::vector<int> Folder::nodes_behind(kernels::TensorId id) {
     open.pop_back();
     const kernels::TensorInfo& info = graph_.info(next);
     if (info.value) continue;
-    if (info.role != kernels::Role::Result) refuse("it needs the value of '{}', which was not read", info.name);
+    if (info.role != kernels::Role::Result)
+      refuse("it needs the value of '{}', which was not read", info.name);
     if (!nodes.insert(producer_.at(next)).second) continue;
     bytes += info.type.bytes();
     if (bytes > kMostFoldedBytes) refuse("the constant {} is too large to fold", to_string(info.type));
@@ -54,7 +56,8 @@ std::shared_ptr<const memory::HostTensor> Folder::value_of(kernels::Tensor tenso
   std::shared_ptr<const memory::HostTensor>& value = tensor.info().value;
   if (value) return value;
   if (tensor.shape().product() == 0)
-    return value = std::make_shared<memory::HostTensor>(memory::HostTensor::zeros(tensor.dtype(), tensor.shape()));
+    return value = std::make_shared<memory::HostTensor>(
+               memory::HostTensor::zeros(tensor.dtype(), tensor.shape()));
 
   Model model;
   std::map<kernels::TensorId, kernels::Tensor> copies;
@@ -66,7 +69,8 @@ std::shared_ptr<const memory::HostTensor> Folder::value_of(kernels::Tensor tenso
       inputs.push_back(copies[input]);
     }
     const kernels::Tensors outputs = model.graph.add(node.op, inputs);
-    for (std::size_t output = 0; output < outputs.size(); ++output) copies[node.outputs[output]] = outputs[output];
+    for (std::size_t output = 0; output < outputs.size(); ++output)
+      copies[node.outputs[output]] = outputs[output];
   }
   return value = std::make_shared<memory::HostTensor>(run_alone(std::move(model), copies.at(tensor.id).id));
 }

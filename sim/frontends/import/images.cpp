@@ -1,5 +1,7 @@
 #include "sim/frontends/import/images.hpp"
 
+#include <numeric>
+
 #include "kernels/pooling/pooling.hpp"
 #include "kernels/product/product.hpp"
 
@@ -34,10 +36,23 @@ Tensor convolve_volumes(Tensor x, Tensor kernel, const Slides& slides, Index gro
   return as_volumes(sum, x.shape()[0], depth);
 }
 
+/// Where the stride and the dilation share a factor, the elements between its multiples are never read, and
+/// need not be sent.
+void skip_unread_elements(Tensor& x, int axis, Slide& slide) {
+  const Index step = std::gcd(slide.stride, slide.dilation);
+  const Index first = round_up(slide.pad_before, step) - slide.pad_before;
+  if (step == 1 || first >= x.shape()[axis]) return;
+  const Index outputs = slide.output_extent(x.shape()[axis]);
+  x = slice(x, axis, first, ceil_div(x.shape()[axis] - first, step), step);
+  slide = {slide.size, slide.stride / step, slide.dilation / step, ceil_div(slide.pad_before, step)};
+  slide.pad_after = std::max<Index>(0, slide.first_input(outputs - 1) + slide.reach() - x.shape()[axis]);
+}
+
 void check_kernel(Tensor x, Tensor kernel, Index groups) {
-  if (kernel.rank() != x.rank() || kernel.shape().product() == 0 || groups < 1 || groups > kernel.shape().back()) {
-    refuse("cannot convolve {} with the kernel {} in {} group(s)", to_string(x.shape()), to_string(kernel.shape()),
-           groups);
+  if (kernel.rank() != x.rank() || kernel.shape().product() == 0 || groups < 1 ||
+      groups > kernel.shape().back()) {
+    refuse("cannot convolve {} with the kernel {} in {} group(s)", to_string(x.shape()),
+           to_string(kernel.shape()), groups);
   }
 }
 
@@ -49,16 +64,18 @@ void check_blocks(Tensor x, Index block) {
 }  // namespace
 
 Slides make_slides(Tensor x, const Dims& sizes, const Dims& strides, const Dims& dilations) {
-  if (x.rank() < 3 || x.rank() > 5) refuse("an image has 3 to 5 axes, and this one is {}", to_string(x.shape()));
+  if (x.rank() < 3 || x.rank() > 5)
+    refuse("an image has 3 to 5 axes, and this one is {}", to_string(x.shape()));
   for (const Dims& list : {sizes, strides, dilations}) {
     if (list.size() != x.rank() - 2 ||
         std::ranges::any_of(list, [](Index value) { return value < 1 || value > kLargestSlide; })) {
-      refuse("the kernel {}, strides {} and dilations {} do not suit an image with {} axes of space", to_string(sizes),
-             to_string(strides), to_string(dilations), x.rank() - 2);
+      refuse("the kernel {}, strides {} and dilations {} do not suit an image with {} axes of space",
+             to_string(sizes), to_string(strides), to_string(dilations), x.rank() - 2);
     }
   }
   Slides slides;
-  for (int axis = 0; axis < sizes.size(); ++axis) slides.push_back({sizes[axis], strides[axis], dilations[axis]});
+  for (int axis = 0; axis < sizes.size(); ++axis)
+    slides.push_back({sizes[axis], strides[axis], dilations[axis]});
   return slides;
 }
 
@@ -82,16 +99,18 @@ Tensor convolve_transposed(Tensor x, Tensor kernel, const Slides& slides, Index 
   if (std::ranges::any_of(shape, [](Index extent) { return extent < 1; }))
     refuse("a transposed convolution cannot give the shape {}", to_string(shape));
   if (slides.size() == 2) return conv2d_input_gradient(x, kernel, {slides[0], slides[1]}, groups, shape);
-  return squeeze(conv2d_input_gradient(expand_dims(x, 1), expand_dims(kernel, 0), {Slide{}, slides[0]}, groups,
-                                       shape.inserted(1, 1)),
+  return squeeze(conv2d_input_gradient(expand_dims(x, 1), expand_dims(kernel, 0), {Slide{}, slides[0]},
+                                       groups, shape.inserted(1, 1)),
                  1);
 }
 
 Tensor pool(Tensor x, const Slides& slides, Pooling pooling) {
   if (slides.size() == 1) return squeeze(pool(expand_dims(x, 1), {Slide{}, slides[0]}, pooling), 1);
   if (slides.size() == 2) {
-    const kernels::Window window{slides[0], slides[1]};
-    return pooling == Pooling::Max ? max_pool2d(x, window) : avg_pool2d(x, window, pooling != Pooling::Average);
+    kernels::Window window{slides[0], slides[1]};
+    for (const int axis : {1, 2}) skip_unread_elements(x, axis, window[axis - 1]);
+    return pooling == Pooling::Max ? max_pool2d(x, window)
+                                   : avg_pool2d(x, window, pooling != Pooling::Average);
   }
   // Maxima and means separate: first over each plane, then over the depth.
   const Tensor planes = pool(as_planes(x), {slides[1], slides[2]}, pooling);
@@ -116,8 +135,9 @@ Tensor depth_to_space(Tensor x, Index block, bool blocks_first) {
   check_blocks(x, block);
   const Dims pixels = x.shape().sub(0, 3);
   const Index channels = x.shape()[3] / (block * block);
-  const Tensor blocks = blocks_first ? transpose(reshape(x, pixels.joined({block, block, channels})), {0, 1, 3, 2, 4, 5})
-                                     : transpose(reshape(x, pixels.joined({channels, block, block})), {0, 1, 4, 2, 5, 3});
+  const Tensor blocks =
+      blocks_first ? transpose(reshape(x, pixels.joined({block, block, channels})), {0, 1, 3, 2, 4, 5})
+                   : transpose(reshape(x, pixels.joined({channels, block, block})), {0, 1, 4, 2, 5, 3});
   return reshape(blocks, {pixels[0], pixels[1] * block, pixels[2] * block, channels});
 }
 

@@ -26,7 +26,8 @@ Tensor pool(Tensor x, const Slides& slides, Pooling pooling);
 /// x / (bias + alpha x the sum of squares over the channels from c - before to c + after) ^ beta.
 Tensor local_response_norm(Tensor x, Index before, Index after, double bias, double alpha, double beta);
 
-/// For [batch, height, width, channels]. With `blocks_first`, a block's position is the slower part of a channel.
+/// For [batch, height, width, channels]. With `blocks_first`, a block's position is the slower part of a
+/// channel.
 Tensor depth_to_space(Tensor x, Index block, bool blocks_first = true);
 Tensor space_to_depth(Tensor x, Index block);
 

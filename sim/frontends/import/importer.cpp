@@ -37,14 +37,16 @@ Model import_model(const SourceGraph& source, const Dialect& dialect, const Load
   return model;
 }
 
-Importer::Importer(const SourceGraph& source, const Dialect& dialect, const LoadOptions& options, Model& model)
+Importer::Importer(const SourceGraph& source, const Dialect& dialect, const LoadOptions& options,
+                   Model& model)
     : source_(source), dialect_(dialect), options_(options), model_(model), slots_(source.nodes().size()) {}
 
 std::vector<std::string> Importer::wanted_names() const {
   std::vector<std::string> names = options_.fetches;
   const std::string loss = model_.training ? model_.training->loss : options_.loss;
   if (!loss.empty() && std::ranges::find(names, loss) == names.end()) names.push_back(loss);
-  if (names.empty() && source_.outputs.empty()) refuse("the graph has no outputs; name a tensor with --fetch");
+  if (names.empty() && source_.outputs.empty())
+    refuse("the graph has no outputs; name a tensor with --fetch");
   return names.empty() ? source_.outputs : names;
 }
 
@@ -53,7 +55,8 @@ std::optional<int> Importer::owner_of(const std::string& name) const {
   if (const std::optional<Port> port = source_.find(name)) return port->node;
   const std::optional<Port> layer = source_.find(name.substr(0, name.rfind('/')));
   const OpRule* rule = layer ? dialect_.find(source_.nodes()[layer->node].op) : nullptr;
-  return rule != nullptr && rule->depends == OpRule::Depends::OnRun ? std::optional(layer->node) : std::nullopt;
+  return rule != nullptr && rule->depends == OpRule::Depends::OnRun ? std::optional(layer->node)
+                                                                    : std::nullopt;
 }
 
 void Importer::run() {
@@ -183,13 +186,16 @@ void Importer::fold_op(int node, const OpRule& rule) {
   for (const Tensor& result : slot.scratch) {
     if (result && result.shape().product() > kMostFoldedElements) slot.level = Level::Both;
   }
-  // A slice's "to the end" is the largest int64. It may be rearranged on its way there, but not computed with.
+  // A slice's "to the end" is the largest int64. It may be rearranged on its way there, but not computed
+  // with.
   const auto added = std::span(scratch_graph_.nodes()).subspan(first);
   for (const std::string& name : source_.nodes()[node].inputs) {
     const Slot* input = name.empty() ? nullptr : &slots_[resolve(name).node];
     if (input == nullptr || !input->too_wide || input->scratch.empty()) continue;
     const Tensor wide = output_of(input->scratch, resolve(name));
-    const auto reads_it = [&](const kernels::Node& reader) { return std::ranges::count(reader.inputs, wide.id) > 0; };
+    const auto reads_it = [&](const kernels::Node& reader) {
+      return std::ranges::count(reader.inputs, wide.id) > 0;
+    };
     if (std::ranges::count(slot.scratch, wide) > 0 || std::ranges::any_of(added, reads_it))
       slot.too_wide = input->too_wide;
   }
@@ -259,10 +265,12 @@ const memory::HostTensor& Importer::known(Port port, bool saturating) {
   const Slot& slot = slots_[port.node];
   if (slot.level == Level::Run) {
     const SourceNode& cause = source_.nodes()[slot.cause];
-    if (cause.kind == NodeKind::Op) refuse("it needs a value when compiling that {} computes", cause.describe());
-    refuse("it needs a value when compiling that depends on '{0}', which is fed or may change; give that with "
-           "--const {0}=FILE.npy",
-           cause.output_name(0));
+    if (cause.kind == NodeKind::Op)
+      refuse("it needs a value when compiling that {} computes", cause.describe());
+    refuse(
+        "it needs a value when compiling that depends on '{0}', which is fed or may change; give that with "
+        "--const {0}=FILE.npy",
+        cause.output_name(0));
   }
   if (slot.too_wide && !saturating) refuse_too_wide(*slot.too_wide);
   return *folder_.value_of(tensor(port, scratch_));

@@ -12,11 +12,13 @@ struct Workspace {
   /// For an image with its channels first, the tensor with its channels last that it is a view of.
   std::map<kernels::TensorId, kernels::Tensor> channels_last;
 
-  memory::DType simulated(memory::DType dtype) const { return is_float(dtype) ? float_type.value_or(dtype) : dtype; }
+  memory::DType simulated(memory::DType dtype) const {
+    return is_float(dtype) ? float_type.value_or(dtype) : dtype;
+  }
 };
 
-/// Builds a source graph's nodes in two graphs. What is known when compiling goes into a scratch graph, in the
-/// file's own types, and is folded only when something asks for its value. The rest goes into the model.
+/// Builds a source graph's nodes in two graphs. What is known when compiling goes into a scratch graph, in
+/// the file's own types, and is folded only when something asks for its value. The rest goes into the model.
 class Importer {
  public:
   Importer(const SourceGraph& source, const Dialect& dialect, const LoadOptions& options, Model& model);

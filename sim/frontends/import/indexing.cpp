@@ -145,7 +145,8 @@ Tensor gather_input(NodeCall& call, Tensor x, Index axis, bool wrap_negative) {
       if (id < 0) id += extent;
     }
     const Index step = ids.size() > 1 ? ids[1] - ids[0] : 1;
-    if (step != 0 && std::ranges::adjacent_find(ids, [&](Index a, Index b) { return b - a != step; }) == ids.end())
+    if (step != 0 &&
+        std::ranges::adjacent_find(ids, [&](Index a, Index b) { return b - a != step; }) == ids.end())
       return reshape(slice(x, along, ids[0], std::ssize(ids), step), shape);
   }
   return gather(x, call.input(1), along, wrap_negative);
@@ -178,8 +179,9 @@ Tensor gather_nd(Tensor x, Tensor ids, Index batch_rank) {
   const Dims strides = indexed.strides();
   Tensor offset = x.graph->scalar(0, DType::Int32);
   for (int at = 0; at < indexed.size(); ++at) {
-    const Tensor position = at < batch_rank ? positions_along(*x.graph, ids.shape().sub(0, ids.rank() - 1), at)
-                                            : squeeze(slice(ids, -1, at - batch_rank, 1), -1);
+    const Tensor position = at < batch_rank
+                                ? positions_along(*x.graph, ids.shape().sub(0, ids.rank() - 1), at)
+                                : squeeze(slice(ids, -1, at - batch_rank, 1), -1);
     offset = add_scaled_ids(offset, position, indexed[at], strides[at]);
   }
   return gather(reshape(x, x.shape().sub(indexed.size(), x.rank()).inserted(0, indexed.product())), offset);
@@ -188,9 +190,11 @@ Tensor gather_nd(Tensor x, Tensor ids, Index batch_rank) {
 Tensor keep_diagonals(Tensor x, double lowest, double highest) {
   if (x.rank() < 2) refuse("the shape {} is not of matrices", to_string(x.shape()));
   const Expr diagonal = Expr::operand(1) - Expr::operand(2);
-  const Expr kept = call(Fn::And, call(Fn::GreaterEqual, diagonal, lowest), call(Fn::LessEqual, diagonal, highest));
+  const Expr kept =
+      call(Fn::And, call(Fn::GreaterEqual, diagonal, lowest), call(Fn::LessEqual, diagonal, highest));
   return map("band",
-             {x, positions_along(*x.graph, x.shape(), x.rank() - 1), positions_along(*x.graph, x.shape(), x.rank() - 2)},
+             {x, positions_along(*x.graph, x.shape(), x.rank() - 1),
+              positions_along(*x.graph, x.shape(), x.rank() - 2)},
              select(kept, Expr::operand(0), 0));
 }
 

@@ -71,7 +71,8 @@ Tensor NodeCall::optional_input(int position) { return has_input(position) ? inp
 
 Tensors NodeCall::inputs(int first, int spare) {
   Tensors tensors{input(first)};
-  for (int position = first + 1; position < input_count() - spare; ++position) tensors.push_back(input(position));
+  for (int position = first + 1; position < input_count() - spare; ++position)
+    tensors.push_back(input(position));
   return tensors;
 }
 
@@ -99,9 +100,13 @@ double NodeCall::known_number(int position) {
   return only(known_numbers(position), fmt::format("input {}", position));
 }
 
-std::vector<Index> NodeCall::known_list(int position) { return whole_numbers(known_numbers(position), position); }
+std::vector<Index> NodeCall::known_list(int position) {
+  return whole_numbers(known_numbers(position), position);
+}
 
-Index NodeCall::known_integer(int position) { return only(known_list(position), fmt::format("input {}", position)); }
+Index NodeCall::known_integer(int position) {
+  return only(known_list(position), fmt::format("input {}", position));
+}
 
 std::vector<Index> NodeCall::known_bounds(int position) {
   return whole_numbers(importer_.known(port(position), true).doubles(), position);
@@ -168,13 +173,14 @@ void NodeCall::reject(const std::string& key) {
 DType NodeCall::simulated(DType dtype) const { return workspace_.simulated(dtype); }
 
 Tensor NodeCall::constant(const std::vector<double>& values, const Dims& shape, DType dtype) const {
-  return graph().constant(memory::HostTensor::from_doubles(is_float(dtype) ? DType::Float32 : dtype, shape, values),
-                          dtype);
+  return graph().constant(
+      memory::HostTensor::from_doubles(is_float(dtype) ? DType::Float32 : dtype, shape, values), dtype);
 }
 
 Tensor NodeCall::integers(const std::vector<Index>& values, const Dims& shape) const {
   for (const Index value : values) {
-    if (!std::in_range<std::int32_t>(value)) refuse("it gives {}, and integers are simulated as int32", value);
+    if (!std::in_range<std::int32_t>(value))
+      refuse("it gives {}, and integers are simulated as int32", value);
   }
   return constant({values.begin(), values.end()}, shape, DType::Int32);
 }
@@ -183,7 +189,8 @@ bool NodeCall::lies_channels_last(Tensor x) const { return workspace_.channels_l
 
 Tensor NodeCall::channels_last(Tensor x) {
   if (x.rank() < 2) refuse("the shape {} has no axis of channels", to_string(x.shape()));
-  return lies_channels_last(x) ? workspace_.channels_last.at(x.id) : transpose(x, channels_last_order(x.rank()));
+  return lies_channels_last(x) ? workspace_.channels_last.at(x.id)
+                               : transpose(x, channels_last_order(x.rank()));
 }
 
 Tensor NodeCall::channels_first(Tensor x) {

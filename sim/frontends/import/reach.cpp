@@ -2,7 +2,8 @@
 
 namespace tilesim::sim {
 
-std::vector<int> needed_nodes(const SourceGraph& source, const std::vector<int>& roots, const std::set<int>& given,
+std::vector<int> needed_nodes(const SourceGraph& source, const std::vector<int>& roots,
+                              const std::set<int>& given,
                               const std::function<bool(const SourceNode&)>& is_supported) {
   enum class Mark { New, Open, Done };
   std::vector<Mark> marks(source.nodes().size());
@@ -32,7 +33,8 @@ std::vector<int> needed_nodes(const SourceGraph& source, const std::vector<int>&
       enter(input->node);
     }
   }
-  if (!cycle.empty() && std::ranges::all_of(order, [&](int node) { return is_supported(source.nodes()[node]); }))
+  if (!cycle.empty() &&
+      std::ranges::all_of(order, [&](int node) { return is_supported(source.nodes()[node]); }))
     refuse("{} depends on itself: the graph has a cycle", cycle);
   return order;
 }

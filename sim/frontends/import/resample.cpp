@@ -11,7 +11,8 @@ using Method = Resampling::Method;
 constexpr Index kMostResampledExtent = Index{1} << 20;
 
 /// Where output `position` lies among the `from` inputs.
-double source_position(Resampling::Coordinates coordinates, double position, double from, double to, double scale) {
+double source_position(Resampling::Coordinates coordinates, double position, double from, double to,
+                       double scale) {
   using enum Resampling::Coordinates;
   if (coordinates == Asymmetric) return position / scale;
   if (coordinates == ShiftedHalfPixel) return (position + 0.5) / scale;
@@ -59,18 +60,20 @@ Tensor resample(NodeCall& call, Tensor x, int axis, Index extent, double scale, 
   std::vector ids(taps, std::vector<double>(extent));
   std::vector weights = ids;
   for (Index at = 0; at < extent; ++at) {
-    const double position =
-        source_position(how.coordinates, static_cast<double>(at), last + 1, static_cast<double>(extent), scale);
+    const double position = source_position(how.coordinates, static_cast<double>(at), last + 1,
+                                            static_cast<double>(extent), scale);
     double sum = 0;
     for (int tap = 0; tap < taps; ++tap) {
       const double id = first_tap(how.method, position) + tap;
       ids[tap][at] = std::clamp(id, 0.0, last);
-      sum += weights[tap][at] = how.exclude_outside && ids[tap][at] != id ? 0 : tap_weight(how, std::abs(position - id));
+      sum += weights[tap][at] =
+          how.exclude_outside && ids[tap][at] != id ? 0 : tap_weight(how, std::abs(position - id));
     }
     for (int tap = 0; tap < taps; ++tap) weights[tap][at] /= sum;
   }
   if (taps == 1 && repeats_each(ids[0], from)) {
-    const Tensor repeated = broadcast_to(expand_dims(x, axis + 1), x.shape().inserted(axis + 1, extent / from));
+    const Tensor repeated =
+        broadcast_to(expand_dims(x, axis + 1), x.shape().inserted(axis + 1, extent / from));
     return reshape(repeated, x.shape().with(axis, extent));
   }
   Tensors operands;
@@ -78,7 +81,8 @@ Tensor resample(NodeCall& call, Tensor x, int axis, Index extent, double scale, 
   for (int tap = 0; tap < taps; ++tap) {
     operands.push_back(gather(x, call.constant(ids[tap], {extent}, DType::Int32), axis));
     if (taps == 1) return operands[0];
-    operands.push_back(call.constant(weights[tap], Dims::filled(x.rank(), 1).with(axis, extent), DType::Float32));
+    operands.push_back(
+        call.constant(weights[tap], Dims::filled(x.rank(), 1).with(axis, extent), DType::Float32));
     blend = blend + Expr::operand(2 * tap) * Expr::operand(2 * tap + 1);
   }
   return map("resize", operands, blend);

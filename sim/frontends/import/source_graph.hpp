@@ -48,6 +48,7 @@ struct SourceNode {
   StoredTensor tensor;  ///< Of the last four kinds.
   std::optional<Initialization> initialization;
   bool changes_state = false;
+  std::vector<std::string> initializes;  ///< The variables to which it gives their first value.
 
   std::string output_name(int output) const;
   /// "node 'conv1' (Conv)".

@@ -31,6 +31,13 @@ std::shared_ptr<const memory::HostTensor> given_value(const memory::HostTensor& 
   return std::make_shared<memory::HostTensor>(has_values(type.dtype) ? value.as(type.dtype) : value);
 }
 
+/// Graph files do not say which weights train, and a batch norm may be written out. These are the frameworks'
+/// names.
+bool is_moving_statistic(const std::string& name) {
+  return std::ranges::any_of(std::array{"moving_mean", "moving_variance", "running_mean", "running_var"},
+                             [&](const char* ending) { return name.ends_with(ending); });
+}
+
 void transform_draw(Initializer& draw, Initialization::Step step, double operand) {
   const bool multiplies = step == Initialization::Step::Multiply;
   draw.a = multiplies ? draw.a * operand : draw.a + operand;
@@ -54,7 +61,8 @@ void Importer::read_given() {
   }
   for (const std::string& name : keys_of(options_.feed_shapes)) {
     if (Given* given = given_for(name)) given->fed = true;
-    if (source_.find(name) && given_for(name) == nullptr) refuse("cannot feed '{}', which is no input or weight", name);
+    if (source_.find(name) && given_for(name) == nullptr)
+      refuse("cannot feed '{}', which is no input or weight", name);
   }
   std::vector<std::string> inputs;
   for (const SourceNode& node : source_.nodes()) {
@@ -62,7 +70,7 @@ void Importer::read_given() {
   }
   for (const std::string& name : keys_of(options_.shapes)) {
     if (given_for(name) == nullptr || source_.producer(name)->kind != SourceKind::Input)
- at_place("--shape", [&] { refuse_unknown("input", name, inputs); });
+      at_place("--shape", [&] { refuse_unknown("input", name, inputs); });
   }
   // A dimension's name stands for one size in all inputs.
   for (const auto& entry : given_) {
@@ -107,10 +115,13 @@ void Importer::declare_source(int node) {
   const bool is_weight = from.kind >= SourceKind::Parameter || (!is_input && given.fed);
   Slot& slot = slots_[node];
   slot.cause = node;
-  slot.declared = {.name = from.output_name(0),
-                   .type = {dtype, is_input ? input_shape(node) : from.tensor.shape()},
-                   .role = is_weight ? Role::Weight : is_input && given.value == nullptr ? Role::Input : Role::Constant,
-                   .trainable = from.kind >= SourceKind::Parameter && is_float(dtype)};
+  slot.declared = {
+      .name = from.output_name(0),
+      .type = {dtype, is_input ? input_shape(node) : from.tensor.shape()},
+      .role = is_weight                            ? Role::Weight
+              : is_input && given.value == nullptr ? Role::Input
+                                                   : Role::Constant,
+      .trainable = from.kind >= SourceKind::Parameter && is_float(dtype) && !is_moving_statistic(from.name)};
   slot.level = is_weight ? Level::Both : Level::Folded;
   if (given.value != nullptr) {
     slot.declared->value = given_value(*given.value, slot.declared->type);
@@ -181,11 +192,13 @@ kernels::Tensor Importer::add_source(int node, Workspace& workspace, std::option
   if (role == Role::Constant && !declared.value && declared.initializer.kind == Initializer::Kind::Constant)
     return fill(workspace.graph, type, declared.initializer.a);
 
-  const kernels::Tensor tensor = workspace.graph.weight(declared.name, type, declared.initializer, declared.trainable);
+  const kernels::Tensor tensor =
+      workspace.graph.weight(declared.name, type, declared.initializer, declared.trainable);
   tensor.info().role = role;
   tensor.info().value = declared.value;
   if (role == Role::Input) tensor.info().layer = -1;
-  if (role != Role::Constant && source_.nodes()[node].outputs.empty()) name_tensor(tensor, declared.name + ":0");
+  if (role != Role::Constant && source_.nodes()[node].outputs.empty())
+    name_tensor(tensor, declared.name + ":0");
   return tensor;
 }
 

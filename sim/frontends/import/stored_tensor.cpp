@@ -24,8 +24,8 @@ std::filesystem::path external_path(const ExternalData& data) {
   const fs::path folder = fs::weakly_canonical(fs::absolute(data.folder), folder_error);
   fs::path file = fs::weakly_canonical(folder / data.location, file_error);
   const fs::path within = file.lexically_relative(folder);
-  if (folder_error || file_error || fs::path(data.location).is_absolute() || within.empty() || within == "." ||
-      *within.begin() == "..") {
+  if (folder_error || file_error || fs::path(data.location).is_absolute() || within.empty() ||
+      within == "." || *within.begin() == "..") {
     refuse("its external data '{}' is not a file within the model's folder", data.location);
   }
   return file;
@@ -50,7 +50,8 @@ std::string read_external(const ExternalData& data, Bytes size) {
 }
 
 std::string repeat_last(std::string bytes, Bytes width, Bytes size) {
-  if (size > kMostRepeatedBytes) refuse("it repeats an element over more than {}", format_bytes(kMostRepeatedBytes));
+  if (size > kMostRepeatedBytes)
+    refuse("it repeats an element over more than {}", format_bytes(kMostRepeatedBytes));
   const std::string last = bytes.empty() ? std::string(width, '\0') : bytes.substr(bytes.size() - width);
   while (std::ssize(bytes) < size) bytes += last;
   return bytes;
@@ -94,7 +95,9 @@ StoredTensor::Decoded decode_elements(const ElementType& type, const Dims& shape
 
 }  // namespace
 
-Bytes ElementType::width() const { return kind == Kind::Float64 || kind == Kind::Int64 ? 8 : bytes_of(dtype()); }
+Bytes ElementType::width() const {
+  return kind == Kind::Float64 || kind == Kind::Int64 ? 8 : bytes_of(dtype());
+}
 
 DType ElementType::dtype() const {
   switch (kind) {

@@ -28,7 +28,8 @@ void add_attributes(const KerasJson& config, const std::string& prefix, SourceNo
     const bool is_object = value.is_object() && value.contains("class_name");
     if (value.is_null() || key == "name") continue;
     if (is_object && value.at("config").is_object()) add_attributes(value.at("config"), key + ".", node);
-    Attribute& attribute = node.attributes[key] = {.argument = json_argument(is_object ? value.at("class_name") : value)};
+    Attribute& attribute =
+        node.attributes[key] = {.argument = json_argument(is_object ? value.at("class_name") : value)};
     for (const KerasJson& item : value.is_array() ? value : KerasJson::array({value})) {
       if (item.is_number()) attribute.numbers.push_back(item.get<double>());
       if (item.is_number_integer()) attribute.integers.push_back(item.get<Index>());
@@ -44,12 +45,15 @@ bool is_history(const KerasJson& value) {
   return value.is_array() && value.size() >= 3 && value[0].is_string() && value[1].is_number_integer();
 }
 
-bool is_tensor(const KerasJson& value) { return value.is_object() && value.value("class_name", "") == "__keras_tensor__"; }
+bool is_tensor(const KerasJson& value) {
+  return value.is_object() && value.value("class_name", "") == "__keras_tensor__";
+}
 
 ElementType keras_element_type(const std::string& name) {
   using enum ElementType::Kind;
-  static const std::map<std::string, ElementType::Kind> kKinds{{"float16", Float16}, {"bfloat16", BFloat16}, {"float32", Float32},
-      {"float64", Float64}, {"int32", Int32}, {"int64", Int64}, {"bool", Bool}};
+  static const std::map<std::string, ElementType::Kind> kKinds{
+      {"float16", Float16}, {"bfloat16", BFloat16}, {"float32", Float32}, {"float64", Float64},
+      {"int32", Int32},     {"int64", Int64},       {"bool", Bool}};
   return {kKinds.contains(name) ? kKinds.at(name) : Other, name};
 }
 
@@ -68,12 +72,14 @@ class ModelReader {
     if (model.at("class_name") == "Sequential") return read_sequence(model, layers);
     for (const KerasJson& layer : layers) name_layer(layer);
     const Names declared = tensors_in(config.at("input_layers"), nullptr);
-    if (!inputs_.empty() && inputs_.size() != declared.size()) refuse("the model '{}' is called with the wrong number of inputs", scope_);
+    if (!inputs_.empty() && inputs_.size() != declared.size())
+      refuse("the model '{}' is called with the wrong number of inputs", scope_);
     for (const KerasJson& layer : layers) {
       const std::string name = calls_.at(layer_name(layer)).front();
       if (layer.at("class_name") != "InputLayer") {
         read_calls(layer);
-      } else if (const auto position = std::ranges::find(declared, name); !inputs_.empty() && position != declared.end()) {
+      } else if (const auto position = std::ranges::find(declared, name);
+                 !inputs_.empty() && position != declared.end()) {
         add_alias(name, {inputs_[position - declared.begin()]});
       } else {
         add_input(name, layer.at("config"));
@@ -127,15 +133,21 @@ class ModelReader {
     }
     const KerasJson& rest = is_history(value) ? value[3] : value;
     if (rest.is_primitive() && !rest.is_null()) return {""};
+    // Keyword arguments come sorted, and attention takes its query, its value and then its key.
+    Names keys;
     for (const auto& entry : rest.items()) {
       const Names inner = tensors_in(entry.value(), node);
-      const bool is_setting = std::ranges::count(inner, "") > 0 || (entry.key().ends_with("mask") && !inner.empty());
+      const bool is_setting =
+          std::ranges::count(inner, "") > 0 || (entry.key().ends_with("mask") && !inner.empty());
       if (!is_setting) {
-        names.insert(names.end(), inner.begin(), inner.end());
+        Names& list = entry.key() == "key" ? keys : names;
+        list.insert(list.end(), inner.begin(), inner.end());
       } else if (node != nullptr) {
-        add_attributes({{rest.is_object() ? entry.key() : "argument " + entry.key(), entry.value()}}, "", *node);
+        add_attributes({{rest.is_object() ? entry.key() : "argument " + entry.key(), entry.value()}}, "",
+                       *node);
       }
     }
+    names.insert(names.end(), keys.begin(), keys.end());
     return names;
   }
 
@@ -154,7 +166,8 @@ class ModelReader {
     node.op = layer.at("class_name").get<std::string>();
     if (config.contains("layers") && !node.attributes.contains(kSharedLayer))
       return add_alias(node.name, ModelReader(source_, node.name, node.inputs, frozen_).read(layer));
-    if (layer.contains("module") && layer.at("module").dump().find(".ops") != std::string::npos) node.op = "ops." + node.op;
+    if (layer.contains("module") && layer.at("module").dump().find(".ops") != std::string::npos)
+      node.op = "ops." + node.op;
     add_attributes(config, "", node);
     if (frozen_) add_attributes({{"trainable", false}}, "", node);
     source_.add(std::move(node));
@@ -162,7 +175,9 @@ class ModelReader {
 
   void add_alias(const std::string& name, const Names& tensors) {
     for (std::size_t output = 0; output < tensors.size(); ++output) {
-      source_.add({.name = output == 0 ? name : fmt::format("{}:{}", name, output), .op = "Model", .inputs = {tensors[output]},
+      source_.add({.name = output == 0 ? name : fmt::format("{}:{}", name, output),
+                   .op = "Model",
+                   .inputs = {tensors[output]},
                    .kind = SourceNode::Kind::Alias});
     }
   }
@@ -171,7 +186,8 @@ class ModelReader {
     SourceNode node{.name = name, .op = "InputLayer", .kind = SourceNode::Kind::Input};
     const KerasJson dtype = config.value("dtype", KerasJson());
     node.tensor.type = keras_element_type(dtype.is_string() ? dtype.get<std::string>() : "float32");
-    if (config.value("sparse", false) || config.value("ragged", false)) node.tensor.type = {.name = "sparse or ragged"};
+    if (config.value("sparse", false) || config.value("ragged", false))
+      node.tensor.type = {.name = "sparse or ragged"};
     node.tensor.rank = StoredTensor::Rank::Unknown;
     for (const char* key : {"batch_shape", "batch_input_shape", "input_shape"}) {
       if (!config.contains(key) || !config.at(key).is_array() || !node.tensor.extents.empty()) continue;
@@ -199,14 +215,16 @@ SourceGraph read_keras_model(const std::string& path) {
   source.path = path;
   at_place(path, [&] {
     try {
-      const KerasJson model = KerasJson::parse(content, [](int depth, KerasJson::parse_event_t /*event*/, KerasJson& /*value*/) {
-        if (depth > kDeepestKerasNesting) refuse("it nests deeper than {} levels", kDeepestKerasNesting);
-        return true;
-      });
+      const KerasJson model =
+          KerasJson::parse(content, [](int depth, KerasJson::parse_event_t /*event*/, KerasJson& /*value*/) {
+            if (depth > kDeepestKerasNesting) refuse("it nests deeper than {} levels", kDeepestKerasNesting);
+            return true;
+          });
       source.version = model.value("keras_version", "3").starts_with('3') ? 3 : 2;
       source.outputs = ModelReader(source, "", {}, false).read(model);
     } catch (const KerasJson::exception& error) {
-      refuse("not what Keras's model.to_json() writes for a Sequential or Functional model, or truncated: {}", error.what());
+      refuse("not what Keras's model.to_json() writes for a Sequential or Functional model, or truncated: {}",
+             error.what());
     }
   });
   return source;

@@ -30,11 +30,14 @@ Draw with_variance(double variance, Draw::Kind kind) {
 Draw read_initializer(NodeCall& layer, const std::string& key, const Dims& shape) {
   using enum Draw::Kind;
   const std::string name = layer.text(key);
-  const auto number = [&](const std::string& own, double fallback) { return layer.number(key + "." + own, fallback); };
+  const auto number = [&](const std::string& own, double fallback) {
+    return layer.number(key + "." + own, fallback);
+  };
   const auto [in, out] = fans_of(shape);
   const Draw::Kind spread = name.ends_with("Uniform") ? Uniform : TruncatedNormal;
   layer.skip(fmt::format("{0}.seed {0}.dtype", key));
-  if (name == "Zeros" || name == "Ones" || name == "Constant") return Draw::constant(number("value", name == "Ones" ? 1 : 0));
+  if (name == "Zeros" || name == "Ones" || name == "Constant")
+    return Draw::constant(number("value", name == "Ones" ? 1 : 0));
   if (name == "RandomUniform") return {Uniform, number("minval", -0.05), number("maxval", 0.05)};
   if (name == "RandomNormal" || name == "TruncatedNormal")
     return {name == "RandomNormal" ? Normal : TruncatedNormal, number("mean", 0), number("stddev", 0.05)};
@@ -43,9 +46,12 @@ Draw read_initializer(NodeCall& layer, const std::string& key, const Dims& shape
   if (name.starts_with("He")) return with_variance(2 / in, spread);
   if (name.starts_with("Lecun")) return with_variance(1 / in, spread);
   if (name != "VarianceScaling") layer.reject(key);
-  const double fan = std::array{in, out, (in + out) / 2}[layer.choice(key + ".mode", {"fan_in", "fan_out", "fan_avg"})];
-  const int distribution = layer.choice(key + ".distribution", {"truncated_normal", "normal", "untruncated_normal", "uniform"});
-  return with_variance(number("scale", 1) / fan, std::array{TruncatedNormal, TruncatedNormal, Normal, Uniform}[distribution]);
+  const double fan =
+      std::array{in, out, (in + out) / 2}[layer.choice(key + ".mode", {"fan_in", "fan_out", "fan_avg"})];
+  const int distribution =
+      layer.choice(key + ".distribution", {"truncated_normal", "normal", "untruncated_normal", "uniform"});
+  return with_variance(number("scale", 1) / fan,
+                       std::array{TruncatedNormal, TruncatedNormal, Normal, Uniform}[distribution]);
 }
 
 /// "recurrent_kernel" has "recurrent_initializer", and a depthwise layer's "kernel" "depthwise_initializer".
@@ -58,7 +64,8 @@ std::string initializer_key(const NodeCall& layer, std::string role) {
 
 Tensor keras_kernel(NodeCall& layer, const std::string& role, DType dtype, const Dims& shape) {
   const auto [in, out] = fans_of(shape);
-  return layer.graph().weight(layer.node().name + "/" + role, {layer.plan().weight_dtype.value_or(dtype), shape},
+  return layer.graph().weight(layer.node().name + "/" + role,
+                              {layer.plan().weight_dtype.value_or(dtype), shape},
                               with_variance(2 / (in + out), Draw::Kind::Uniform));
 }
 

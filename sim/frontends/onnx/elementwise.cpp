@@ -78,8 +78,11 @@ void add_onnx_activations(Dialect& ops) {
   ops.add("Mish", [](NodeCall& node) { return activation(node, node.input(0), "mish"); });
   ops.add("Softsign", [](NodeCall& node) { return activation(node, node.input(0), "softsign"); });
   ops.add("HardSwish", [](NodeCall& node) { return activation(node, node.input(0), "hard_swish"); });
-  ops.add("Gelu", [](NodeCall& node) { return gelu(node.input(0), node.choice("approximate", {"none", "tanh"}) == 1); });
-  ops.add("LeakyRelu", [](NodeCall& node) { return of_input(node, where_positive(kX, kX * node.number("alpha", 0.01))); });
+  ops.add("Gelu", [](NodeCall& node) {
+    return gelu(node.input(0), node.choice("approximate", {"none", "tanh"}) == 1);
+  });
+  ops.add("LeakyRelu",
+          [](NodeCall& node) { return of_input(node, where_positive(kX, kX * node.number("alpha", 0.01))); });
   ops.add("Elu", [](NodeCall& node) {
     return of_input(node, where_positive(kX, node.number("alpha", 1) * negative_exponential(kX)));
   });
@@ -127,13 +130,19 @@ void add_onnx_elementwise(Dialect& ops) {
   ops.add("Greater", binary<Greater>);
   ops.add("GreaterOrEqual", binary<GreaterEqual>);
   ops.add("Pow", power);
-  ops.add("Mod", [](NodeCall& node) { return elementwise(node, node.flag("fmod") ? TruncMod : FloorMod, node.inputs()); });
+  ops.add("Mod", [](NodeCall& node) {
+    return elementwise(node, node.flag("fmod") ? TruncMod : FloorMod, node.inputs());
+  });
   ops.add("Max", [](NodeCall& node) { return combine_inputs(node, Max); });
   ops.add("Min", [](NodeCall& node) { return combine_inputs(node, Min); });
   ops.add("Sum", [](NodeCall& node) { return combine_inputs(node, Add); });
-  ops.add("Mean", [](NodeCall& node) { return elementwise(node, {combine_inputs(node, Add)}, kX / node.input_count()); });
+  ops.add("Mean", [](NodeCall& node) {
+    return elementwise(node, {combine_inputs(node, Add)}, kX / node.input_count());
+  });
   ops.add("IsInf", is_infinite);
-  ops.add("Cast", [](NodeCall& node) { return cast_to(node, node.simulated(onnx_element_type(node.integer("to")).dtype())); });
+  ops.add("Cast", [](NodeCall& node) {
+    return cast_to(node, node.simulated(onnx_element_type(node.integer("to")).dtype()));
+  });
   ops.add("CastLike", [](NodeCall& node) { return cast_to(node, node.input_dtype(1)); });
   add_onnx_activations(ops);
 }

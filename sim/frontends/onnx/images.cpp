@@ -23,7 +23,8 @@ Slides explicit_slides(NodeCall& node, Tensor x, const Dims& sizes) {
   Slides slides = make_slides(x, sizes, node.dims("strides", ones), node.dims("dilations", ones));
   const Dims pads = node.dims("pads", Dims::filled(2 * sizes.size(), 0));
   if (pads.size() != 2 * sizes.size()) node.reject("pads");
-  for (int axis = 0; axis < sizes.size(); ++axis) set_padding(slides[axis], pads[axis], pads[axis + sizes.size()]);
+  for (int axis = 0; axis < sizes.size(); ++axis)
+    set_padding(slides[axis], pads[axis], pads[axis + sizes.size()]);
   return slides;
 }
 
@@ -55,7 +56,8 @@ Tensor with_channel_bias(NodeCall& node, Tensor y) {
 Tensor convolution(NodeCall& node) {
   const Tensor x = image_input(node);
   const Tensor kernel = kernel_input(node);
-  return with_channel_bias(node, convolve(x, kernel, padded_slides(node, x, kernel_sizes(kernel)), node.integer("group", 1)));
+  return with_channel_bias(
+      node, convolve(x, kernel, padded_slides(node, x, kernel_sizes(kernel)), node.integer("group", 1)));
 }
 
 Tensor transposed_convolution(NodeCall& node) {
@@ -91,7 +93,8 @@ Slides rounded_up(Slides slides, Tensor x) {
   for (int axis = 0; axis < std::ssize(slides); ++axis) {
     kernels::Slide& slide = slides[axis];
     const Index extent = x.shape()[axis + 1];
-    const Index last = ceil_div(std::max<Index>(extent + slide.pad_before + slide.pad_after - slide.reach(), 0), slide.stride);
+    const Index last = ceil_div(
+        std::max<Index>(extent + slide.pad_before + slide.pad_after - slide.reach(), 0), slide.stride);
     if (slide.first_input(last) < extent)
       slide.pad_after = std::max(slide.pad_after, slide.first_input(last) + slide.reach() - extent);
   }
@@ -127,15 +130,18 @@ Tensor pool_globally(NodeCall& node) {
 Tensor response_norm(NodeCall& node) {
   const Index size = node.integer("size");
   if (size < 1) node.reject("size");
-  return node.channels_first(local_response_norm(image_input(node), (size - 1) / 2, size / 2, node.number("bias", 1),
-                                                 node.number("alpha", 1e-4) / static_cast<double>(size), node.number("beta", 0.75)));
+  return node.channels_first(
+      local_response_norm(image_input(node), (size - 1) / 2, size / 2, node.number("bias", 1),
+                          node.number("alpha", 1e-4) / static_cast<double>(size), node.number("beta", 0.75)));
 }
 
 Resampling resampling_of(NodeCall& node) {
   using enum Resampling::Method;
   const int mode = node.choice("mode", {"nearest", "linear", "cubic"});
-  if (node.version() < 11) return {Resampling::Coordinates::Asymmetric, mode == 0 ? Floor : mode == 1 ? Linear : Cubic};
-  const int coordinates = node.choice("coordinate_transformation_mode",
+  if (node.version() < 11)
+    return {Resampling::Coordinates::Asymmetric, mode == 0 ? Floor : mode == 1 ? Linear : Cubic};
+  const int coordinates = node.choice(
+      "coordinate_transformation_mode",
       {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_half_pixel_for_nn"});
   const auto nearest = static_cast<Resampling::Method>(
       node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
@@ -144,7 +150,10 @@ Resampling resampling_of(NodeCall& node) {
   // These two apply only to tf_crop_and_resize.
   node.skip("extrapolation_value");
   node.skip_input(1);
-  return {static_cast<Resampling::Coordinates>(coordinates), mode == 0 ? nearest : mode == 1 ? Linear : Cubic,
+  return {static_cast<Resampling::Coordinates>(coordinates),
+          mode == 0   ? nearest
+          : mode == 1 ? Linear
+                      : Cubic,
           node.number("cubic_coeff_a", -0.75), node.flag("exclude_outside") && mode == 2};
 }
 
@@ -154,9 +163,12 @@ Tensor resize(NodeCall& node) {
   const Dims axes = node.dims("axes", Dims::iota(shape.size()));
   const bool by_sizes = node.has_input(3) && node.input_shape(3).product() > 0;
   if (by_sizes) node.skip_input(2);
-  const std::vector<double> given =
-      node.has("scales") ? node.attribute("scales").numbers : node.known_numbers(by_sizes ? 3 : node.version() < 11 ? 1 : 2);
-  if (std::ssize(given) != axes.size()) refuse("{} scales or sizes do not suit {} axes", given.size(), axes.size());
+  const std::vector<double> given = node.has("scales") ? node.attribute("scales").numbers
+                                                       : node.known_numbers(by_sizes              ? 3
+                                                                            : node.version() < 11 ? 1
+                                                                                                  : 2);
+  if (std::ssize(given) != axes.size())
+    refuse("{} scales or sizes do not suit {} axes", given.size(), axes.size());
   Tensor x = image_input(node);
   for (int at = 0; at < axes.size(); ++at) {
     const int axis = normalize_axis(axes[at], shape.size());
@@ -183,7 +195,8 @@ void add_onnx_images(Dialect& ops) {
   ops.add("LRN", response_norm);
   ops.add("Resize Upsample", resize);
   ops.add("DepthToSpace", [](NodeCall& node) {
-    return node.channels_first(depth_to_space(image_input(node), node.integer("blocksize"), node.choice("mode", {"DCR", "CRD"}) == 0));
+    return node.channels_first(depth_to_space(image_input(node), node.integer("blocksize"),
+                                              node.choice("mode", {"DCR", "CRD"}) == 0));
   });
   ops.add("SpaceToDepth", [](NodeCall& node) {
     return node.channels_first(space_to_depth(image_input(node), node.integer("blocksize")));

@@ -6,7 +6,10 @@ namespace tilesim::sim {
 
 Model load_onnx_model(const std::string& path, const LoadOptions& options);
 
+/// The nodes as the file has them.
 SourceGraph read_onnx_model(const std::string& path);
+/// The same, of a supported opset, and with the weights that nodes make.
+SourceGraph onnx_source_graph(const std::string& path, const LoadOptions& options);
 
 /// By its number in TensorProto.DataType.
 ElementType onnx_element_type(Index number);

@@ -57,7 +57,8 @@ Attribute take_attribute(onnx::AttributeProto& proto, const std::string& folder)
 StoredTensor constant_value(const std::string& key, Attribute value) {
   if (value.tensor) return std::move(*value.tensor);
   if (!key.starts_with("value_int") && !key.starts_with("value_float")) return {.type = {.name = key}};
-  StoredTensor tensor{onnx_element_type(key.starts_with("value_int") ? onnx::TensorProto::INT64 : onnx::TensorProto::FLOAT)};
+  StoredTensor tensor{
+      onnx_element_type(key.starts_with("value_int") ? onnx::TensorProto::INT64 : onnx::TensorProto::FLOAT)};
   tensor.append<Index>(value.integers);
   tensor.append<float>(value.numbers);
   if (key.ends_with('s')) tensor.extents = {std::ssize(value.integers) + std::ssize(value.numbers)};
@@ -65,10 +66,11 @@ StoredTensor constant_value(const std::string& key, Attribute value) {
 }
 
 SourceNode take_node(onnx::NodeProto& proto, const std::string& folder) {
-  SourceNode node{proto.name(),
-                  is_standard_domain(proto.domain()) ? proto.op_type() : proto.domain() + "::" + proto.op_type(),
-                  {proto.input().begin(), proto.input().end()},
-                  {proto.output().begin(), proto.output().end()}};
+  SourceNode node{
+      proto.name(),
+      is_standard_domain(proto.domain()) ? proto.op_type() : proto.domain() + "::" + proto.op_type(),
+      {proto.input().begin(), proto.input().end()},
+      {proto.output().begin(), proto.output().end()}};
   if (node.outputs.empty()) node.outputs.emplace_back();
   for (const std::string& output : node.outputs) {
     if (node.name.empty()) node.name = output;
@@ -96,7 +98,10 @@ SourceNode input_node(const onnx::ValueInfoProto& proto) {
 }
 
 SourceNode initializer_node(onnx::TensorProto& proto, const std::string& folder) {
-  SourceNode node{.name = proto.name(), .op = "Initializer", .outputs = {proto.name()}, .tensor = take_tensor(proto, folder)};
+  SourceNode node{.name = proto.name(),
+                  .op = "Initializer",
+                  .outputs = {proto.name()},
+                  .tensor = take_tensor(proto, folder)};
   node.kind = node.tensor.could_be_weight() ? OnnxKind::Parameter : OnnxKind::Constant;
   return node;
 }
@@ -105,7 +110,8 @@ SourceNode initializer_node(onnx::TensorProto& proto, const std::string& folder)
 
 SourceGraph read_onnx_model(const std::string& path) {
   onnx::ModelProto model;
-  if (!model.ParseFromString(read_file(path, kLargestOnnxFile)) || !model.has_graph() || model.opset_import().empty())
+  if (!model.ParseFromString(read_file(path, kLargestOnnxFile)) || !model.has_graph() ||
+      model.opset_import().empty())
     refuse("{}: not an ONNX model, or a truncated one", path);
   SourceGraph source;
   source.path = path;
@@ -115,7 +121,8 @@ SourceGraph read_onnx_model(const std::string& path) {
   const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
   onnx::GraphProto& graph = *model.mutable_graph();
   at_place(path, [&] {
-    for (onnx::TensorProto& tensor : *graph.mutable_initializer()) source.add(initializer_node(tensor, folder));
+    for (onnx::TensorProto& tensor : *graph.mutable_initializer())
+      source.add(initializer_node(tensor, folder));
     for (const onnx::ValueInfoProto& input : graph.input()) {
       if (!source.find(input.name())) source.add(input_node(input));
     }

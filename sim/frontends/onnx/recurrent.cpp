@@ -16,7 +16,7 @@ enum RecurrentInput { kSequence, kKernel, kRecurrentKernel, kBias, kLengths, kFi
 Tensor gates_of(Tensor stacked, CellKind kind) {
   if (kind == CellKind::Gru) return stacked;
   const Tensors iofc = split_evenly(stacked, 0, 4);
-  return concat({iofc[0], iofc[2], iofc[3], iofc[1]}, 0);
+  return kernels::concat({iofc[0], iofc[2], iofc[3], iofc[1]}, 0);
 }
 
 Tensor part_for(Tensor x, Index axis, Index direction) { return squeeze(slice(x, axis, direction, 1), axis); }
@@ -32,7 +32,8 @@ kernels::RecurrentWeights weights_of(NodeCall& node, CellKind kind, Index direct
   }
   for (int position = kFirstState; position < kFirstState + (kind == CellKind::Lstm ? 2 : 1); ++position) {
     const Tensor states = node.optional_input(position);
-    weights.initial_states.push_back(states ? part_for(states, node.integer("layout", 0), direction) : states);
+    weights.initial_states.push_back(states ? part_for(states, node.integer("layout", 0), direction)
+                                            : states);
   }
   return weights;
 }
@@ -46,7 +47,8 @@ void read_activations(NodeCall& node, CellKind kind, Index direction, kernels::R
     if (name != "sigmoid" && name != "tanh" && name != "relu") node.reject("activations");
   }
   const Index first = direction * each;
-  if (std::ssize(names) < first + each || names[first + 1] != names[first + each - 1]) node.reject("activations");
+  if (std::ssize(names) < first + each || names[first + 1] != names[first + each - 1])
+    node.reject("activations");
   options.recurrent_activation = names[first];
   options.activation = names[first + 1];
 }
@@ -59,18 +61,22 @@ Tensors recurrent_layer(NodeCall& node) {
   const Tensor x = transpose(node.input(kSequence), batch_first ? Dims{0, 1, 2} : Dims{1, 0, 2});
   std::vector<Tensors> results(kind == CellKind::Lstm ? 3 : 2);
   for (Index direction = 0; direction < (order == 2 ? 2 : 1); ++direction) {
-    kernels::RecurrentOptions options{.go_backwards = order == 1 || direction == 1,
-                                      .reset_after = kind == CellKind::Gru && node.flag("linear_before_reset")};
+    kernels::RecurrentOptions options{
+        .go_backwards = order == 1 || direction == 1,
+        .reset_after = kind == CellKind::Gru && node.flag("linear_before_reset")};
     read_activations(node, kind, direction, options);
     const kernels::RecurrentWeights weights = weights_of(node, kind, direction, options.reset_after);
     const Index units = weights.recurrent_kernel.shape()[0];
     if (node.integer("hidden_size", units) != units) node.reject("hidden_size");
-    const kernels::RecurrentResult result = recurrent(kind, x, weights, options, node.optional_input(kLengths));
+    const kernels::RecurrentResult result =
+        recurrent(kind, x, weights, options, node.optional_input(kLengths));
     results[0].push_back(result.sequence);
-    for (std::size_t state = 1; state < results.size(); ++state) results[state].push_back(result.states[state - 1]);
+    for (std::size_t state = 1; state < results.size(); ++state)
+      results[state].push_back(result.states[state - 1]);
   }
   Tensors outputs{transpose(stack(results[0], 2), batch_first ? Dims{0, 1, 2, 3} : Dims{1, 2, 0, 3})};
-  for (std::size_t state = 1; state < results.size(); ++state) outputs.push_back(stack(results[state], batch_first ? 1 : 0));
+  for (std::size_t state = 1; state < results.size(); ++state)
+    outputs.push_back(stack(results[state], batch_first ? 1 : 0));
   return outputs;
 }
 

@@ -22,19 +22,23 @@ Tensor reduce_input(NodeCall& node) {
   return reduce_as_asked(node, kind, node.input(0));
 }
 
-Tensor sum_of_squares(NodeCall& node) { return reduce_as_asked(node, Reduction::Sum, node.input(0) * node.input(0)); }
+Tensor sum_of_squares(NodeCall& node) {
+  return reduce_as_asked(node, Reduction::Sum, node.input(0) * node.input(0));
+}
 
 Tensor log_sum_exp(NodeCall& node) {
   const Tensor x = node.input(0);
   const Tensor largest = stop_gradient(reduction(node, Reduction::Max, x, reduced_axes(node), true));
-  const Tensor shift = map("select", {largest}, select(call(Fn::IsInf, Expr::operand(0)), 0, Expr::operand(0)));
+  const Tensor shift =
+      map("select", {largest}, select(call(Fn::IsInf, Expr::operand(0)), 0, Expr::operand(0)));
   const Tensor sum = reduce_as_asked(node, Reduction::Sum, kernels::apply(Fn::Exp, {x - shift}));
   return kernels::apply(Fn::Log, {sum}) + reshape(shift, sum.shape());
 }
 
 template <auto find>
 Tensor position_of_extreme(NodeCall& node) {
-  return find(node.input(0), node.integer("axis", 0), node.flag("keepdims", true), node.flag("select_last_index"));
+  return find(node.input(0), node.integer("axis", 0), node.flag("keepdims", true),
+              node.flag("select_last_index"));
 }
 
 /// Before opset 13, a row is all the axes from `axis` on.
@@ -53,8 +57,10 @@ Tensor weigh_losses(NodeCall& node, Tensor losses) {
   const Tensor labels = node.input(1);
   Tensor weights = node.has_input(2) ? gather(node.input(2), labels, 0, true) : Tensor{};
   if (node.has("ignore_index")) {
-    const Expr counts = call(Fn::NotEqual, Expr::operand(1), static_cast<double>(node.integer("ignore_index")));
-    weights = map("select", {weights ? weights : node.graph().scalar(1, losses.dtype()), labels}, select(counts, Expr::operand(0), 0));
+    const Expr counts =
+        call(Fn::NotEqual, Expr::operand(1), static_cast<double>(node.integer("ignore_index")));
+    weights = map("select", {weights ? weights : node.graph().scalar(1, losses.dtype()), labels},
+                  select(counts, Expr::operand(0), 0));
   }
   if (weights) losses = losses * weights;
   const Dims all = Dims::iota(losses.rank());
@@ -74,7 +80,8 @@ Tensors cross_entropy_loss(NodeCall& node) {
   Tensor labels = node.input(1);
   if (node.has("ignore_index")) {
     const Expr label = Expr::operand(0);
-    labels = map("select", {labels}, select(call(Fn::Equal, label, static_cast<double>(node.integer("ignore_index"))), 0, label));
+    labels = map("select", {labels},
+                 select(call(Fn::Equal, label, static_cast<double>(node.integer("ignore_index"))), 0, label));
   }
   return {weigh_losses(node, softmax_cross_entropy_rows(node.channels_last(node.input(0)), labels)),
           node.uses_output(1) ? log_softmax(node.input(0), 1) : Tensor{}};
@@ -90,9 +97,12 @@ void add_onnx_reductions(Dialect& ops) {
   ops.add("ReduceMin", reduce_input<Min>);
   ops.add("ReduceProd", reduce_input<Product>);
   ops.add("ReduceSumSquare", sum_of_squares);
-  ops.add("ReduceL1", [](NodeCall& node) { return reduce_as_asked(node, Sum, elementwise(node, Fn::Abs, {node.input(0)})); });
+  ops.add("ReduceL1", [](NodeCall& node) {
+    return reduce_as_asked(node, Sum, elementwise(node, Fn::Abs, {node.input(0)}));
+  });
   ops.add("ReduceL2", [](NodeCall& node) { return elementwise(node, Fn::Sqrt, {sum_of_squares(node)}); });
-  ops.add("ReduceLogSum", [](NodeCall& node) { return elementwise(node, Fn::Log, {reduce_input<Sum>(node)}); });
+  ops.add("ReduceLogSum",
+          [](NodeCall& node) { return elementwise(node, Fn::Log, {reduce_input<Sum>(node)}); });
   ops.add("ReduceLogSumExp", log_sum_exp);
   ops.add("ArgMax", position_of_extreme<kernels::argmax>);
   ops.add("ArgMin", position_of_extreme<kernels::argmin>);

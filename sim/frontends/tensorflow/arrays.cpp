@@ -38,8 +38,11 @@ Tensor strided_slice(NodeCall& node) {
   const Dims begins(node.known_bounds(1));
   const Dims ends(node.known_bounds(2));
   const Dims steps = node.known_dims(3);
-  if (ends.size() != begins.size() || steps.size() != begins.size()) refuse("its begin, end and strides differ in length");
-  const auto marked = [&](const std::string& mask, int entry) { return (node.integer(mask + "_mask", 0) >> entry & 1) != 0; };
+  if (ends.size() != begins.size() || steps.size() != begins.size())
+    refuse("its begin, end and strides differ in length");
+  const auto marked = [&](const std::string& mask, int entry) {
+    return (node.integer(mask + "_mask", 0) >> entry & 1) != 0;
+  };
   node.skip("begin_mask end_mask ellipsis_mask new_axis_mask shrink_axis_mask");
   int axis = 0;
   for (int entry = 0; entry < begins.size(); ++entry) {
@@ -100,12 +103,14 @@ Tensor pad_input(NodeCall& node) {
   const Tensor x = node.input(0);
   const auto [before, after] = sides_of(node, 1, x.rank(), 0, x.rank());
   if (node.node().op != "MirrorPad") return pad_with_input(node, x, before, after, 2);
-  return pad_from_inside(x, before, after, static_cast<PadMode>(node.choice("mode", {"REFLECT", "SYMMETRIC"})));
+  return pad_from_inside(x, before, after,
+                         static_cast<PadMode>(node.choice("mode", {"REFLECT", "SYMMETRIC"})));
 }
 
 Dims block_shape(NodeCall& node) {
   const Dims blocks = node.known_dims(1);
-  if (std::ranges::any_of(blocks, [](Index block) { return block < 1; })) refuse("the blocks {} are empty", to_string(blocks));
+  if (std::ranges::any_of(blocks, [](Index block) { return block < 1; }))
+    refuse("the blocks {} are empty", to_string(blocks));
   return blocks;
 }
 
@@ -118,7 +123,8 @@ Tensor space_to_batch(NodeCall& node) {
     const Index block = blocks[axis - 1];
     const Dims shape = x.shape().with(axis, x.shape()[axis] / block);
     const Dims order = Dims::iota(x.rank() + 1).erased(axis + 1).inserted(0, axis + 1);
-    x = reshape(transpose(reshape(x, shape.inserted(axis + 1, block)), order), shape.with(0, checked_mul(shape[0], block)));
+    x = reshape(transpose(reshape(x, shape.inserted(axis + 1, block)), order),
+                shape.with(0, checked_mul(shape[0], block)));
   }
   return x;
 }
@@ -131,7 +137,8 @@ Tensor batch_to_space(NodeCall& node) {
     const Index block = blocks[axis - 1];
     const Dims shape = x.shape().with(0, x.shape()[0] / block);
     const Dims order = Dims::iota(x.rank() + 1).erased(0).inserted(axis + 1, 0);
-    x = reshape(transpose(reshape(x, shape.inserted(0, block)), order), shape.with(axis, checked_mul(shape[axis], block)));
+    x = reshape(transpose(reshape(x, shape.inserted(0, block)), order),
+                shape.with(axis, checked_mul(shape[axis], block)));
     x = slice(x, axis, before[axis], x.shape()[axis] - before[axis] - after[axis]);
   }
   return x;
@@ -162,7 +169,8 @@ Tensor band_part(NodeCall& node) {
 Tensor unchanged(NodeCall& node) {
   const std::optional<StoredTensor>& promised = node.attribute("shape").tensor;
   const auto agrees = [](Index stated, Index extent) { return stated < 0 || stated == extent; };
-  if (promised && promised->rank == StoredTensor::Rank::Known && !std::ranges::equal(promised->extents, node.input_shape(0), agrees))
+  if (promised && promised->rank == StoredTensor::Rank::Known &&
+      !std::ranges::equal(promised->extents, node.input_shape(0), agrees))
     refuse("the shape {} is not the one that it ensures", to_string(node.input_shape(0)));
   return node.input(0);
 }
@@ -172,8 +180,10 @@ Tensor unchanged(NodeCall& node) {
 void add_tensorflow_arrays(Dialect& ops) {
   constexpr auto kOnShapes = OpRule::Depends::OnShapes;
   ops.add("Shape ShapeN VariableShape", shapes_of_inputs, kOnShapes);
-  ops.add("Size", [](NodeCall& node) { return node.integers({node.input_shape(0).product()}, {}); }, kOnShapes);
-  ops.add("Rank", [](NodeCall& node) { return node.integers({node.input_shape(0).size()}, {}); }, kOnShapes);
+  ops.add(
+      "Size", [](NodeCall& node) { return node.integers({node.input_shape(0).product()}, {}); }, kOnShapes);
+  ops.add(
+      "Rank", [](NodeCall& node) { return node.integers({node.input_shape(0).size()}, {}); }, kOnShapes);
   ops.add("ZerosLike", filled_like<0>, kOnShapes);
   ops.add("OnesLike", filled_like<1>, kOnShapes);
   ops.add("Fill", [](NodeCall& node) { return filled(node, 1, node.known_dims(0)); });
@@ -183,7 +193,8 @@ void add_tensorflow_arrays(Dialect& ops) {
   ops.add("StopGradient", [](NodeCall& node) { return stop_gradient(node.input(0)); });
   ops.add("Reshape", [](NodeCall& node) { return reshape(node.input(0), node.known_dims(1)); });
   ops.add("ExpandDims", [](NodeCall& node) { return expand_dims(node.input(0), node.known_integer(1)); });
-  ops.add("Squeeze", [](NodeCall& node) { return squeeze_axes(node.input(0), node.dims("squeeze_dims", Dims{})); });
+  ops.add("Squeeze",
+          [](NodeCall& node) { return squeeze_axes(node.input(0), node.dims("squeeze_dims", Dims{})); });
   ops.add("Transpose", [](NodeCall& node) {
     Dims order = node.known_dims(1);
     for (Index& axis : order) axis = normalize_axis(axis, order.size());
@@ -192,10 +203,14 @@ void add_tensorflow_arrays(Dialect& ops) {
   ops.add("BroadcastTo", [](NodeCall& node) { return broadcast_to(node.input(0), node.known_dims(1)); });
   ops.add("Tile", [](NodeCall& node) { return tile(node.input(0), node.known_dims(1)); });
   ops.add("Concat", [](NodeCall& node) { return join_along(node, node.inputs(1), node.known_integer(0)); });
-  ops.add("ConcatV2", [](NodeCall& node) { return join_along(node, node.inputs(0, 1), node.known_integer(node.input_count() - 1)); });
+  ops.add("ConcatV2", [](NodeCall& node) {
+    return join_along(node, node.inputs(0, 1), node.known_integer(node.input_count() - 1));
+  });
   ops.add("Pack", [](NodeCall& node) { return stack(node.inputs(), node.integer("axis", 0)); });
   ops.add("Unpack", unpack);
-  ops.add("Split", [](NodeCall& node) { return split_evenly(node.input(1), node.known_integer(0), node.integer("num_split")); });
+  ops.add("Split", [](NodeCall& node) {
+    return split_evenly(node.input(1), node.known_integer(0), node.integer("num_split"));
+  });
   ops.add("SplitV", split_by_sizes);
   ops.add("Slice", slice_by_sizes);
   ops.add("StridedSlice", strided_slice);

@@ -19,7 +19,8 @@ std::uint32_t masked_checksum(std::string_view bytes) {
 /// Takes `size` bytes and their checksum from the front.
 std::string_view take_checked(std::string_view& rest, std::uint64_t size) {
   std::uint32_t checksum = 0;
-  if (rest.size() < sizeof checksum || size > rest.size() - sizeof checksum) refuse("this event file is truncated");
+  if (rest.size() < sizeof checksum || size > rest.size() - sizeof checksum)
+    refuse("this event file is truncated");
   const std::string_view bytes = rest.substr(0, size);
   std::memcpy(&checksum, rest.data() + size, sizeof checksum);
   if (checksum != masked_checksum(bytes)) refuse("not an event file, or a damaged one: a checksum is wrong");

@@ -41,7 +41,8 @@ std::string graph_in_events(const std::string& content) {
   for (const std::string_view record : event_records(content)) {
     graphdef::Event event;
     graphdef::MetaGraph meta;
-    if (!event.ParseFromArray(record.data(), static_cast<int>(record.size())) || !meta.ParseFromString(event.meta_graph_def()))
+    if (!event.ParseFromArray(record.data(), static_cast<int>(record.size())) ||
+        !meta.ParseFromString(event.meta_graph_def()))
       refuse("a record of this event file is not an event");
     if (!meta.graph_def().empty()) graph = meta.graph_def();
     if (!event.graph_def().empty()) graph = event.graph_def();
@@ -57,16 +58,20 @@ graphdef::Graph parse_graph(const std::string& content, GraphDefFormat format) {
   } else if (!graph.ParseFromString(format == GraphDefFormat::Events ? graph_in_events(content) : content)) {
     graph.Clear();
   }
-  if (graph.node().empty() || std::ranges::any_of(graph.node(), [](const auto& node) { return node.op().empty(); }))
-    refuse("not a GraphDef, or a truncated one; a SavedModel must be frozen first, and a text file be named .pbtxt");
+  if (graph.node().empty() ||
+      std::ranges::any_of(graph.node(), [](const auto& node) { return node.op().empty(); }))
+    refuse(
+        "not a GraphDef, or a truncated one; a SavedModel must be frozen first, and a text file be named "
+        ".pbtxt");
   return graph;
 }
 
 ElementType element_type(graphdef::DataType type) {
   using enum ElementType::Kind;
   static const std::map<int, ElementType::Kind> kKinds{
-      {graphdef::DT_HALF, Float16}, {graphdef::DT_BFLOAT16, BFloat16}, {graphdef::DT_FLOAT, Float32},
-      {graphdef::DT_DOUBLE, Float64}, {graphdef::DT_INT32, Int32}, {graphdef::DT_INT64, Int64}, {graphdef::DT_BOOL, Bool}};
+      {graphdef::DT_HALF, Float16},   {graphdef::DT_BFLOAT16, BFloat16}, {graphdef::DT_FLOAT, Float32},
+      {graphdef::DT_DOUBLE, Float64}, {graphdef::DT_INT32, Int32},       {graphdef::DT_INT64, Int64},
+      {graphdef::DT_BOOL, Bool}};
   const auto found = kKinds.find(type % kFirstReferenceType);
   return {found == kKinds.end() ? Other : found->second, graphdef::DataType_Name(type)};
 }
@@ -100,7 +105,9 @@ StoredTensor take_graph_def_tensor(graphdef::Tensor& proto) {
 
 Attribute take_graph_def_attribute(graphdef::Attribute& proto, int version) {
   const graphdef::Attribute::List& list = proto.list();
-  Attribute attribute{{list.i().begin(), list.i().end()}, {list.f().begin(), list.f().end()}, {list.s().begin(), list.s().end()}};
+  Attribute attribute{{list.i().begin(), list.i().end()},
+                      {list.f().begin(), list.f().end()},
+                      {list.s().begin(), list.s().end()}};
   if (proto.has_i()) attribute.integers = {proto.i()};
   if (proto.has_b()) attribute.integers = {proto.b() ? 1 : 0};
   if (proto.has_f()) attribute.numbers = {proto.f()};
@@ -109,7 +116,8 @@ Attribute take_graph_def_attribute(graphdef::Attribute& proto, int version) {
   if (proto.has_tensor()) attribute.tensor = take_graph_def_tensor(*proto.mutable_tensor());
   if (proto.has_shape()) {
     attribute.tensor = declared_shape(proto.shape());
-    if (version < kFirstVersionWithScalarPlaceholders && proto.shape().dim().empty() && !proto.shape().unknown_rank())
+    if (version < kFirstVersionWithScalarPlaceholders && proto.shape().dim().empty() &&
+        !proto.shape().unknown_rank())
       attribute.tensor->rank = StoredTensor::Rank::ScalarOrUnknown;
   }
   return attribute;
@@ -170,7 +178,8 @@ void make_gather(graphdef::Node& node, graphdef::Graph& graph) {
   const graphdef::Node old = node;
   node.set_op("GatherV2");
   node.add_input(axis.name());
-  std::rotate(node.mutable_input()->begin() + std::min(2, old.input_size()), node.mutable_input()->end() - 1, node.mutable_input()->end());
+  std::rotate(node.mutable_input()->begin() + std::min(2, old.input_size()), node.mutable_input()->end() - 1,
+              node.mutable_input()->end());
   node.clear_attr();
   add_attribute(node, "Tparams").set_type(declared_type(old));
   add_attribute(node, "Taxis").set_type(graphdef::DT_INT32);
@@ -183,10 +192,13 @@ void make_gather(graphdef::Node& node, graphdef::Graph& graph) {
 void drop_references(graphdef::Node& node, const std::set<std::string>& kept) {
   auto& inputs = *node.mutable_input();
   inputs.erase(std::remove_if(inputs.begin(), inputs.end(),
-                              [&](const std::string& input) { return input.starts_with('^') && !kept.contains(input.substr(1)); }),
+                              [&](const std::string& input) {
+                                return input.starts_with('^') && !kept.contains(input.substr(1));
+                              }),
                inputs.end());
   auto& attributes = *node.mutable_attr();
-  attributes.erase(std::remove_if(attributes.begin(), attributes.end(), [](const auto& named) { return named.key() == "_class"; }),
+  attributes.erase(std::remove_if(attributes.begin(), attributes.end(),
+                                  [](const auto& named) { return named.key() == "_class"; }),
                    attributes.end());
 }
 
@@ -205,7 +217,8 @@ SourceGraph parse_graph_def(const std::string& content, GraphDefFormat format, c
     graphdef::Graph graph = parse_graph(content, format);
     SourceGraph source;
     source.path = path;
-    for (graphdef::Node& node : *graph.mutable_node()) source.add(take_graph_def_node(node, graph.versions().producer()));
+    for (graphdef::Node& node : *graph.mutable_node())
+      source.add(take_graph_def_node(node, graph.versions().producer()));
     return source;
   });
 }
@@ -222,7 +235,8 @@ std::string rewrite_graph_def(const std::string& content, GraphDefFormat format,
     if (node.op() == "ResourceGather") make_gather(node, graph);
     *graph.add_node() = std::move(node);
   }
-  if (!std::in_range<int>(graph.ByteSizeLong())) refuse("with its weights, the graph is larger than a GraphDef's 2 GiB");
+  if (!std::in_range<int>(graph.ByteSizeLong()))
+    refuse("with its weights, the graph is larger than a GraphDef's 2 GiB");
   return graph.SerializeAsString();
 }
 

@@ -10,7 +10,9 @@ const Expr kFirst = Expr::operand(0);
 const Expr kSecond = Expr::operand(1);
 
 Tensor of_one(NodeCall& node, const Expr& formula) { return elementwise(node, {node.input(0)}, formula); }
-Tensor of_two(NodeCall& node, const Expr& formula) { return elementwise(node, {node.input(0), node.input(1)}, formula); }
+Tensor of_two(NodeCall& node, const Expr& formula) {
+  return elementwise(node, {node.input(0), node.input(1)}, formula);
+}
 
 template <Fn fn>
 Tensor comparison(NodeCall& node) {
@@ -82,12 +84,17 @@ void add_tensorflow_elementwise(Dialect& ops) {
     const Expr by_zero = call(Equal, kSecond, 0);
     return of_two(node, select(by_zero, 0, kFirst / select(by_zero, 1, kSecond)));
   });
-  ops.add("MulNoNan", [](NodeCall& node) { return of_two(node, select(call(Equal, kSecond, 0), 0, kFirst * kSecond)); });
+  ops.add("MulNoNan",
+          [](NodeCall& node) { return of_two(node, select(call(Equal, kSecond, 0), 0, kFirst * kSecond)); });
   ops.add("ClipByValue", [](NodeCall& node) {
-    return elementwise(node, {node.input(0), node.input(1), node.input(2)}, clamp(kFirst, kSecond, Expr::operand(2)));
+    return elementwise(node, {node.input(0), node.input(1), node.input(2)},
+                       clamp(kFirst, kSecond, Expr::operand(2)));
   });
-  ops.add("Relu6 Elu Selu Softsign", [](NodeCall& node) { return activation(node, node.input(0), node.node().op); });
-  ops.add("LeakyRelu", [](NodeCall& node) { return of_one(node, where_positive(kFirst, kFirst * node.number("alpha", 0.2))); });
+  ops.add("Relu6 Elu Selu Softsign",
+          [](NodeCall& node) { return activation(node, node.input(0), node.node().op); });
+  ops.add("LeakyRelu", [](NodeCall& node) {
+    return of_one(node, where_positive(kFirst, kFirst * node.number("alpha", 0.2)));
+  });
 }
 
 }  // namespace
