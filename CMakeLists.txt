@@ -4,6 +4,7 @@ project(tilesim VERSION 0.1.0 LANGUAGES CXX
 
 option(TILESIM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TILESIM_WERROR "Treat warnings as errors" OFF)
+set(TILESIM_APART "" CACHE STRING "Directories whose sources compile one by one, which is faster while you edit them")
 
 include(cmake/Dependencies.cmake)
 include(cmake/Folder.cmake)

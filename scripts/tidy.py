@@ -4,6 +4,7 @@
 import argparse
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -34,14 +35,21 @@ def preprocessor_flags(command: str) -> list[str]:
     return flags
 
 
+def sources_in(compiled: Path) -> list[Path]:
+    """The build joins sources into .cxx files that only include them."""
+    if compiled.suffix != ".cxx":
+        return [compiled]
+    return [Path(name) for name in re.findall(r'#include "(.*)"', compiled.read_text())]
+
+
 def read_units(build: Path) -> dict[Path, Unit]:
     units: dict[Path, Unit] = defaultdict(Unit)
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
-        if source.is_relative_to(ROOT) and not source.is_relative_to(build) and source not in SKIPPED:
-            unit = units[source.parent.relative_to(ROOT)]
-            unit.sources.append(source)
-            unit.flags.update(dict.fromkeys(preprocessor_flags(entry["command"])))
+        for source in map(Path.resolve, sources_in(Path(entry["file"]))):
+            if source.is_relative_to(ROOT) and not source.is_relative_to(build) and source not in SKIPPED:
+                unit = units[source.parent.relative_to(ROOT)]
+                unit.sources.append(source)
+                unit.flags.update(dict.fromkeys(preprocessor_flags(entry["command"])))
     return units
 
 
