@@ -10,10 +10,6 @@ namespace {
 /// Replicas run alike, so the trace shows the first in full and others only up to this many chips.
 constexpr int kChipsTraced = 4;
 
-struct CloseVcd {
-  void operator()(sc_core::sc_trace_file* file) const { sc_core::sc_close_vcd_trace_file(file); }
-};
-
 void trace_chip(sc_core::sc_trace_file* file, const tiles::Chip& chip) {
   const tiles::ChipSignals& signals = chip.signals();
   const auto named = [&](std::string_view signal) { return fmt::format("{}.{}", chip.name(), signal); };
@@ -28,6 +24,10 @@ void trace_chip(sc_core::sc_trace_file* file, const tiles::Chip& chip) {
 }  // namespace
 
 struct Machine::Modules {
+  struct CloseVcd {
+    void operator()(sc_core::sc_trace_file* file) const { sc_core::sc_close_vcd_trace_file(file); }
+  };
+
   Kernel kernel;
   std::vector<std::vector<tiles::Stretch>> stretches;  ///< By stage.
   std::optional<exchange::Network> network;
