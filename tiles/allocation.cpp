@@ -12,8 +12,12 @@ constexpr Bytes kMainAlignment = 128;
 
 class Allocator {
  public:
-  Allocator(const Program& program, const Target& target)
-      : program_(program), target_(target), tiles_(target.tiles.count), need_(target.tiles.count) {
+  Allocator(const Program& program, const Target& target, const memory::Packing* packing = nullptr)
+      : program_(program),
+        target_(target),
+        packing_(packing),
+        tiles_(target.tiles.count),
+        need_(target.tiles.count) {
     result_.lifetimes = find_lifetimes(program);
     result_.addresses.resize(program.variables.size());
     result_.tiles.resize(target.tiles.count);
@@ -44,6 +48,7 @@ class Allocator {
     }
     const auto fullest = std::ranges::max_element(result_.tiles, {}, &traces::TileReport::peak_bytes);
     result_.fullest_tile = static_cast<int>(fullest - result_.tiles.begin());
+    if (packing_ != nullptr) add_gaps(packing_->top() - fullest->peak_bytes);
     return std::move(result_);
   }
 
@@ -65,6 +70,7 @@ class Allocator {
       live[Category::Reserved] = target_.tcm.reserved;
       need_[tile] = round_up(live.total(), target_.tcm.alignment);
       tiles_[tile].bottom.allocate(need_[tile]);
+      result_.code_bytes = std::max(result_.code_bytes, need_[tile]);
       live_ += live;
       result_.tiles[tile] = {0, tile, live, need_[tile], 0, code.compute_cycles[tile]};
     }
@@ -105,7 +111,8 @@ class Allocator {
     }
     const auto arena = is_long_lived(id) ? &TileMemory::bottom : &TileMemory::top;
     each_cell(variable, [&](int own, int tile, Bytes size) {
-      addresses[own] = (tiles_[tile].*arena).allocate(size);
+      addresses[own] =
+          packing_ != nullptr ? packing_->block(id).address : (tiles_[tile].*arena).allocate(size);
       count(tile, variable.category, size);
     });
   }
@@ -116,7 +123,7 @@ class Allocator {
     if (variable.space == memory::Space::Main) return main_.release(addresses[0], main_size(variable));
     const auto arena = is_long_lived(id) ? &TileMemory::bottom : &TileMemory::top;
     each_cell(variable, [&](int own, int tile, Bytes size) {
-      (tiles_[tile].*arena).release(addresses[own], size);
+      if (packing_ == nullptr) (tiles_[tile].*arena).release(addresses[own], size);
       count(tile, variable.category, -size);
     });
   }
@@ -125,7 +132,12 @@ class Allocator {
     TileMemory& memory = tiles_[tile];
     memory.live[category] += change;
     live_[category] += change;
-    need_[tile] = memory.bottom.top() + memory.top.top();
+    need_[tile] = packing_ != nullptr ? need_[tile] + change : memory.bottom.top() + memory.top.top();
+  }
+
+  void add_gaps(Bytes gaps) {
+    for (traces::TileReport& tile : result_.tiles) tile.peak_bytes += gaps;
+    for (Bytes& bytes : result_.live_tile_bytes) bytes += gaps;
   }
 
   void record(int step) {
@@ -149,7 +161,7 @@ class Allocator {
     if (variable.space == memory::Space::Main || addresses.empty()) return;
     if (!keep) {
       addresses = std::vector<Bytes>();
-    } else if (!is_long_lived(id)) {
+    } else if (packing_ == nullptr && !is_long_lived(id)) {
       const Bytes end = target_.tcm.size - target_.tcm.size % target_.tcm.alignment;
       each_cell(variable,
                 [&](int own, int /*tile*/, Bytes size) { addresses[own] = end - addresses[own] - size; });
@@ -158,6 +170,7 @@ class Allocator {
 
   const Program& program_;
   const Target& target_;
+  const memory::Packing* packing_;
   std::vector<TileMemory> tiles_;
   std::vector<Bytes> need_;
   memory::Arena main_;
@@ -169,7 +182,30 @@ class Allocator {
 
 Allocation allocate(const Program& program, const TileCosts& code, const Target& target,
                     bool keep_addresses) {
-  return Allocator(program, target).run(code, keep_addresses);
+  Allocation in_order = Allocator(program, target).run(code, keep_addresses);
+  if (in_order.peak_tile_bytes() <= target.tcm.size || target.tiles.count > kMostTilesPacked) return in_order;
+  const memory::Packing packing = pack(program, in_order, target);
+  return packing.top() < in_order.peak_tile_bytes() ? allocate(program, code, target, keep_addresses, packing)
+                                                    : in_order;
+}
+
+memory::Packing pack(const Program& program, const Allocation& allocation, const Target& target) {
+  std::vector<memory::Block> blocks(program.variables.size());
+  for (std::size_t id = 0; id < blocks.size(); ++id) {
+    const Lifetime& life = allocation.lifetimes[id];
+    if (!life.is_used() || program.variables[id].space == memory::Space::Main) continue;
+    blocks[id] = {life.first, life.last, fullest_cell(program.variables[id], target)};
+  }
+  return {std::move(blocks), static_cast<int>(program.steps.size()), allocation.code_bytes};
+}
+
+Allocation allocate(const Program& program, const TileCosts& code, const Target& target, bool keep_addresses,
+                    const memory::Packing& packing) {
+  return Allocator(program, target, &packing).run(code, keep_addresses);
+}
+
+Bytes fullest_cell(const Variable& variable, const Target& target) {
+  return round_up(std::ranges::max(cell_bytes(variable)), target.tcm.alignment);
 }
 
 }  // namespace tilesim::tiles

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "memory/packing.hpp"
 #include "tiles/liveness.hpp"
 #include "tiles/pricing.hpp"
 
@@ -19,6 +20,7 @@ struct Allocation {
   std::vector<Bytes> live_tile_bytes;         ///< For each step, on the fullest tile.
   int fullest_tile = 0;
   Bytes peak_main_bytes = 0;
+  Bytes code_bytes = 0;  ///< With stacks and what is reserved, on the tile that has most.
 
   Bytes peak_tile_bytes() const { return tiles[fullest_tile].peak_bytes; }
   bool fits(const Target& target) const {
@@ -26,8 +28,20 @@ struct Allocation {
   }
 };
 
+/// Up to this many tiles hold equal enough parts of a variable for one address to serve them all.
+constexpr int kMostTilesPacked = 8;
+
 /// Allocates each tile in time order, best fit. Code and long-lived variables grow from the bottom of the
-/// memory, and short-lived ones from the top, so that neither leaves gaps among the other.
+/// memory, and short-lived ones from the top, so that neither leaves gaps among the other. If a chip of
+/// few tiles overflows so, it is packed.
 Allocation allocate(const Program& program, const TileCosts& code, const Target& target, bool keep_addresses);
+
+/// One block for each variable, at the same address on every tile.
+memory::Packing pack(const Program& program, const Allocation& allocation, const Target& target);
+Allocation allocate(const Program& program, const TileCosts& code, const Target& target, bool keep_addresses,
+                    const memory::Packing& packing);
+
+/// What a variable takes on the tile that has most of it.
+Bytes fullest_cell(const Variable& variable, const Target& target);
 
 }  // namespace tilesim::tiles

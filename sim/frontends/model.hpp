@@ -39,7 +39,7 @@ struct Model {
   std::map<std::string, int> unsupported_ops;
   std::vector<std::string> notes;
   std::vector<const kernels::Rule*> package_rules;  ///< Of the op packages that it was loaded with.
-  std::vector<std::string> parameters;  ///< The names that `--set model.NAME` takes.
+  std::vector<std::string> parameters;              ///< The names that `--set model.NAME` takes.
 };
 
 }  // namespace tilesim::sim

@@ -32,7 +32,8 @@ std::ptrdiff_t uses_of(const traces::Report& report, const std::string& rule) {
 }
 
 TEST_CASE("a rule leaves alone what is fetched or read from outside its pattern") {
-  const Rule rule = unary_rule("abs of neg", kMiddle, op_named("abs", {op_named("negative", {"x"})}), Fn::Abs);
+  const Rule rule =
+      unary_rule("abs of neg", kMiddle, op_named("abs", {op_named("negative", {"x"})}), Fn::Abs);
   Graph graph;
   const Tensor negated = apply(Fn::Neg, {graph.input("x", {DType::Float32, {4}})});
   Tensors kept{apply(Fn::Abs, {negated})};

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "sim/compiler/placement/probe.hpp"
+#include "sim/compiler/placement/spare_room.hpp"
 
 namespace tilesim::sim {
 namespace {
@@ -13,6 +14,9 @@ using tiles::VariableId;
 
 /// A store has had time to finish after this many further codelets, unless main memory is the limit anyway.
 constexpr int kCodeletsBehindStore = 2;
+/// This keeps the pass linear in a program whose every load would fit at once.
+constexpr int kMostStepsAhead = 1024;
+constexpr int kMostBackoffs = 6;
 
 const DmaStart* dma_at(const Program& program, int step) {
   return std::get_if<DmaStart>(&program.steps[step].action);
@@ -42,12 +46,7 @@ bool meet(const std::vector<VariableId>& some, const std::vector<VariableId>& ot
 
 class Reorderer {
  public:
-  Reorderer(const tiles::LoadedProgram& serial, const tiles::Target& target, Bytes limit)
-      : serial_(serial),
-        program_(serial.program),
-        target_(target),
-        limit_(limit),
-        live_(serial.allocation.live_tile_bytes) {
+  Reorderer(const Program& program, SpareRoom& room) : program_(program), room_(room) {
     for (int step = 0; step < std::ssize(program_.steps); ++step) {
       accesses_.push_back(accesses_of(program_, step));
       positions_.push_back({step, 0});
@@ -73,30 +72,21 @@ class Reorderer {
   /// Just before an old step come the waits that were moved there, then the loads, then the step itself.
   enum Rank { kMovedWait = -2, kMovedLoad = -1 };
 
-  /// What holding a variable at this step adds to a tile.
-  Bytes added_bytes(VariableId id, int step) const {
-    const tiles::Lifetime& life = serial_.allocation.lifetimes[id];
-    if (step >= life.first && step <= life.last) return 0;
-    return round_up(std::ranges::max(cell_bytes(program_.variables[id])), target_.tcm.alignment);
-  }
-
   void start_earlier(int load) {
     const tiles::Accesses& own = accesses_[load];
-    const VariableId buffer = own.writes.front();
-    const Bytes bytes = added_bytes(buffer, serial_.allocation.lifetimes[buffer].first - 1);
+    const int earliest = std::max(earliest_load_, load - kMostStepsAhead);
     int place = load;
-    for (; place > earliest_load_ && can_be_passed(program_, place - 1); --place) {
+    for (; place > earliest && can_be_passed(program_, place - 1); --place) {
       const tiles::Accesses& other = accesses_[place - 1];
       if (meet(other.writes, own.reads) || meet(other.writes, own.writes) || meet(other.reads, own.writes))
         break;
-      if (live_[place - 1] + bytes > limit_) break;
     }
     // A store that it reads may have been given longer.
     for (const VariableId source : own.reads) {
       if (const auto stored = stored_by_.find(source); stored != stored_by_.end())
         place = std::max(place, stored->second);
     }
-    for (int step = place; step < load; ++step) live_[step] += bytes;
+    place = room_.hold_from(own.writes.front(), place);
     positions_[load] = {place, kMovedLoad};
     earliest_load_ = place;
   }
@@ -104,17 +94,15 @@ class Reorderer {
   void wait_later(int wait) {
     const tiles::Accesses& own = accesses_[wait];
     int place = wait + 1;
-    for (int codelets = 0;
-         place < std::ssize(live_) && codelets < kCodeletsBehindStore && can_be_passed(program_, place);
+    for (int codelets = 0; place < std::ssize(program_.steps) && codelets < kCodeletsBehindStore &&
+                           can_be_passed(program_, place);
          ++place) {
       const tiles::Accesses& other = accesses_[place];
       if (meet(other.reads, own.writes) || meet(other.writes, own.reads)) break;
       // Stores to one variable land in order.
       if (meet(other.writes, own.writes) && dma_behind(program_, place) == nullptr) break;
-      Bytes bytes = 0;
-      for (const VariableId source : own.reads) bytes += added_bytes(source, place);
-      if (live_[place] + bytes > limit_) break;
-      live_[place] += bytes;
+      if (!std::ranges::all_of(own.reads, [&](VariableId source) { return room_.hold_at(source, place); }))
+        break;
       codelets += std::holds_alternative<tiles::ComputeSet>(program_.steps[place].action) ? 1 : 0;
     }
     positions_[wait] = {place, kMovedWait};
@@ -122,22 +110,17 @@ class Reorderer {
     stored = std::max(stored, place);
   }
 
-  const tiles::LoadedProgram& serial_;
   const Program& program_;
-  const tiles::Target& target_;
-  Bytes limit_;
-  std::vector<Bytes> live_;
+  SpareRoom& room_;
   std::vector<tiles::Accesses> accesses_;
   std::vector<std::pair<int, int>> positions_;
   std::map<VariableId, int> stored_by_;
   int earliest_load_ = 0;  ///< Loads keep their order, so that none delays one that is needed sooner.
 };
 
-}  // namespace
-
-tiles::LoadedProgram overlap_transfers(const tiles::LoadedProgram& serial, const tiles::Target& target,
-                                       Bytes limit) {
-  const std::vector<int> order = Reorderer(serial, target, limit).order();
+/// The result is not yet allocated.
+tiles::LoadedProgram reordered(const tiles::LoadedProgram& serial, SpareRoom& room) {
+  const std::vector<int> order = Reorderer(serial.program, room).order();
   std::vector<int> place_of(order.size());
   for (int place = 0; place < std::ssize(order); ++place) place_of[order[place]] = place;
   tiles::LoadedProgram overlapped{serial.program, serial.pricing};
@@ -149,6 +132,32 @@ tiles::LoadedProgram overlap_transfers(const tiles::LoadedProgram& serial, const
       wait->step = place_of[wait->step];
   }
   return overlapped;
+}
+
+}  // namespace
+
+void overlap_transfers(tiles::LoadedProgram& loaded, const tiles::Target& target, bool keep_addresses) {
+  if (target.tiles.count <= tiles::kMostTilesPacked) {
+    if (SpareAddresses room(loaded, target); room.packing().top() <= target.tcm.size) {
+      loaded = reordered(loaded, room);
+      loaded.allocation =
+          allocate(loaded.program, loaded.pricing.tiles, target, keep_addresses, room.packing());
+      return;
+    }
+  }
+  // The allocator's gaps are known only afterwards, so the limit comes down until the program fits.
+  Bytes limit = target.tcm.size;
+  for (int backoff = 0; backoff < kMostBackoffs; ++backoff) {
+    SpareBytes room(loaded, target, limit);
+    tiles::LoadedProgram overlapped = reordered(loaded, room);
+    overlapped.allocation = allocate(overlapped.program, overlapped.pricing.tiles, target, keep_addresses);
+    if (overlapped.allocation.fits(target)) {
+      loaded = std::move(overlapped);
+      return;
+    }
+    limit -= std::max(overlapped.allocation.peak_tile_bytes() - target.tcm.size,
+                      (target.tcm.size << backoff) / 32);
+  }
 }
 
 double expected_cycles(const tiles::LoadedProgram& loaded, const tiles::Target& target) {

@@ -55,10 +55,6 @@ struct StepTotals {
   Bytes landed = 0;  ///< What the transfers take in a TCM.
 };
 
-Bytes fullest_cell(const tiles::Variable& variable, const tiles::Target& target) {
-  return round_up(std::ranges::max(cell_bytes(variable)), target.tcm.alignment);
-}
-
 StepTotals total_steps(const tiles::Program& program, const tiles::Target& target, std::size_t from,
                        std::size_t to) {
   StepTotals totals;

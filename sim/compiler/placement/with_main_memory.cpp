@@ -30,22 +30,6 @@ bool is_better(const Placed& a, const Placed& b) {
   return std::pair(a.cycles, peak_of(a)) < std::pair(b.cycles, peak_of(b));
 }
 
-/// The allocator's gaps are known only afterwards, so the limit comes down until the program fits.
-void overlap_within_tcm(const PlacementJob& job, tiles::LoadedProgram& loaded) {
-  Bytes limit = job.target.tcm.size;
-  for (int retry = 0; retry < kMostRetries; ++retry) {
-    tiles::LoadedProgram overlapped = overlap_transfers(loaded, job.target, limit);
-    overlapped.allocation =
-        allocate(overlapped.program, overlapped.pricing.tiles, job.target, job.keep_addresses);
-    if (overlapped.allocation.fits(job.target)) {
-      loaded = std::move(overlapped);
-      return;
-    }
-    limit -= std::max(overlapped.allocation.peak_tile_bytes() - job.target.tcm.size,
-                      (job.target.tcm.size << retry) / 32);
-  }
-}
-
 Schedule complete(const Problem& problem, Prober& prober, std::vector<int> forms, Residency residency,
                   bool chains = true) {
   std::vector<Group> groups = choose_groups(problem, prober, forms, residency, chains);
@@ -68,7 +52,7 @@ Placed place(const Problem& problem, Schedule schedule) {
   tiles::LoadedProgram& loaded = placed.stage.loaded;
   loaded = load_program(std::move(loaded.program), job.target, job.keep_addresses);
   if (!loaded.allocation.fits(job.target)) return placed;
-  overlap_within_tcm(job, loaded);
+  overlap_transfers(loaded, job.target, job.keep_addresses);
   placed.cycles = expected_cycles(loaded, job.target);
   return placed;
 }

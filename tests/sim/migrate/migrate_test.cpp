@@ -54,8 +54,8 @@ int peek(PlainFloatTensor& out, const Tensor& in) { return in.raw_data_const() !
 DEF_PACKAGE_OP(peek, kName2)
 DEF_TENSOR_PROPERTIES(Op(kName2, "in"))
 )source";
-  const std::string path = folder.write(
-      "ops.cpp", GENERATE("", "\xEF\xBB\xBF", "\xC2\xA0") + with_line_ends(source, GENERATE("\n", "\r\n", "\r")));
+  const std::string path = folder.write("ops.cpp", GENERATE("", "\xEF\xBB\xBF", "\xC2\xA0") +
+                                                       with_line_ends(source, GENERATE("\n", "\r\n", "\r")));
   CHECK(findings_in({path}) == Lines{"10 generic-tensor", "10 missing-properties", "13 few-implementations",
                                      "15 def-opt", "16 layout-op-in-rule", "20 generic-tensor"});
 }

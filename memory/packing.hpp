@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/numbers.hpp"
+
+namespace tilesim::memory {
+
+/// Bytes that are needed from one step to another, both included.
+struct Block {
+  int first = 0;
+  int last = 0;
+  Bytes size = 0;
+  Bytes address = 0;
+};
+
+/// Addresses for blocks whose lives are all known. It leaves fewer gaps than an Arena, and takes longer.
+class Packing {
+ public:
+  /// Places the largest blocks first, from `base` up and without limit.
+  Packing(std::vector<Block> blocks, int steps, Bytes base);
+
+  const Block& block(int number) const { return blocks_[number]; }
+  /// The end of the highest block.
+  Bytes top() const;
+
+  /// Lets a block live at least from `first` to `last`, at whichever address below `limit` has room for that.
+  /// Changes nothing, and returns false, if none has.
+  bool prolong(int number, int first, int last, Bytes limit);
+
+ private:
+  /// The smallest gap that is free throughout the block's life.
+  std::optional<Bytes> find_room(int number, const Block& block, Bytes limit) const;
+  bool lives_throughout(const Block& block) const { return block.last - block.first + 1 == steps_; }
+
+  std::vector<Block> blocks_;
+  int steps_;
+  Bytes floor_;  ///< Below it lie the blocks that live throughout.
+  std::vector<std::vector<int>> by_period_;
+};
+
+}  // namespace tilesim::memory
