@@ -89,7 +89,7 @@ layers:
   CHECK(!model.graph.layers()[3].implementation);
 }
 
-TEST_CASE("--set reaches parameters, layers, the plan and training") {
+TEST_CASE("A setting reaches parameters, layers, the plan and training") {
   Model model = load_text(R"(
 params: {batch: 2, rows: $batch * 2}
 inputs: {x: {shape: [$rows, 4], dtype: float32, requires_grad: true}, ids: {shape: [3], dtype: int32}}
