@@ -49,6 +49,7 @@ struct Transfer {
   VariableId destination = 0;
   Box window;  ///< Has the view's shape.
   std::vector<LoopShift> shifts;
+  bool packs = false;  ///< Into the matrix unit's own order.
 };
 
 /// Sets a whole variable to one value before transfers land in it. Padding is filled, never sent.

@@ -36,6 +36,11 @@ struct MatrixUnitSpec {
   Cycles image_row_cycles = 0;  ///< For each weight block, when a worker starts on another row of an image.
   bool packs_operands =
       false;  ///< Whether operands are copied into the unit's own order, even from the same tile.
+  double pack_bytes_per_cycle = 0;  ///< Of that copy, for the bytes already on the tile; 0: as any other.
+  bool zeroes_partials =
+      false;  ///< Whether sums over taps or of 32-bit operands are cleared in a pass of their own.
+  Cycles finish_cycles = 0;   ///< To start the vertex that adds up or narrows partial sums.
+  Index least_channels = 0;   ///< The planner leaves a convolution of fewer input channels to the workers.
   bool output_stage = false;  ///< Whether results are finished and rounded while the next are computed.
   std::vector<memory::Layout> layouts{memory::Layout::Flat};  ///< Those in which it takes images.
 };
@@ -46,6 +51,9 @@ struct VectorUnitSpec {
   double issue_cycles = 1;
   Bytes bytes = 8;            ///< The width of a vector.
   double main_bandwidth = 0;  ///< Bytes per second through its own port to main memory; 0 if it has none.
+  double reduce_bytes_per_cycle =
+      0;                      ///< Of all workers along rows of 32-bit elements; 0: a vector each slot.
+  Cycles combine_cycles = 0;  ///< The further pass when workers share one row of a reduction.
 };
 
 /// What a program costs in a tile's own memory. All 0 on a chip that runs its code from main memory.
@@ -69,7 +77,8 @@ struct TileSpec {
 /// A machine, as an architecture file describes it.
 struct Target {
   std::string name;
-  int chips = 0;  ///< 0: as many as the plan needs.
+  std::string validation;  ///< For reports: how far this machine has been checked against measurements.
+  int chips = 0;           ///< 0: as many as the plan needs.
   double clock = 1e9;
   TileSpec tiles;
   memory::TcmSpec tcm;

@@ -65,6 +65,8 @@ void add_transfer(const Program& program, const Transfer& transfer, const Target
   const double size = std::max(element_bytes(source), element_bytes(destination));
   const double on_wire = size / exchange::bytes_per_cycle(target.fabric, destination.mapping.grid);
   const double on_tile = size / target.tiles.copy_bytes_per_cycle;
+  const double pack_rate = target.tiles.matrix.pack_bytes_per_cycle;
+  const double staying = transfer.packs && pack_rate > 0 ? size / pack_rate : on_tile;
   // Runs too short for the receiver to follow, as in a transposition, are packed by the sender first.
   const bool packed =
       overlap.mean_run < overlap.mean_message &&
@@ -79,7 +81,7 @@ void add_transfer(const Program& program, const Transfer& transfer, const Target
     const Index local = overlap.local[own];
     const int tile = chip_tile(destination.mapping, own, tile_count);
     Ports& port = ports[tile];
-    port.receiving += static_cast<double>(elements - local) * on_wire + static_cast<double>(local) * on_tile;
+    port.receiving += static_cast<double>(elements - local) * on_wire + static_cast<double>(local) * staying;
     port.code +=
         static_cast<std::int32_t>(is_call ? code.pointer_bytes : messages * code.exchange_bytes_per_receive);
     port.on_fabric = port.on_fabric || elements > local;

@@ -125,6 +125,7 @@ struct TileDetail {
 struct Report {
   std::string model;
   std::string arch;
+  std::string validation;  ///< How far that architecture has been checked against measurements.
   std::map<std::string, std::string> settings;  ///< The user's --set values.
   int chips = 1;
   int replicas = 1;

@@ -70,6 +70,7 @@ Json report_object(const Report& report) {
   Json object{{"format", 1},
               {"model", report.model},
               {"arch", report.arch},
+              {"validation", report.validation},
               {"settings", report.settings},
               {"chips", report.chips},
               {"tiles_per_chip", report.tiles_per_chip},

@@ -49,7 +49,8 @@ std::string overview(const Report& report) {
        {"memory",
         fmt::format("{} parameters; {}", scaled(static_cast<double>(report.parameters)), all_memory)},
        {"traffic", bytes_moved(report.traffic)},
-       {"estimates", estimates_text(report)}},
+       {"estimates", estimates_text(report)},
+       {"validation", report.validation}},
       "ll");
 }
 

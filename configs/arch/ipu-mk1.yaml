@@ -5,6 +5,7 @@
 format: 1
 extends: ipu-mk2
 description: Graphcore IPU Mk1 (GC2)
+validation: Checked against the chip (mk1-conv within 15%, mk1-reduce within 10%, mk1-exchange within 18%).
 
 clock: 1.6 GHz                        # published: Jia
 
@@ -35,6 +36,8 @@ tiles:
       - {input: bfloat16, partials: bfloat16, block_in: 16, block_out: 8, row_cycles: 4}  # assumed: as float16
       - {input: bfloat16, partials: float32, block_in: 16, block_out: 8, row_cycles: 4}   # assumed: as float16
     load_bytes_per_cycle: 8           # assumed: the narrower of the two weight loads in PopLibs
+    # A restriction of Poplar 1.0, not of the chip: its three-channel layers ran at the workers' rate. 0 lifts it.
+    least_channels: 4                 # fitted: mk1-conv-rgb, as a choice between that and none
 
 memory:
   tcm:

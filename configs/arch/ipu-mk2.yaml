@@ -2,10 +2,12 @@
 #   Jia        Jia et al., arXiv 1912.03413, with arXiv 2304.08662, as quoted by others; measured on Mk1
 #   PopLibs    github.com/graphcore/poplibs (2023), lib/poplin: PerformanceEstimation.hpp, ExchangeEstimator
 #   ipu-stack  github.com/osmarks/ipu-stack, an unofficial compiler for the C600
+#   Tessellate github.com/graphcore-research/tessellate-ipu, notebook "IPU Peak Flops"
 #   Datasheet  Graphcore's Bow-2000 and Pod datasheets
 #   Knowles    Knowles, "Graphcore Colossus Mk2 IPU", Hot Chips 33 (2021); shares are read off its pie charts
 format: 1
 description: Graphcore IPU Mk2 (GC200)
+validation: Checked through a Bow (bow-matmul within 7%) and against Poplar's estimator (poplibs-estimates within 20%).
 
 clock: 1.33 GHz                       # published: Jia
 placement: tcm
@@ -41,6 +43,8 @@ tiles:
     workers: 6                        # published: Jia
     issue_cycles: 6                   # published: Jia (the workers are served in fixed rotation)
     bytes: 8                          # published: PopLibs
+    reduce_bytes_per_cycle: 4         # fitted: mk1-reduce
+    combine_cycles: 1110              # fitted: mk1-reduce
   matrix:
     units: 1                          # published: PopLibs (the AMP unit)
     modes:
@@ -54,9 +58,12 @@ tiles:
     load_bytes_per_cycle: 16          # assumed: the wider of the two weight loads in PopLibs
     block_cycles: 25                  # published: PopLibs (the supervisor's work for each block)
     drain_cycles: 114                 # published: PopLibs (19 slots of a worker)
-    start_cycles: 161                 # assumed: the entry and exit of one vertex
-    image_row_cycles: 60              # assumed: 10 slots to set up a row
+    start_cycles: 161                 # fitted: one tile of a Bow takes 4 N + 332 cycles for N rows (Tessellate)
+    image_row_cycles: 160             # fitted: mk1-conv
     packs_operands: true              # published: PopLibs (its planner charges every operand to the exchange)
+    pack_bytes_per_cycle: 3           # fitted: bow-matmul and mk1-conv
+    zeroes_partials: true             # published: PopLibs
+    finish_cycles: 700                # fitted: bow-matmul and mk1-conv
     grouped_macs_per_cycle: 16        # assumed: from PopLibs' SLIC vertex with one channel in a group
   code:
     instruction_bytes: 4              # assumed: as the exchange instructions in ipu-stack

@@ -1,9 +1,10 @@
-# This preset rests on specifications: it has been checked against no measurement. It leaves out the chip's 128 MiB
-# of common memory (CMEM). Sources, beside those of tpu-v5e:
+# This preset leaves out the chip's 128 MiB of common memory (CMEM).
+# Sources, beside those of tpu-v5e:
 #   Jouppi  Jouppi et al., "TPU v4", ISCA 2023, as quoted by others
 format: 1
 extends: tpu-v5e
 description: Google TPU v4
+validation: This preset rests on specifications, and has been checked against no measurement.
 
 clock: 1.05 GHz                       # published: Jouppi
 

@@ -1,9 +1,9 @@
-# This preset rests on specifications: it has been checked against no measurement.
 # Sources:
 #   Book  github.com/jax-ml/scaling-book (February 2025), tpus.md and sharding.md
 #   JAX   github.com/jax-ml/jax, pallas/mosaic/tpu_info.py
 format: 1
 description: Google TPU v5e
+validation: This preset rests on specifications, and has been checked against no measurement.
 
 clock: 1.5 GHz                        # published: Book
 placement: auto

@@ -102,6 +102,7 @@ std::vector<VariableId> ProgramBuilder::gather(const std::vector<Need>& needs) {
     variables.push_back(add_variable(name, value.dtype(), need.mapping, Category::ExchangeBuffers));
     tiles::Exchange one =
         transfers_to(value, variables.back(), Dims::filled(value.shape().size(), 0), need.fill);
+    for (tiles::Transfer& transfer : one.transfers) transfer.packs = need.always_copy;
     all.fills.insert(all.fills.end(), one.fills.begin(), one.fills.end());
     all.transfers.insert(all.transfers.end(), one.transfers.begin(), one.transfers.end());
   }

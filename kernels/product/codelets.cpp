@@ -129,7 +129,7 @@ class FinishCodelet : public tiles::Codelet {
   tiles::VertexCost cost(const tiles::VertexShape& shape, const tiles::TileSpec& tile) const override {
     const Index elements = shape.outputs[0].shape.product();
     const Index parts = shape.inputs[0].shape.product() / elements;
-    return {summing_cycles(elements, parts, partials_, tile) +
+    return {summing_cycles(elements, parts, partials_, shape.outputs[0].dtype, tile) +
                 epilogue_cycles(epilogue_, shape, 1, partials_, tile),
             0, elements * (parts - 1 + epilogue_.operations())};
   }

@@ -53,7 +53,7 @@ ProductEstimate estimate_product(const Geometry& geometry, const ProductPlan& pl
     if (parts > 1)
       cycles += exchange_cycles(target, tiles, static_cast<double>(bytes)) + parts * message_cycles;
     const Index vectors = ceil_div(owned, vector_lanes(tile, partials) * tile.vector.workers);
-    cycles += summing_cycles(owned, parts, partials, tile) +
+    cycles += summing_cycles(owned, parts, partials, geometry.x_type, tile) +
               slot_cycles(tile, static_cast<double>(vectors * kFinishSlots));
     arriving = std::max(arriving, bytes);
   };

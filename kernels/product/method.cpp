@@ -57,6 +57,8 @@ double matrix_cycles(const Method& method, const Loops& share, const tiles::Tile
     const Index patches = pixels_of(share) * share[kGroups] * taps_of(share) * share[kChannels];
     cycles += as_real(bytes_of(mode.input, patches)) / tile.copy_bytes_per_cycle;
   }
+  if (unit.zeroes_partials && (passes.image_rows > 0 || bits_of(mode.input) > 16))
+    cycles += as_real(bytes_of(mode.partials, outputs_of(share))) / tile.copy_bytes_per_cycle;
   return as_real(unit.start_cycles) + cycles;
 }
 
@@ -101,17 +103,17 @@ std::vector<Method> methods_for(const Geometry& geometry, const tiles::TileSpec&
   const tiles::MatrixMode plain{input, partials};
   const tiles::MatrixMode* mode = find_matrix_mode(tile, input, partials);
   std::vector<Method> methods;
-  if (mode != nullptr) {
-    const bool one_tap = taps_of(loops) == 1;
+  const bool one_tap = taps_of(loops) == 1;
+  const bool long_kernel = taps_of(loops) > loops[kRows] * loops[kColumns];
+  if (mode != nullptr && (one_tap || long_kernel || loops[kChannels] >= tile.matrix.least_channels)) {
     methods.push_back({Method::Unit::Matrix, *mode});
     // Taps are worth unfolding where the channels do not fill a block, or the kernel is the larger image.
-    const bool unfolds =
-        !one_tap && (loops[kChannels] < mode->block_in || taps_of(loops) > loops[kRows] * loops[kColumns]);
+    const bool unfolds = !one_tap && (loops[kChannels] < mode->block_in || long_kernel);
     if (unfolds) methods.push_back({Method::Unit::Matrix, *mode, true});
     if (unfolds || one_tap) methods.push_back({Method::Unit::Matrix, *mode, unfolds, true});
   }
   const bool few_channels = loops[kChannels] <= kGroupedWidth && loops[kFilters] <= kGroupedWidth;
-  if (tile.matrix.grouped_macs_per_cycle > 0 && bits_of(input) <= 16 && few_channels && taps_of(loops) > 1) {
+  if (tile.matrix.grouped_macs_per_cycle > 0 && bits_of(input) <= 16 && few_channels && !one_tap) {
     methods.push_back({Method::Unit::Grouped, plain});
   }
   methods.push_back({Method::Unit::Vector, plain});
@@ -124,10 +126,13 @@ Cycles method_cycles(const Method& method, const Loops& share, const tiles::Tile
                                                            : vector_cycles(method, share, tile));
 }
 
-Cycles summing_cycles(Index elements, Index parts, DType partials, const tiles::TileSpec& tile) {
-  const Index additions = parts > 1 ? ceil_div(elements, vector_lanes(tile, partials)) * parts : 0;
-  return slot_cycles(
-      tile, kVectorStartSlots + kSlotsPerPartial * as_real(ceil_div(additions, tile.vector.workers)));
+Cycles summing_cycles(Index elements, Index parts, DType partials, DType result,
+                      const tiles::TileSpec& tile) {
+  if (parts == 1 && partials == result) return slot_cycles(tile, kVectorStartSlots);
+  const Index additions = ceil_div(elements, vector_lanes(tile, partials)) * parts;
+  return tile.matrix.finish_cycles +
+         slot_cycles(
+             tile, kVectorStartSlots + kSlotsPerPartial * as_real(ceil_div(additions, tile.vector.workers)));
 }
 
 }  // namespace tilesim::kernels

@@ -26,7 +26,7 @@ std::vector<Method> methods_for(const Geometry& geometry, const tiles::TileSpec&
 Cycles method_cycles(const Method& method, const Loops& share, const tiles::TileSpec& tile);
 
 /// The cycles of the vertex that adds up `parts` partial sums for each of `elements` outputs, before it
-/// finishes them.
-Cycles summing_cycles(Index elements, Index parts, DType partials, const tiles::TileSpec& tile);
+/// finishes them. Sums that only need narrowing to the result's type take the same pass.
+Cycles summing_cycles(Index elements, Index parts, DType partials, DType result, const tiles::TileSpec& tile);
 
 }  // namespace tilesim::kernels

@@ -15,9 +15,12 @@ constexpr double kSlotsPerRow = 30;
 constexpr double kRowSlotsPerVector16 = 4.5;
 constexpr double kStridedStartSlots = 16;
 constexpr double kSlotsPerOutputVector = 15;
-// Fitted to mk1-reduce.json: one float32 for each clock, and the further pass when workers share a row.
-constexpr double kRowSlotsPerVector32 = 2;
-constexpr double kSharedRowSlots = 185;
+
+double row_slots_per_vector(DType dtype, const tiles::VectorUnitSpec& unit) {
+  if (bits_of(dtype) <= 16) return kRowSlotsPerVector16;
+  if (unit.reduce_bytes_per_cycle == 0) return 1;
+  return static_cast<double>(unit.bytes * unit.workers) / unit.issue_cycles / unit.reduce_bytes_per_cycle;
+}
 
 /// The trailing axes that are all reduced or all kept, as one run of elements.
 struct Run {
@@ -128,12 +131,12 @@ class ReduceCodelet : public tiles::Codelet {
     };
     const Run run = innermost_run(extent, shape.outputs.front().shape);
     if (run.reduced && stage_ == ReduceStage::Local) {
-      const double row_step =
-          std::max(step, bits_of(dtype) <= 16 ? kRowSlotsPerVector16 : kRowSlotsPerVector32);
+      const double row_step = std::max(step, row_slots_per_vector(dtype, tile.vector));
+      const double combining = static_cast<double>(tile.vector.combine_cycles) / tile.vector.issue_cycles;
       const Index vectors = ceil_div(depth, lanes);
       return kRowStartSlots +
              std::min(slots(ceil_div(outputs, workers), kSlotsPerRow, vectors, row_step),
-                      slots(outputs, kSlotsPerRow, ceil_div(vectors, workers), row_step) + kSharedRowSlots);
+                      slots(outputs, kSlotsPerRow, ceil_div(vectors, workers), row_step) + combining);
     }
     // Partials land so that neighbouring outputs lie side by side.
     const Index width = stage_ == ReduceStage::Partials ? outputs : run.length;

@@ -1,6 +1,9 @@
 #include "sim/config/architecture.hpp"
 
+#include <span>
+
 #include "base/text.hpp"
+#include "base/words.hpp"
 #include "sim/config/files.hpp"
 
 namespace tilesim::sim {
@@ -11,7 +14,7 @@ std::vector<Field> machine_entries(const Field& document) {
   std::vector<Field> entries = document.entries();
   std::erase_if(entries, [](const Field& entry) {
     return entry.key == "format" || entry.key == "extends" || entry.key == "name" ||
-           entry.key == "description";
+           entry.key == "description" || entry.key == "validation";
   });
   return entries;
 }
@@ -32,16 +35,19 @@ void check_keys_together(const tiles::Target& target) {
       refuse("a link's bandwidth must be at least 1 MB/s, and one is {} B/s; is its unit missing?",
              wire.bandwidth);
   }
+  for (const double rate :
+       {target.tiles.vector.reduce_bytes_per_cycle, target.tiles.matrix.pack_bytes_per_cycle}) {
+    constexpr double kLeastRate = 1e-3;
+    if (rate > 0 && rate < kLeastRate)
+      refuse("a tile's bytes per cycle must be 0 or at least {}, and one such key is {}", kLeastRate, rate);
+  }
   if (target.main.size > 0 && target.main.bandwidth == 0) {
     refuse("memory.main.size is set, so memory.main.bandwidth must be too");
   }
 }
 
-}  // namespace
-
-tiles::Target load_target(const std::string& name_or_path, const Settings& settings) {
-  const std::string path = locate(kPresets, name_or_path);
-  const std::vector<Field> documents = read_with_bases(kPresets, path);
+tiles::Target read_target(std::span<const Field> documents, const Settings& settings,
+                          const std::string& path) {
   std::vector<std::vector<Field>> sources;
   sources.reserve(documents.size() + 1);
   for (const Field& document : documents) sources.push_back(machine_entries(document));
@@ -51,7 +57,46 @@ tiles::Target load_target(const std::string& name_or_path, const Settings& setti
   const Field* name = documents.back().find("name");
   target.name = name != nullptr ? name->word() : file_stem(path);
   architecture_keys(target).read(sources, {"clock", "tiles.count", "memory.tcm.size"}, path);
+  return target;
+}
+
+/// Leaves out the keys that say how a machine is used, and those on which no time depends.
+std::vector<std::string> changed_keys(tiles::Target before, tiles::Target after) {
+  const KeyTable old_keys = architecture_keys(before);
+  const KeyTable new_keys = architecture_keys(after);
+  std::vector<std::string> names;
+  for (const Key& key : new_keys.keys()) {
+    const bool counts = key.name != "chips" && key.name != "placement" && !key.name.starts_with("energy.") &&
+                        !key.name.starts_with("area.");
+    if (counts && key.show() != old_keys.at(key.name).show()) names.push_back(key.name);
+  }
+  return names;
+}
+
+/// The `validation` of the file or of its nearest base, and how `target` differs from that file.
+std::string describe_validation(std::vector<Field> documents, const tiles::Target& target,
+                                const std::string& path) {
+  constexpr std::size_t kKeysNamed = 3;
+  while (!documents.empty() && documents.back().find("validation") == nullptr) documents.pop_back();
+  if (documents.empty()) return "This architecture has been checked against no measurement.";
+
+  const std::string& statement = documents.back().at("validation").word();
+  std::vector<std::string> changed = changed_keys(read_target(documents, {}, path), target);
+  if (changed.empty()) return statement;
+  const std::string more =
+      changed.size() > kKeysNamed ? fmt::format(" and {} more", changed.size() - kKeysNamed) : "";
+  changed.resize(std::min(changed.size(), kKeysNamed));
+  return fmt::format("An extrapolation, with {}{} changed. {}", join(changed), more, statement);
+}
+
+}  // namespace
+
+tiles::Target load_target(const std::string& name_or_path, const Settings& settings) {
+  const std::string path = locate(kPresets, name_or_path);
+  std::vector<Field> documents = read_with_bases(kPresets, path);
+  tiles::Target target = read_target(documents, settings, path);
   at_place(name_or_path, [&] { check_keys_together(target); });
+  target.validation = describe_validation(std::move(documents), target, path);
   return target;
 }
 

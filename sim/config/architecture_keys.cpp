@@ -10,6 +10,7 @@ using enum Unit;
 
 constexpr Range kDelay{0, 1e9};
 constexpr Range kRate{1e-3, 1e9};
+constexpr Range kOptionalRate{0, 1e9};
 constexpr Range kExtent{1, 65536};
 constexpr Range kLinkRate{0, 1e16};
 constexpr Index kMostChips = 16384;
@@ -86,6 +87,8 @@ void add_tile_keys(KeyTable& keys, tiles::TileSpec& tile) {
   keys.number("tiles.vector.issue_cycles", &tile.vector.issue_cycles, Time, {1e-3, 1e4}, "between two instructions of one worker");
   keys.number("tiles.vector.bytes", &tile.vector.bytes, Size, {4, kMiB}, "the width of a vector");
   keys.number("tiles.vector.main_bandwidth", &tile.vector.main_bandwidth, Bandwidth, {0, 1e16}, "of its own port to main memory; 0: none");
+  keys.number("tiles.vector.reduce_bytes_per_cycle", &tile.vector.reduce_bytes_per_cycle, BytesPerCycle, kOptionalRate, "of reducing rows of 32-bit elements; 0: a vector for each instruction");
+  keys.number("tiles.vector.combine_cycles", &tile.vector.combine_cycles, Time, kDelay, "the further pass when workers share one row of a reduction");
 }
 
 void add_matrix_keys(KeyTable& keys, tiles::MatrixUnitSpec& matrix, const double* clock) {
@@ -100,6 +103,10 @@ void add_matrix_keys(KeyTable& keys, tiles::MatrixUnitSpec& matrix, const double
   keys.number("tiles.matrix.start_cycles", &matrix.start_cycles, Time, kDelay, "once for each vertex");
   keys.number("tiles.matrix.image_row_cycles", &matrix.image_row_cycles, Time, kDelay, "for each block, when a worker starts on another row of an image");
   keys.flag("tiles.matrix.packs_operands", &matrix.packs_operands, "operands are copied into the unit's own order, even on their own tile");
+  keys.number("tiles.matrix.pack_bytes_per_cycle", &matrix.pack_bytes_per_cycle, BytesPerCycle, kOptionalRate, "of that copy, for bytes that are already on the tile; 0: tiles.copy_bytes_per_cycle");
+  keys.flag("tiles.matrix.zeroes_partials", &matrix.zeroes_partials, "sums over taps or of 32-bit operands are first cleared, in a pass of their own");
+  keys.number("tiles.matrix.finish_cycles", &matrix.finish_cycles, Time, kDelay, "to start the vertex that adds up or narrows partial sums");
+  keys.number("tiles.matrix.least_channels", &matrix.least_channels, None, {0, 65536}, "the planner leaves a convolution of fewer input channels to the workers");
   keys.flag("tiles.matrix.output_stage", &matrix.output_stage, "results are finished and rounded while the next are computed");
   keys.number("tiles.matrix.grouped_macs_per_cycle", &matrix.grouped_macs_per_cycle, None, {0, 1e9}, "in 16 bits, for groups of few channels; 0: no such mode");
 }

@@ -168,6 +168,7 @@ TEST_CASE("A 4 x 4 array takes the cycles that one counts by hand") {
       "ipu-mk2", {"arch.tiles.count=1", "arch.tiles.matrix.row_grain=1", "arch.tiles.matrix.start_cycles=0",
                   "arch.tiles.matrix.block_cycles=0", "arch.tiles.matrix.drain_cycles=6",
                   "arch.tiles.matrix.load_bytes_per_cycle=16", "arch.tiles.matrix.packs_operands=false",
+                  "arch.tiles.matrix.zeroes_partials=false",
                   "arch.tiles.matrix.modes=[{input: float32, partials: float32, block_in: 4, block_out: 4, "
                   "row_cycles: 1}]"});
   const auto cycles = [&](Index m, Index k, Index n) {

@@ -245,6 +245,7 @@ const facts = [
 ];
 const page = startPage("run", `${report.model} on ${report.arch}`, facts, fitBadge(report.memory.fits));
 page.append(headline(report));
+card(page, "validation", "How far to trust it", report.validation);
 addVerdict(page, report);
 addTimeline(page, data);
 addTileMemory(page, data);

@@ -19,6 +19,7 @@ interface Layer {
 interface RunReport {
   model: string;
   arch: string;
+  validation: string;
   settings: Record<string, string>;
   chips: number;
   tiles_per_chip: number;
@@ -116,4 +117,42 @@ interface Sweep {
     upsets: { price: string; factor: number; winner: number | null }[];
   }[];
   points: SweepPoint[];
+}
+
+interface Errors {
+  rows: number;
+  mean_error: number;
+  bias: number;
+  worst_error: number;
+  worst_row: string;
+}
+
+interface Prediction {
+  id: string;
+  arch: string;
+  unit: "seconds" | "cycles";
+  measured: number;
+  predicted: number;
+  error: number;
+  fits: boolean;
+  held_out: boolean;
+}
+
+interface ValidatedSet {
+  name: string;
+  provenance: string;
+  source: string;
+  caveats: string;
+  bound: number | null;
+  within_bound: boolean;
+  time: Errors;
+  held_out: Errors | null;
+  total_bytes: Errors | null;
+  rows: Prediction[];
+}
+
+/** validation.json. */
+interface Validation {
+  sets: ValidatedSet[];
+  fitted: { file: string; keys: { key: string; before: string; after: string; at_bound: boolean }[] }[];
 }
