@@ -22,11 +22,15 @@ Field laid_over(const Field* base, const Field& section) {
 
 }  // namespace
 
+void check_model_keys(const Field& document) {
+  document.allow_keys({"format", "extends", "name", "description", "params", "dtype", "inputs", "blocks",
+                       "layers", "outputs", "training", "plan"});
+}
+
 Field read_model_file(const std::string& path) {
   Field model;
   for (const Field& document : read_with_bases(kBundledModels, path)) {
-    document.allow_keys({"format", "extends", "name", "description", "params", "dtype", "inputs", "blocks",
-                         "layers", "outputs", "training", "plan"});
+    check_model_keys(document);
     const bool adds_layers = document.find("layers") != nullptr;
     std::erase_if(model.items, [&](const Field& section) {
       return section.key == "name" || (adds_layers && section.key == "outputs");

@@ -6,6 +6,8 @@
 
 namespace tilesim::sim {
 
+void check_model_keys(const Field& document);
+
 /// A model file laid over those that it extends: maps merge by key, and layers are appended.
 Field read_model_file(const std::string& path);
 

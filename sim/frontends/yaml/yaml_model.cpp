@@ -189,14 +189,17 @@ void check_shapes_name_inputs(const Field& inputs, const LoadOptions& options) {
 }  // namespace
 
 Model load_yaml_model(const std::string& path, const LoadOptions& options) {
-  const Field document = read_model_file(path);
+  return load_yaml_document(read_model_file(path), path, options);
+}
+
+Model load_yaml_document(const Field& document, const std::string& place, const LoadOptions& options) {
   Scope scope;
   std::vector<Field> given = settings_of(options.settings, "model");
   for (Field& value : given) value = scope.evaluate(value);
   const Field parameters = section_of(document, "params");
   if (options.batch && parameters.find("batch") != nullptr && !options.settings.contains("model.batch"))
     given.push_back({Field::Kind::Text, "batch", std::to_string(*options.batch), {}, "--batch"});
-  scope.define_parameters(parameters, given, path + ": the model");
+  scope.define_parameters(parameters, given, place + ": the model");
   const auto evaluated = [&](const std::string& key) { return scope.evaluate(section_of(document, key)); };
 
   Model model;

@@ -7,4 +7,7 @@ namespace tilesim::sim {
 /// Reads tilesim's own model format, which docs/model-format.md describes.
 Model load_yaml_model(const std::string& path, const LoadOptions& options);
 
+/// The same for a model that another file holds, or that read_model_file() gave. `place` is for messages.
+Model load_yaml_document(const Field& document, const std::string& place, const LoadOptions& options);
+
 }  // namespace tilesim::sim

@@ -1,0 +1,74 @@
+#include "sim/validate/predict.hpp"
+
+#include "base/suggest.hpp"
+#include "sim/frontends/yaml/yaml_model.hpp"
+#include "sim/runtime/job.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+Job job_of_row(const Measurement& row, Settings settings) {
+  settings.insert(row.settings.begin(), row.settings.end());
+  if (row.model.is_text()) return load_job({.model = row.model.text, .arch = row.arch, .settings = settings});
+  check_sections(settings);
+  Job job{.target = load_target(row.arch, settings)};
+  job.model = load_yaml_document(row.model, row.place,
+                                 {.target = &job.target, .settings = settings, .values = false});
+  return job;
+}
+
+Cycles measured_cycles(const traces::Report& report, const std::string& name) {
+  if (name.empty()) return report.cycles.total();
+  std::vector<std::string> names;
+  for (const traces::LayerReport& layer : report.layers) {
+    if (layer.name == name) return layer.cycles.total();
+    names.push_back(layer.name);
+  }
+  refuse_unknown("layer", name, names);
+}
+
+/// Each tile at its own worst step, without the allocator's gaps.
+double summed_tile_peaks(const traces::Report& report) {
+  Bytes bytes = 0;
+  for (const traces::TileReport& tile : report.tiles) bytes += tile.bytes.total();
+  return static_cast<double>(bytes);
+}
+
+std::string row_place(const Measurement& row) { return fmt::format("{}: '{}'", row.place, row.id); }
+
+}  // namespace
+
+void check_rows(const MeasurementSet& set) {
+  for (const Measurement& row : set.rows) at_place(row_place(row), [&] { job_of_row(row, {}); });
+}
+
+traces::Prediction predict(const Measurement& row, const Settings& settings) {
+  traces::Prediction prediction{.id = row.id,
+                                .arch = file_stem(row.arch),
+                                .in_cycles = row.in_cycles,
+                                .measured = row.measured,
+                                .measured_bytes = row.total_bytes};
+  try {
+    at_place(row_place(row), [&] {
+      const traces::Report report = run_job(job_of_row(row, settings)).report;
+      prediction.fits = report.memory.fits;
+      prediction.predicted =
+          static_cast<double>(measured_cycles(report, row.layer)) / (row.in_cycles ? 1 : report.clock_hertz);
+      prediction.predicted_bytes = summed_tile_peaks(report);
+    });
+  } catch (const FitError&) {
+    prediction.fits = false;
+  }
+  return prediction;
+}
+
+traces::SetResult predict_set(const MeasurementSet& set, const ValidationProgress& progress) {
+  traces::SetResult result{set.origin};
+  for (const Measurement& row : set.rows) {
+    progress(set.origin.name, static_cast<double>(result.rows.size()) / static_cast<double>(set.rows.size()));
+    result.rows.push_back(predict(row));
+  }
+  return result;
+}
+
+}  // namespace tilesim::sim

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "sim/validate/measurements.hpp"
+
+namespace tilesim::sim {
+
+/// Told what is being worked on, and the share of that task that is done.
+using ValidationProgress = std::function<void(const std::string& task, double done)>;
+
+/// Reads each row's architecture and model, so that a mistake shows before any time is spent.
+void check_rows(const MeasurementSet& set);
+
+/// Simulates the row, with `settings` over its own.
+traces::Prediction predict(const Measurement& row, const Settings& settings = {});
+
+traces::SetResult predict_set(const MeasurementSet& set, const ValidationProgress& progress);
+
+}  // namespace tilesim::sim
