@@ -13,7 +13,7 @@ void Chip::perform(const DmaStart& dma) {
   const VariableId far = to_main ? first.destination : first.source;
   ++in_flight_[step_].transfers;
   const auto land = [this, &dma, step = step_, position = setup_.position](Cycles began) {
-    if (datapath_) datapath_->move(dma.fills, dma.transfers, position);
+    if (datapath_) datapath_->land(dma, position);
     record(step, traces::Engine::Dma, Activity::Dma, began);
     --in_flight_[step].transfers;
   };

@@ -110,6 +110,23 @@ void Datapath::move(const std::vector<Fill>& fills, const std::vector<Transfer>&
   }
 }
 
+void Datapath::land(const DmaStart& dma, const RunPosition& position) {
+  if (!dma.by_id) return move(dma.fills, dma.transfers, position);
+  const RowsById& wanted = *dma.by_id;
+  const std::vector<double> ids = read(wanted.ids).doubles();
+  std::vector<Transfer> rows;
+  for (Index at = 0; at < std::ssize(ids); ++at) {
+    const auto id = static_cast<Index>(ids[at]);
+    const Index row = id + (id < 0 && wanted.wrap_negative ? wanted.id_count : 0) - wanted.first_id;
+    if (row < 0 || row >= wanted.rows) continue;
+    Transfer& one = rows.emplace_back(dma.transfers.front());
+    one.view.offset += row * one.view.strides[0];
+    one.view.shape[0] = one.window.extent[0] = 1;
+    one.window.origin[0] = at;
+  }
+  move(dma.fills, rows, position);
+}
+
 std::function<void(memory::HostTensor&)> Datapath::link_copy(const LinkEnd& end, bool sends,
                                                              const RunPosition& position) {
   const auto place = shifted(end.transfer, position);

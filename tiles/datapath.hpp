@@ -27,6 +27,7 @@ class Datapath {
   void compute(const ComputeSet& set, const RunPosition& position, Cycles cycles);
   void move(const std::vector<Fill>& fills, const std::vector<Transfer>& transfers,
             const RunPosition& position);
+  void land(const DmaStart& dma, const RunPosition& position);
   /// What a link calls to take the bytes that this end sends, or to leave those that it receives.
   std::function<void(memory::HostTensor&)> link_copy(const LinkEnd& end, bool sends,
                                                      const RunPosition& position);

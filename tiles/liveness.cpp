@@ -15,6 +15,12 @@ Accesses accesses_of_copies(const std::vector<Fill>& fills, const std::vector<Tr
   return accesses;
 }
 
+Accesses accesses_of_dma(const DmaStart& dma) {
+  Accesses accesses = accesses_of_copies(dma.fills, dma.transfers);
+  if (dma.by_id) accesses.reads.push_back(dma.by_id->ids);
+  return accesses;
+}
+
 Accesses accesses_of_links(const LinkStart& links) {
   Accesses accesses;
   for (const LinkEnd& end : links.sends) accesses.reads.push_back(end.transfer.source);
@@ -43,23 +49,23 @@ std::vector<Lifetime> find_loops(const Program& program) {
 }  // namespace
 
 Accesses accesses_of(const Program& program, int step) {
-  return std::visit(
-      Overloaded{
-          [](const Exchange& exchange) { return accesses_of_copies(exchange.fills, exchange.transfers); },
-          [](const DmaStart& dma) { return accesses_of_copies(dma.fills, dma.transfers); },
-          [](const LinkStart& links) { return accesses_of_links(links); },
-          [&](const ComputeSet& set) {
-            return Accesses{owners(program, set.inputs), owners(program, set.outputs)};
-          },
-          [&](const Wait& wait) { return accesses_of(program, wait.step); },
-          [](const HostWrite& write) {
-            return Accesses{{}, {write.variable}};
-          },
-          [](const HostRead& read) {
-            return Accesses{accesses_of_copies({}, read.transfers).reads, {}};
-          },
-          [](const auto&) { return Accesses{}; }},
-      program.steps[step].action);
+  return std::visit(Overloaded{[](const Exchange& exchange) {
+                                 return accesses_of_copies(exchange.fills, exchange.transfers);
+                               },
+                               [](const DmaStart& dma) { return accesses_of_dma(dma); },
+                               [](const LinkStart& links) { return accesses_of_links(links); },
+                               [&](const ComputeSet& set) {
+                                 return Accesses{owners(program, set.inputs), owners(program, set.outputs)};
+                               },
+                               [&](const Wait& wait) { return accesses_of(program, wait.step); },
+                               [](const HostWrite& write) {
+                                 return Accesses{{}, {write.variable}};
+                               },
+                               [](const HostRead& read) {
+                                 return Accesses{accesses_of_copies({}, read.transfers).reads, {}};
+                               },
+                               [](const auto&) { return Accesses{}; }},
+                    program.steps[step].action);
 }
 
 std::vector<Lifetime> find_lifetimes(const Program& program) {

@@ -74,11 +74,21 @@ struct ComputeSet {
   std::vector<VariableId> outputs;
 };
 
+/// Makes a load of [n, columns] fetch the rows that n ids name. Its view shows the source's first n rows.
+struct RowsById {
+  VariableId ids = 0;
+  Index first_id = 0;  ///< That of the source's first row. An id that names none of its rows moves nothing.
+  Index rows = 0;
+  Index id_count = 0;  ///< Costs take the ids to be uniform over so many.
+  bool wrap_negative = false;
+};
+
 /// Starts transfers to or from main memory. They run beside later steps, and have landed once a Wait names
 /// this one.
 struct DmaStart {
   std::vector<Fill> fills;
   std::vector<Transfer> transfers;
+  std::optional<RowsById> by_id;  ///< Of its only transfer.
 };
 
 /// This chip's end of a transfer over links. The n-th send from one chip to another on a channel meets the

@@ -149,8 +149,13 @@ PricedStep price_dma(const Program& program, const DmaStart& dma, const Target& 
         loads ? transfer.view : memory::View::dense(far.mapping.shape()).sliced(transfer.window);
     const memory::Overlap runs = measure_overlap(far.mapping, view, block, Box::whole(view.shape), 1);
     const double size = element_bytes(far);
-    const double bytes = static_cast<double>(runs.sent.front().elements) * size;
-    const double waste = std::max(1.0, static_cast<double>(target.dma.burst) / (runs.mean_source_run * size));
+    double bytes = static_cast<double>(runs.sent.front().elements) * size;
+    double run = runs.mean_source_run;
+    if (dma.by_id) {
+      bytes *= static_cast<double>(dma.by_id->rows) / static_cast<double>(dma.by_id->id_count);
+      run = std::min(run, static_cast<double>(view.shape[1]));
+    }
+    const double waste = std::max(1.0, static_cast<double>(target.dma.burst) / (run * size));
     price.main_bytes += whole_cycles(bytes);
     price.bus_bytes +=
         whole_cycles(bytes * (runs.sent.front().elements == far.mapping.shape().product() ? 1 : waste));

@@ -163,6 +163,7 @@ class Lookup : public SliceOp {
   /// one.
   Values lower(const Lowering& lowering) const override {
     ProgramBuilder& builder = lowering.builder;
+    if (pays_to_load_by_id(lowering)) return {load_by_id(lowering)};
     const DType dtype = lowering.outputs[0].dtype;
     std::optional<VariableId> table;
     Values turns;
@@ -179,6 +180,39 @@ class Lookup : public SliceOp {
       turns.push_back(sum_parts(builder, candidates, dtype));
     });
     return {*Value::concatenate(turns, 0)};
+  }
+
+ private:
+  /// Whether the table lies in main memory, and its rows one by one take less of the bus than all at once.
+  static bool pays_to_load_by_id(const Lowering& lowering) {
+    const Piece* table = lowering.inputs[0].sole_piece();
+    if (table == nullptr || !table->shifts.empty()) return false;
+    const tiles::Variable& stored = lowering.builder.variable(table->variable);
+    if (stored.space != memory::Space::Main || stored.layout != memory::Layout::Flat) return false;
+    const Dims& shape = table->view.shape;
+    const Bytes row = bytes_of(stored.dtype, shape[1]);
+    const Bytes burst = lowering.builder.target().dma.burst;
+    const Bytes on_bus = table->view.strides[1] == 1 ? std::max(row, burst) : std::max(row, shape[1] * burst);
+    return lowering.inputs[1].shape()[0] < shape[0] * row / on_bus;
+  }
+
+  Value load_by_id(const Lowering& lowering) const {
+    ProgramBuilder& builder = lowering.builder;
+    const Piece& table = *lowering.inputs[0].sole_piece();
+    const TensorType& type = lowering.outputs[0];
+    const VariableId ids =
+        builder.copy(lowering.inputs[1], builder.spread(lowering.inputs[1].type()), Category::Temporaries);
+    const Mapping mapping = builder.spread(type);
+    const VariableId rows = builder.add_variable(name(), type.dtype, mapping, Category::Activations);
+    const Index missed = mapping.grid.largest_cell() * (part().table_rows - part().rows) / part().table_rows;
+    const int load = builder.add_step(
+        tiles::DmaStart{
+            {{rows, 0, missed}},
+            {{table.variable, table.view.sliced(0, 0, type.shape[0]), rows, Box::whole(type.shape)}},
+            tiles::RowsById{ids, part().first_row, part().rows, part().table_rows, part().wrap_negative}},
+        "load rows of " + builder.variable(table.variable).name);
+    builder.add_step(tiles::Wait{load}, "wait for DMA");
+    return builder.value_of(rows);
   }
 };
 
