@@ -13,6 +13,8 @@ constexpr double kNever = std::numeric_limits<double>::infinity();
 /// Each strip is a few steps of the program, so this bounds the host's time on a hopelessly small TCM.
 constexpr Index kMostStrips = 16384;
 constexpr int kMostSetbacks = 2;
+/// A product's first cuts can each need more room, for an operand that its strips share.
+constexpr int kMostSetbacksToFit = 6;
 constexpr int kLongestChain = 6;
 /// More strips must save this share of the time to be worth their steps.
 constexpr double kLeastGain = 0.02;
@@ -43,7 +45,8 @@ class Cutter {
     Candidate current = evaluate(group);
     Candidate best = current;
     const bool dma_is_hidden = current.cycles < (1 + kLeastGain) * prober_.cost(forms_, group, holding_).work;
-    for (int setbacks = 0; setbacks < kMostSetbacks && !dma_is_hidden && may_cut(last);) {
+    const auto most_setbacks = [&] { return best.cycles == kNever ? kMostSetbacksToFit : kMostSetbacks; };
+    for (int setbacks = 0; setbacks < most_setbacks() && !dma_is_hidden && may_cut(last);) {
       const std::optional<Candidate> finer = halve(current);
       if (!finer) break;
       const bool shrinks =
