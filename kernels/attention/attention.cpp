@@ -1,8 +1,8 @@
 #include "kernels/attention/attention.hpp"
 
 #include <cmath>
+#include <limits>
 
-#include "kernels/core/layer.hpp"
 #include "kernels/dropout/dropout.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/product/product.hpp"
@@ -12,66 +12,56 @@
 namespace tilesim::kernels {
 namespace {
 
-Tensor swap_positions_and_heads(Tensor x) { return transpose(x, {0, 2, 1, 3}); }
-
-/// A dense layer from the axes after x's second to `to`, with Keras's weights ROLE/kernel and ROLE/bias.
-Tensor project(const LayerCall& layer, const std::string& role, Tensor x, const Dims& to) {
-  const Dims rows = x.shape().sub(0, 2);
-  const Dims from = x.shape().sub(2, x.rank());
-  const Tensor kernel =
-      layer.weight(role + "/kernel", {layer.plan->weight_dtype.value_or(x.dtype()), from.joined(to)},
-                   Initializer::glorot_uniform(from.product(), to.product()));
-  Tensor y =
-      matmul(reshape(x, rows.joined({from.product()})), reshape(kernel, {from.product(), to.product()}));
-  if (layer.flag("use_bias"))
-    y = y + reshape(layer.weight(role + "/bias", {x.dtype(), to}, Initializer::constant(0)), {-1});
-  return reshape(y, rows.joined(to));
+/// From [batch, a, b x group, depth] to [batch, b, a x group, depth]. It makes the heads that share a key
+/// into rows of one product, so that the key is read once for all of them, and turns those rows back.
+Tensor swap_in_groups(Tensor x, Index group) {
+  if (group == 1) return transpose(x, {0, 2, 1, 3});
+  const Dims& shape = x.shape();
+  const Tensor grouped = reshape(x, {shape[0], shape[1], shape[2] / group, group, shape[3]});
+  return reshape(transpose(grouped, {0, 2, 1, 3, 4}), {shape[0], shape[2] / group, -1, shape[3]});
 }
 
-Tensors build_attention(const LayerCall& layer) {
-  for (const Tensor& x : layer.inputs) {
-    if (x.rank() != 3) refuse("an input must be [batch, positions, features], not {}", to_string(x.type()));
-  }
-  const Tensor of_values = layer.input(layer.inputs.size() > 1 ? 1 : 0);
-  const Index heads = layer.positive("num_heads");
-  const Index key_depth = layer.positive("key_dim");
-  const double rate = layer.number("dropout");
-  if (!(rate >= 0 && rate < 1)) layer.reject("dropout", "it must lie in [0, 1)");
-  const Tensor query = project(layer, "query", layer.input(), {heads, key_depth});
-  const Tensor key = project(layer, "key", layer.inputs.back(), {heads, key_depth});
-  const Tensor value = project(layer, "value", of_values,
-                               {heads, layer.has("value_dim") ? layer.positive("value_dim") : key_depth});
-  const Tensor attended = dot_product_attention(query, key, value, {.dropout = layer.training ? rate : 0});
-  return {project(layer, "attention_output", attended,
-                  {layer.has("output_shape") ? layer.positive("output_shape") : layer.input().shape()[2]})};
+/// The mask is never stored: it compares a number for each row with one for each key.
+Tensor hide_later_keys(Tensor scores, Index first_position, Index group) {
+  Graph& graph = *scores.graph;
+  const Tensor rows = reshape(iota(graph, scores.shape()[2]), {-1, 1});
+  const Tensor first_rows =
+      map("causal_mask", {iota(graph, scores.shape()[3])},
+          (Expr::operand(0) - static_cast<double>(first_position)) * static_cast<double>(group));
+  return map("causal_mask", {scores, rows, first_rows},
+             select(call(Fn::Less, Expr::operand(1), Expr::operand(2)),
+                    -std::numeric_limits<double>::infinity(), Expr::operand(0)));
 }
 
-const RegisterLayer kAttentionLayer({
-    .name = "multi_head_attention",
-    .summary =
-        "Attention. Inputs: the query, the value (default: the query) and the key (default: the value).",
-    .most_inputs = 3,
-    .parameters = {{"num_heads", "", "the number of heads"},
-                   {"key_dim", "", "the depth of a head's query and key"},
-                   {"value_dim", "none", "the depth of a head's value; default: key_dim"},
-                   {"output_shape", "none", "output features; default: the query's"},
-                   {"dropout", "0", "the share of attention weights that training drops"},
-                   {"use_bias", "true", "whether the projections add a bias"}},
-    .build = build_attention,
-});
+Tensor positions_of(Tensor x, Index first, Index count) {
+  return count == x.shape()[2] ? x : slice(x, 2, first, count);
+}
 
 }  // namespace
 
 Tensor dot_product_attention(Tensor query, Tensor key, Tensor value, const AttentionOptions& options) {
-  if (key.shape().sub(0, 3) != value.shape().sub(0, 3) || query.shape().erased(1) != key.shape().erased(1)) {
-    refuse("the query {}, the key {} and the value {} do not go together", to_string(query.shape()),
+  const Dims& shape = query.shape();
+  if (key.shape().sub(0, 3) != value.shape().sub(0, 3) || shape[0] != key.shape()[0] ||
+      shape[3] != key.shape()[3] || shape[2] % key.shape()[1] != 0) {
+    refuse("the query {}, the key {} and the value {} do not go together", to_string(shape),
            to_string(key.shape()), to_string(value.shape()));
   }
-  const double scale = 1 / std::sqrt(static_cast<double>(query.shape().back()));
-  const Tensor scaled = map("multiply", {query}, Expr::operand(0) * scale);
-  const Tensor scores = matmul(swap_positions_and_heads(scaled), swap_positions_and_heads(key), false, true);
-  const Tensor weights = dropout(softmax(scores), options.dropout);
-  return swap_positions_and_heads(matmul(weights, swap_positions_and_heads(value)));
+  const Index group = shape[2] / key.shape()[1];
+  const Index all_keys = key.shape()[2];
+  const double scale = 1 / std::sqrt(static_cast<double>(shape[3]));
+  const Tensor rows = swap_in_groups(map("multiply", {query}, Expr::operand(0) * scale), group);
+  const Index block_size = options.block_size > 0 ? options.block_size : shape[1];
+  Tensors blocks;
+  for (Index first = 0; first < shape[1]; first += block_size) {
+    const Index queries = std::min(block_size, shape[1] - first);
+    const Index position = options.first_position + first;
+    const Index keys = options.causal ? std::min(all_keys, position + queries) : all_keys;
+    Tensor scores =
+        matmul(positions_of(rows, first * group, queries * group), positions_of(key, 0, keys), false, true);
+    if (options.causal && keys > position + 1) scores = hide_later_keys(scores, position, group);
+    blocks.push_back(matmul(dropout(softmax(scores), options.dropout), positions_of(value, 0, keys)));
+  }
+  return swap_in_groups(blocks.size() == 1 ? blocks.front() : concat(blocks, 2), group);
 }
 
 }  // namespace tilesim::kernels

@@ -7,8 +7,10 @@ using kernels::Role;
 using kernels::Value;
 using traces::Category;
 
-Category category_of(Role role) {
-  if (role == Role::Input) return Category::Activations;
+/// State that the forward pass uses is a cache of activations.
+Category category_of(Role role, traces::Phase first_use) {
+  if (role == Role::Input || (role == Role::State && first_use == traces::Phase::Forward))
+    return Category::Activations;
   return role == Role::State ? Category::OptimizerState : Category::Weights;
 }
 
@@ -34,10 +36,10 @@ void GraphLowering::add_source(kernels::TensorId id, memory::Space space) {
     return set_value(id, Value::uniform(info.type, elements == 0 ? 0 : info.value->doubles().front()));
   }
   const bool persistent = info.role != Role::Input;
-  const tiles::VariableId variable =
-      space == memory::Space::Tcm
-          ? builder_.add_source(name_of(id), info.type, category_of(info.role), persistent)
-          : builder_.add_in_main_memory(name_of(id), info.type, category_of(info.role));
+  const Category category = category_of(info.role, builder_.label.origin.phase);
+  const tiles::VariableId variable = space == memory::Space::Tcm
+                                         ? builder_.add_source(name_of(id), info.type, category, persistent)
+                                         : builder_.add_in_main_memory(name_of(id), info.type, category);
   builder_.program().variables[variable].persistent = persistent;
   if (persistent) stage_.residents[id] = variable;
   set_value(id, Value(variable, info.type));

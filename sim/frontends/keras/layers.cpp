@@ -99,7 +99,7 @@ Tensors embedding_layer(NodeCall& layer, const Tensors& /*inputs*/) {
 Tensors attention_layer(NodeCall& layer, const Tensors& inputs) {
   if (inputs[0].rank() != 3 || layer.dims("attention_axes", Dims{1}) != Dims{1})
     refuse("only attention along axis 1 of three is implemented");
-  for (const char* key : {"use_causal_mask", "return_attention_scores", "use_gate"}) {
+  for (const char* key : {"return_attention_scores", "use_gate"}) {
     if (layer.flag(key)) layer.reject(key);
   }
   layer.skip("query_shape key_shape value_shape");

@@ -109,6 +109,10 @@ TEST_CASE("gradients of layers match finite differences") {
   check_both_forms(
       "q: [2, 3, 4], v: [2, 5, 3]",
       "{name: y, op: multi_head_attention, inputs: [q, v], num_heads: 2, key_dim: 3, value_dim: 2}");
+  check_both_forms(
+      "x: [2, 5, 3]",
+      "{name: y, op: grouped_query_attention, head_dim: 2, num_query_heads: 4, num_key_value_heads: 2, "
+      "use_causal_mask: true, rotary_wavelength: 10, block_size: 2}");
   for (const int factor : {1, 3}) {
     for (const int slices : {1, 4}) {
       check_both_forms("ids: {shape: [2, 4], dtype: int32}, labels: {shape: [2, 4], dtype: int32}",
