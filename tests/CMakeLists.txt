@@ -23,7 +23,7 @@ foreach(fixture checks no_cost other_version)
   set_target_properties(${fixture} PROPERTIES LIBRARY_OUTPUT_DIRECTORY packages)
   add_dependencies(tilesim_tests ${fixture})
 endforeach()
-set_source_files_properties(kernels/package/package_test.cpp PROPERTIES
+set_source_files_properties(kernels/package/package_test.cpp sim/explore/sweep_test.cpp PROPERTIES
   COMPILE_DEFINITIONS TILESIM_BUILD_DIR="${PROJECT_BINARY_DIR}")
 
 add_executable(refreshing_dram ${PROJECT_SOURCE_DIR}/examples/main-memory/refreshing_dram.cpp)

@@ -75,7 +75,8 @@ Losses run_unfinished(const std::vector<PointTask>& tasks, const std::string& st
 }
 
 int run_sweep(const Arguments& arguments, const Console& console) {
-  const Sweep sweep = read_sweep(arguments.operands[0], arguments.text("arch"), arguments.bindings("set"));
+  const Sweep sweep = read_sweep(arguments.operands[0], arguments.text("arch"), arguments.bindings("set"),
+                                 arguments.all("op-package"));
   std::vector<traces::SweepRow> rows = list_rows(sweep);
   check_readable(sweep, rows);
 
@@ -122,7 +123,8 @@ const RegisterCommand kSweepCommand({
         {folder_options(),
          json_options(),
          machine_options(),
-         {{"jobs", "N", "points that run at once; default: one for each core, or as Slurm allows"},
+         {{"op-package", "LIBRARY", "load a shared library of ops and rewrite rules for every point", true},
+          {"jobs", "N", "points that run at once; default: one for each core, or as Slurm allows"},
           {"time-limit", "SECONDS", fmt::format("for each point; default {}", kDefaultTimeLimit)},
           {"slurm", "", "run the points as a Slurm job array; --out must be on a shared file system"},
           {"partition", "NAME", "the Slurm partition"},

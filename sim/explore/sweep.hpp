@@ -40,9 +40,10 @@ struct Sweep {
   traces::Goals goals;
 };
 
-/// Reads a bundled sweep or a file. `arch`, unless it is empty, and `settings` replace the file's.
-Sweep read_sweep(const std::string& name_or_path, const std::string& arch = {},
-                 const Settings& settings = {});
+/// Reads a bundled sweep or a file. `arch`, unless it is empty, and `settings` replace the file's;
+/// `op_packages` join them.
+Sweep read_sweep(const std::string& name_or_path, const std::string& arch = {}, const Settings& settings = {},
+                 const std::vector<std::string>& op_packages = {});
 
 /// The values of one entry of `vary`: a list or a range. Units are those of the keys of `arch`.
 std::vector<std::string> read_axis_values(const Field& entry, const std::string& arch);

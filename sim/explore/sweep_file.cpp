@@ -139,7 +139,8 @@ Index count_at(const Field& document, const char* key, Index least) {
 
 }  // namespace
 
-Sweep read_sweep(const std::string& name_or_path, const std::string& arch, const Settings& settings) {
+Sweep read_sweep(const std::string& name_or_path, const std::string& arch, const Settings& settings,
+                 const std::vector<std::string>& op_packages) {
   const std::string path = locate(kBundledSweeps, name_or_path);
   const Field document = read_document(path);
   check_format(document);
@@ -156,6 +157,7 @@ Sweep read_sweep(const std::string& name_or_path, const std::string& arch, const
   for (SweptModel& model : sweep.models) {
     if (!arch.empty()) model.base.arch = arch;
     for (const auto& [key, value] : settings) model.base.settings[key] = value;
+    model.base.op_packages.insert(model.base.op_packages.end(), op_packages.begin(), op_packages.end());
   }
   for (const Field& entry : document.at("vary").entries()) {
     if (settings.contains(entry.key) || (entry.key == "arch" && !arch.empty()))
