@@ -26,7 +26,8 @@ std::string scaled(double value, std::string_view unit) {
   constexpr std::array kPrefixes{"p", "n", "u", "m", "", "k", "M", "G", "T", "P", "E"};
   std::size_t prefix = 4;
   for (; std::abs(value) >= 999.95 && prefix + 1 < kPrefixes.size(); ++prefix) value /= 1000;
-  for (; value != 0 && std::abs(value) < 0.99995 && prefix > 0; --prefix) value *= 1000;
+  // Without a unit, "m" would read as millions.
+  for (; !unit.empty() && value != 0 && std::abs(value) < 0.99995 && prefix > 0; --prefix) value *= 1000;
   return std::string(trim(fmt::format("{:.4g} {}{}", value, kPrefixes[prefix], unit)));
 }
 

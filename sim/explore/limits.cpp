@@ -198,14 +198,16 @@ class Adviser {
     Flags fewer_activations = batch_ > 1 ? flag("model.batch", batch_ / 2) : larger;
     if (has_backward_pass(report_) && !plan_.recompute) fewer_activations = {{"plan.recompute", "true"}};
     using enum Category;
-    return {
-        held("weights", {Weights}, can_narrow_weights() ? Flags{{"plan.weight_dtype", "int8"}} : more_stages),
-        held("optimiser state", {OptimizerState}, more_stages),
-        held("activations", {Activations}, fewer_activations),
-        held("temporaries and exchange buffers", {Temporaries, ExchangeBuffers},
-             flag("plan.temporary_memory", plan_.temporary_memory / 2)),
-        held("code and stacks", {VertexCode, VertexState, ControlCode, ExchangeCode, Stacks, Reserved},
-             larger)};
+    Flags fewer_weights = can_narrow_weights() ? Flags{{"plan.weight_dtype", "int8"}} : more_stages;
+    const bool far_too_many = bytes[Weights] > 2 * report_.memory.tile_capacity_bytes;
+    if (far_too_many && keeps_all_on_tiles(plan_, target_) && target_.main.size > 0)
+      fewer_weights = {{"plan.placement", "auto"}};
+    return {held("weights", {Weights}, fewer_weights), held("optimiser state", {OptimizerState}, more_stages),
+            held("activations", {Activations}, fewer_activations),
+            held("temporaries and exchange buffers", {Temporaries, ExchangeBuffers},
+                 flag("plan.temporary_memory", plan_.temporary_memory / 2)),
+            held("code and stacks", {VertexCode, VertexState, ControlCode, ExchangeCode, Stacks, Reserved},
+                 larger)};
   }
 
   const Executable& executable_;

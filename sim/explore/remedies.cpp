@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "sim/explore/limits.hpp"
 #include "sim/explore/replan.hpp"
@@ -21,10 +22,13 @@ constexpr Index kPlanningBudget = 40'000'000;
 
 Index planning_work(const traces::Report& report, bool with_main_memory) {
   constexpr Index kWorkPerStep = 1000;
-  // That placement prices many strips and residencies of every layer.
+  // That placement prices many strips and residencies of every layer, but of equal layers only once.
   constexpr Index kWorkPerLayerAndTile = 1000;
+  std::set<std::tuple<std::string, Index, Index>> kinds;
+  for (const traces::LayerReport& layer : report.layers)
+    kinds.emplace(layer.op, layer.flops, layer.parameters);
   return (std::ssize(report.steps) + 1) * (report.tiles_per_chip + kWorkPerStep) +
-         (with_main_memory ? std::ssize(report.layers) * report.tiles_per_chip * kWorkPerLayerAndTile : 0);
+         (with_main_memory ? std::ssize(kinds) * report.tiles_per_chip * kWorkPerLayerAndTile : 0);
 }
 
 Index attempts_allowed(const Job& job, const traces::Report& report) {
@@ -82,9 +86,13 @@ class Candidates {
   }
 
   Ladder narrower_weights() const {
-    const bool may_help = excess_ <= 0 || bytes_[Category::Weights] > excess_;
-    if (trains_ || plan_.weight_dtype || !may_help) return {};
-    return {{{"plan.weight_dtype", "int8"}}, {{"plan.weight_dtype", "int4"}}};
+    if (trains_ || plan_.weight_dtype) return {};
+    // At best, the weights had 32 bits.
+    const Bytes weights = bytes_[Category::Weights];
+    Ladder ladder;
+    if (weights - weights / 4 >= excess_) ladder.push_back({{"plan.weight_dtype", "int8"}});
+    if (weights - weights / 8 >= excess_) ladder.push_back({{"plan.weight_dtype", "int4"}});
+    return ladder;
   }
 
   Ladder main_memory() const {

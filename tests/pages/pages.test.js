@@ -193,7 +193,11 @@ test("a comparison shows both runs", async () => {
     assert.equal(amount((await column(page, "totals", 3))[0]), b.cycles.total);
     assert.ok((await column(page, "layers", 1)).includes(awkward));
   });
-  await withPage("b", async (page) => assertFigure(page, "seconds", b.seconds));
+  await withPage("b", async (page) => {
+    await assertFigure(page, "seconds", b.seconds);
+    await page.selectOption("#tensors select", "main memory");
+    assert.ok((await column(page, "tensors", 1)).includes(`${awkward}/kernel`));
+  });
 });
 
 test("a sweep's page gives the command that reruns a point", async () => {

@@ -67,7 +67,13 @@ export const marker = (direction, where, label, tint) => ({
     ctx.moveTo(x, y);
     ctx.lineTo(direction === "x" ? x : left, direction === "x" ? bottom : y);
     ctx.stroke();
-    ctx.fillText(label, x - 6, y + 5);
+    // The label may lie over data, or just above the axis.
+    const labelTop = y + 22 > bottom ? y - 19 : y + 3;
+    const width = ctx.measureText(label).width + 8;
+    ctx.fillStyle = themed("card");
+    if (label !== "") ctx.fillRect(x - 2 - width, labelTop, width, 16);
+    ctx.fillStyle = tint;
+    ctx.fillText(label, x - 6, labelTop + 2);
     ctx.restore();
   },
 });

@@ -40,10 +40,9 @@ function stackedBytes(section, { title, series, totals, capacity, chosen, choose
   const fullest = totals[argmax(totals)] ?? 0;
   // A far larger capacity would leave nothing of the bytes to see.
   const top = 1.08 * (capacity < 8 * fullest ? Math.max(capacity, fullest) : fullest);
-  const y = axis("", bytes, { stacked: true, min: 0, max: top });
-  Object.assign(/** @type {{ticks: object}} */ (y).ticks, {
-    stepSize: 2 ** Math.ceil(Math.log2(Math.max(8, top) / 7)),
-  });
+  const stepSize = 2 ** Math.ceil(Math.log2(Math.max(8, top) / 9));
+  const y = axis("", bytes, { stacked: true, min: 0, max: Math.ceil(top / stepSize) * stepSize });
+  Object.assign(/** @type {{ticks: object}} */ (y).ticks, { stepSize });
   const datasets = series.map(({ name, tint }, at) => ({
     label: name,
     backgroundColor: tint,
@@ -60,7 +59,10 @@ function stackedBytes(section, { title, series, totals, capacity, chosen, choose
     options: {
       elements: { point: { radius: 0, hoverRadius: 0 }, line: { borderWidth: 0 } },
       plugins: { tooltip: { enabled: false } },
-      scales: { x: axis(title, (value) => (Number.isInteger(value) ? grouped(value) : "")), y },
+      scales: {
+        x: axis(title, (value) => (Number.isInteger(value) && value < totals.length ? grouped(value) : "")),
+        y,
+      },
     },
   });
   /** @type {(min: number, max: number) => void} */
@@ -134,15 +136,13 @@ function showTiles(chartPane, mapPane, report, tiles, first) {
     chosen = tile;
     const { values, format } = measure;
     const [least, most] = [values.reduce((a, b) => Math.min(a, b)), values[argmax(values)]];
-    const overflows = (/** @type {number} */ at) => measure === measures[0] && values[at] > capacity;
-    paint(
-      (at) => (overflows(at) ? "#e2594f" : heat(most > least ? (values[at] - least) / (most - least) : 0.6)),
-      tile,
-    );
-    key.replaceChildren(
-      swatch(heat(0), format(least)),
-      swatch(most > capacity ? "#e2594f" : heat(1), format(most)),
-    );
+    /** @type {(value: number) => string} */
+    const tint = (value) =>
+      measure === measures[0] && value > capacity
+        ? "#e2594f"
+        : heat(most > least ? (value - least) / (most - least) : 0.6);
+    paint((at) => tint(values[at]), tile);
+    key.replaceChildren(...[...new Set([least, most])].map((value) => swatch(tint(value), format(value))));
     const parts = series.map((part) =>
       swatch(part.tint, part.name, element("b", "", bytes(part.values[tile]))),
     );
@@ -209,16 +209,27 @@ export function addLiveness(main, { report, steps, variables }) {
     8,
   );
   const pane = card(main, "tensors", "Live tensors", "", 4).appendChild(box(""));
+  let inMain = false;
+  if (report.memory.peak_main_bytes > 0) {
+    const places = menu("In", ["the tiles", "main memory"], 0, (at) => {
+      inMain = at === 1;
+      choose(chosen);
+    });
+    pane.before(box("controls", places));
+  }
   const categories = Object.entries(categoryColours);
   let chosen = report.memory.fullest_tile.step;
   /** @param {number} step */
   const choose = (step) => {
     chosen = step;
     const live = [...variables.name.keys()].filter(
-      (at) => variables.first_step[at] <= step && step <= variables.last_step[at],
+      (at) =>
+        variables.first_step[at] <= step &&
+        step <= variables.last_step[at] &&
+        Boolean(variables.in_main_memory[at]) === inMain,
     );
     /** @type {(at: number) => string} */
-    const name = (at) => variables.name[at] + (variables.in_main_memory[at] ? " (main memory)" : "");
+    const name = (at) => variables.name[at];
     const list = table(
       live,
       [
@@ -231,7 +242,7 @@ export function addLiveness(main, { report, steps, variables }) {
       ],
       { sortBy: 1 },
     );
-    const facts = `${bytes(steps.total[step] ?? 0)} live, ${grouped(steps.cycles[step] ?? 0)} cycles`;
+    const facts = `${bytes(steps.total[step] ?? 0)} on the tiles, ${grouped(steps.cycles[step] ?? 0)} cycles`;
     pane.replaceChildren(
       element("h3", "", `Step ${step}: ${steps.name[step] ?? ""}`),
       element("p", "hint", facts),

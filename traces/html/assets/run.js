@@ -22,18 +22,24 @@ function headline(report) {
   const { memory } = report;
   const fullness = percent(ratio(memory.peak_tile_bytes, memory.tile_capacity_bytes));
   const inMain = memory.peak_main_bytes > 0 ? `; ${bytes(memory.peak_main_bytes)} in main memory` : "";
+  const unreal = memory.fits ? "" : ", if it fitted";
   return box(
     "stats",
     stat(
       "samples_per_second",
-      "Samples a second",
+      `Samples a second${unreal}`,
       scaled(report.samples_per_second),
       `${grouped(report.samples)} in a step`,
     ),
-    stat("seconds", "One step", scaled(report.seconds, "s"), `${grouped(report.cycles.total)} cycles`),
+    stat(
+      "seconds",
+      `One step${unreal}`,
+      scaled(report.seconds, "s"),
+      `${grouped(report.cycles.total)} cycles`,
+    ),
     stat(
       "share_of_peak",
-      "Of peak",
+      `Of peak${unreal}`,
       percent(report.share_of_peak),
       scaled(ratio(report.flops, report.seconds), "FLOP/s"),
     ),
@@ -232,7 +238,8 @@ function addLinks(main, data) {
       { sortBy: 2 },
     ),
   );
-  if (sum(links.bytes) === 0) section.append(element("p", "hint", "No link between chips carries anything."));
+  if (report.chips > 1 && sum(links.bytes) === 0)
+    section.append(element("p", "hint", "No link between chips carries anything."));
 }
 
 const data = /** @type {RunData} */ (pageData());
