@@ -141,24 +141,50 @@ class Linker {
   void link_row(Index position, Index length) {
     while (length > 0) {
       int source = 0;
-      Index run = length;
+      int sources_per_cut = 1;
+      Index index = 0;
       for (int axis = 0; axis < strides_.size(); ++axis) {
         const AxisCuts& cuts = sources_[axis].cuts;
-        const Index index = position / strides_[axis] % sources_[axis].extent;
-        const auto cut = std::ranges::upper_bound(cuts, index, {}, &Cut::end);
-        source = source * static_cast<int>(cuts.size()) + static_cast<int>(cut - cuts.begin());
-        if (axis != stepped_axis_ || step_ == 0) continue;
-        run = std::min(run, ceil_div(step_ > 0 ? cut->end - index : index - cut->begin + 1, std::abs(step_)));
+        const Index own = position / strides_[axis] % sources_[axis].extent;
+        source *= static_cast<int>(cuts.size());
+        if (axis > stepped_axis_) sources_per_cut *= static_cast<int>(cuts.size());
+        if (axis == stepped_axis_) index = own;
+        if (axis != stepped_axis_) source += cut_at(cuts, own);
       }
-      int& link = link_of_source_[source];
-      if (link < group_.first_link.back()) {
-        link = static_cast<int>(group_.links.size());
-        group_.links.push_back({source, 0});
-      }
-      group_.links[link].elements += run;
-      position += run * walked_.back().stride;
-      length -= run;
+      const Index walked = link_along_axis(source, sources_per_cut, index, length);
+      position += walked * walked_.back().stride;
+      length -= walked;
     }
+  }
+
+  /// Follows a row until it leaves the stepped axis, whose first cut is `source`. Returns how far it got.
+  Index link_along_axis(int source, int sources_per_cut, Index index, Index length) {
+    const auto& [extent, cuts] = sources_[stepped_axis_];
+    Index walked = 0;
+    for (int cut = cut_at(cuts, index); walked < length && index >= 0 && index < extent;) {
+      if (index < cuts[cut].begin || index >= cuts[cut].end) cut = step_ == 1 ? cut + 1 : cut_at(cuts, index);
+      const Index room = step_ > 0 ? cuts[cut].end - index : index - cuts[cut].begin + 1;
+      const Index run = std::min(length - walked, step_ == 1   ? room
+                                                  : step_ == 0 ? length
+                                                               : ceil_div(room, std::abs(step_)));
+      add_to_link(source + cut * sources_per_cut, run);
+      index += run * step_;
+      walked += run;
+    }
+    return walked;
+  }
+
+  static int cut_at(const AxisCuts& cuts, Index index) {
+    return static_cast<int>(std::ranges::upper_bound(cuts, index, {}, &Cut::end) - cuts.begin());
+  }
+
+  void add_to_link(int source, Index elements) {
+    int& link = link_of_source_[source];
+    if (link < group_.first_link.back()) {
+      link = static_cast<int>(group_.links.size());
+      group_.links.push_back({source, 0});
+    }
+    group_.links[link].elements += elements;
   }
 
   std::vector<SourceAxis> sources_;
