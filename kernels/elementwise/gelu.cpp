@@ -6,6 +6,22 @@
 namespace tilesim::kernels {
 namespace {
 
+/// An erf costs more than all the rest. So the node that makes y becomes one that also keeps the slope, in
+/// place of x, from the same erf.
+Tensor keep_erf_slope(Tensor x, Tensor y) {
+  constexpr double kInverseSqrt2 = 1 / std::numbers::sqrt2;
+  const Expr a = Expr::operand(0);
+  const Expr gate = 0.5 + 0.5 * call(Fn::Erf, a * kInverseSqrt2);
+  const Expr density = std::numbers::inv_sqrtpi * kInverseSqrt2 * call(Fn::Exp, -0.5 * a * a);
+  const Tensor slope = map("gelu", {x}, {{a * gate, x.dtype()}, {gate + a * density, x.dtype()}}).back();
+  std::vector<Node>& nodes = x.graph->nodes();
+  Node& forward = *std::ranges::find(nodes, std::vector{y.id}, &Node::outputs);
+  forward.op = nodes.back().op;
+  forward.outputs.push_back(slope.id);
+  nodes.pop_back();
+  return slope;
+}
+
 class Gelu : public Op {
  public:
   explicit Gelu(bool approximate) : approximate_(approximate) {}
@@ -22,7 +38,10 @@ class Gelu : public Op {
   }
 
   Tensors gradient(const Backward& backward) const override {
-    return map_gradient(name(), {{formula(), backward.inputs[0].dtype()}}, backward);
+    if (approximate_) return map_gradient(name(), {{formula(), backward.inputs[0].dtype()}}, backward);
+    const Tensor slope = keep_erf_slope(backward.inputs[0], backward.outputs[0]);
+    return {map(name() + "_gradient", {backward.output_gradients[0], slope},
+                Expr::operand(0) * Expr::operand(1))};
   }
 
   std::optional<Tensors> decompose(const Tensors& inputs) const override {

@@ -149,7 +149,7 @@ TEST_CASE("fused ops save what they claim in training") {
   CHECK(peak_of(time_training(input, dropouts), Category::Activations) + 7 * kMaskBytes <=
         peak_of(time_training(input, dropouts, generic()), Category::Activations));
   for (const char* layer : {"{op: group_norm}", "{op: instance_norm}", "{op: layer_norm}", "{op: batch_norm}",
-                            "{op: gelu, approximate: true}"}) {
+                            "{op: gelu, approximate: true}", "{op: gelu}"}) {
     CAPTURE(layer);
     CHECK(time_training(input, layer).cycles.total() < time_training(input, layer, generic()).cycles.total());
   }
