@@ -73,6 +73,10 @@ class Receive : public Op {
         continue;
       }
       const VariableId id = add_result(lowering, type);
+      // Another stage's gradient of a weight lands beside this stage's, if that is spread evenly.
+      tiles::Variable& landing = lowering.builder.program().variables[id];
+      if (channel_ == Channel::Updates && landing.space == memory::Space::Tcm)
+        landing.mapping = lowering.builder.spread(type);
       links.receives.push_back(
           end_at_stage({.destination = id, .window = Box::whole(type.shape)}, stage_, channel_));
       values.emplace_back(id, type);

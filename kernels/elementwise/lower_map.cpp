@@ -82,10 +82,27 @@ void write_back(ProgramBuilder& builder, const Value& result, const Value& targe
                 Dims::filled(shape.size(), 0));
 }
 
+/// The input that the only result stores unchanged in a placed target. That takes an exchange, but no
+/// codelet.
+const Value* assigned_value(const ProgramBuilder& builder, const Values& inputs, const MapResults& results) {
+  const MapResult& result = results.front();
+  if (results.size() > 1 || result.overwrites < 0 || result.formula.node().fn != Fn::Operand) return nullptr;
+  const Value& value = inputs[static_cast<std::size_t>(result.formula.node().value)];
+  const Value& target = inputs[result.overwrites];
+  if (value.type() != target.type() || builder.is_unplaced(target)) return nullptr;
+  const bool reads_target =
+      std::ranges::count(value.pieces(), target.sole_piece()->variable, &Piece::variable) > 0;
+  return reads_target ? nullptr : &value;
+}
+
 }  // namespace
 
 Values lower_map(ProgramBuilder& builder, const std::string& name, const Values& inputs,
                  const MapResults& results) {
+  if (const Value* value = assigned_value(builder, inputs, results)) {
+    write_back(builder, *value, inputs[results.front().overwrites]);
+    return {inputs[results.front().overwrites]};
+  }
   const TensorType type{results.front().dtype, common_shape(types_of(inputs))};
   std::vector<Expr> formulas = formulas_of(results);
   const Values operands = select_operands(inputs, type.shape, formulas);

@@ -14,8 +14,9 @@ void add_training(Executable& executable, const Request& request) {
   const StageWeights weights(model);
   Gradients own = add_backward_pass(model, weights.with_copies(request));
   weights.claim(own);
-  average_micro_batches(model, own);
+  sum_micro_batches(model, own);
   weights.sum_copies(own);
+  average_micro_batches(model, own);
   const Gradients averaged = average_replicas(model, executable.target, own);
   send_gradients(model, request, averaged, executable.sent);
   shards_optimizer(model) ? add_sharded_updates(model, executable.target, own) : add_updates(model, averaged);

@@ -80,7 +80,7 @@ Gradients add_backward_pass(Model& model, const Request& request) {
   return gradients;
 }
 
-void average_micro_batches(Model& model, Gradients& gradients) {
+void sum_micro_batches(Model& model, Gradients& gradients) {
   if (model.plan.micro_batches == 1) return;
   Graph& graph = model.graph;
   for (Gradient& gradient : gradients) {
@@ -88,18 +88,27 @@ void average_micro_batches(Model& model, Gradients& gradients) {
     graph.origin = gradient.origin;
     const Tensor part = graph.tensor(gradient.value);
     const Tensor sum = graph.state(graph.info(gradient.of).name + "/gradient_sum", part.type());
-    gradient.value =
+    gradient.value = gradient.running_sum =
         kernels::map("accumulate", {sum, part}, {{Expr::operand(0) + Expr::operand(1), sum.dtype(), 0}})[0]
             .id;
   }
+}
+
+void average_micro_batches(Model& model, Gradients& gradients) {
+  Graph& graph = model.graph;
   const Expr mean = Expr::operand(0) * (1 / static_cast<double>(model.plan.micro_batches));
   for (Gradient& gradient : gradients) {
-    if (!gradient.of_weight) continue;
+    if (gradient.running_sum < 0) continue;
     gradient.origin.phase = Phase::Update;
     graph.origin = gradient.origin;
-    const Tensor sum = graph.tensor(gradient.value);
-    // The sum starts the next step from zero.
-    gradient.value = kernels::map("take_mean", {sum}, {{mean, sum.dtype()}, {0, sum.dtype(), 0}})[0].id;
+    const Tensor total = graph.tensor(gradient.value);
+    const memory::DType dtype = total.dtype();
+    const kernels::Tensors results =
+        gradient.value == gradient.running_sum
+            ? kernels::map("take_mean", {total}, {{mean, dtype}, {0, dtype, 0}})
+            : kernels::map("take_mean", {total, graph.tensor(gradient.running_sum)},
+                           {{mean, dtype, 0}, {0, dtype, 1}});
+    gradient.value = results.front().id;
   }
 }
 

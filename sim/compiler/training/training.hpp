@@ -12,6 +12,7 @@ struct Gradient {
   kernels::Origin
       origin;  ///< For nodes that work on the value: the layer and stage of its tensor, and a phase.
   bool of_weight = false;
+  kernels::TensorId running_sum = -1;  ///< Over the micro-batches, if there are several.
 };
 
 /// In the order in which they become final.
@@ -24,7 +25,10 @@ std::string loss_of(const Model& model, const Request& request);
 /// names nothing.
 Gradients add_backward_pass(Model& model, const Request& request);
 
-/// Sums each weight's gradient over the micro-batches in place, and replaces it by the mean, an Update node.
+/// Replaces each weight's gradient by its sum over the micro-batches, which grows in place.
+void sum_micro_batches(Model& model, Gradients& gradients);
+
+/// Replaces those sums, or what was made of them, by means. Its Update nodes also clear the sums.
 void average_micro_batches(Model& model, Gradients& gradients);
 
 /// Sends the gradients that the request names to the host, and keeps those that no update reads.
