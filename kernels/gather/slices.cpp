@@ -1,6 +1,6 @@
 #include "kernels/gather/slices.hpp"
 
-#include "kernels/core/program_builder.hpp"
+#include "kernels/core/outline.hpp"
 #include "kernels/gather/plan.hpp"
 #include "kernels/reduce/codelet.hpp"
 #include "kernels/views/views.hpp"
@@ -46,7 +46,14 @@ class SliceOp : public Op {
     return fmt::format("{} {}/{}", name(), part_.rows, part_.table_rows);
   }
 
+  /// The parts of a serialised table call one function.
+  Values lower(const Lowering& lowering) const override {
+    return {outlined(lowering.builder, [&] { return lower_body(lowering); })};
+  }
+
  protected:
+  virtual Value lower_body(const Lowering& lowering) const = 0;
+
   const TablePart& part() const { return part_; }
 
   SliceProblem problem(const TensorType& rows, Index ids) const {
@@ -112,7 +119,7 @@ class ScatterAdd : public SliceOp {
     return plan_scatter_add(problem(planning.inputs[0], planning.inputs[1].shape[0]), planning.target);
   }
 
-  Values lower(const Lowering& lowering) const override {
+  Value lower_body(const Lowering& lowering) const override {
     ProgramBuilder& builder = lowering.builder;
     const DType dtype = lowering.outputs[0].dtype;
     const bool is_direct = plan_of(lowering).ids * plan_of(lowering).turns == 1;
@@ -132,7 +139,7 @@ class ScatterAdd : public SliceOp {
       }
       builder.compute(scatter_add_codelet(part()), sources, {*sums});
     });
-    return {sum_parts(builder, *sums, dtype)};
+    return sum_parts(builder, *sums, dtype);
   }
 };
 
@@ -161,7 +168,7 @@ class Lookup : public SliceOp {
 
   /// Each row of tiles offers a candidate for each id. All but one are zero, so their sum picks the right
   /// one.
-  Values lower(const Lowering& lowering) const override {
+  Value lower_body(const Lowering& lowering) const override {
     ProgramBuilder& builder = lowering.builder;
     if (pays_to_load_by_id(lowering)) return {load_by_id(lowering)};
     const DType dtype = lowering.outputs[0].dtype;
@@ -179,7 +186,7 @@ class Lookup : public SliceOp {
       builder.compute(lookup_codelet(part()), {*table, sources.front()}, {candidates});
       turns.push_back(sum_parts(builder, candidates, dtype));
     });
-    return {*Value::concatenate(turns, 0)};
+    return *Value::concatenate(turns, 0);
   }
 
  private:

@@ -13,6 +13,12 @@ std::string key_of(const Window& window, Index groups) {
   return key;
 }
 
+/// Without a window, pixels are just rows, and can be shared out more evenly.
+Dims pixel_axes(const Value& image, const Window& window) {
+  const Dims pixels = image.shape().sub(0, 3);
+  return window == Window{} ? Dims{pixels.product(), 1, 1} : pixels;
+}
+
 /// Where one tap or one output strides over the image, the elements between are never read, and so never
 /// sent.
 void skip_unread(Value& x, Window& window) {
@@ -45,10 +51,11 @@ class KernelGradient : public ProductOp {
 
   Canonical canonical(const Value& x, const Value& dy, const Reshaper& reshape) const override {
     const auto grouped = [&](const Value& image) {
-      return reshape(image, image.shape().sub(0, 3).joined({groups_, image.shape()[3] / groups_}));
+      return reshape(image, pixel_axes(image, window_).joined({groups_, image.shape()[3] / groups_}));
     };
     Canonical form{
         grouped(x).transposed({4, 1, 2, 3, 0}), grouped(dy).transposed({1, 2, 0, 3, 4}), {}, {1, 2, 0, 3, 4}};
+    if (window_ == Window{}) return form;
     for (int axis = 0; axis < 2; ++axis) {
       const Slide& forward = window_[axis];
       Slide& slide = form.window[axis];
@@ -120,9 +127,7 @@ class Convolution : public ProductOp {
 
   Canonical canonical(const Value& x, const Value& kernel, const Reshaper& reshape) const override {
     const Dims& k = kernel.shape();
-    // Without a window, pixels are just rows, and can be shared out more evenly.
-    const Dims pixels = window_ == Window{} ? Dims{x.shape().sub(0, 3).product(), 1, 1} : x.shape().sub(0, 3);
-    Canonical form{reshape(x, pixels.joined({groups_, k[2]})),
+    Canonical form{reshape(x, pixel_axes(x, window_).joined({groups_, k[2]})),
                    reshape(kernel, {k[0], k[1], k[2], groups_, k[3] / groups_}), window_};
     skip_unread(form.x, form.window);
     return form;

@@ -1,6 +1,7 @@
 #include "kernels/product/lower_product.hpp"
 
 #include "kernels/product/codelets.hpp"
+#include "kernels/product/staging.hpp"
 
 namespace tilesim::kernels {
 namespace {
@@ -87,16 +88,6 @@ Grid with_parts(const Grid& y, const std::vector<int>& offsets, std::vector<int>
   return {y.shape().inserted(0, std::ssize(parts)), std::move(cuts), std::move(copies)};
 }
 
-/// Products are outlined, as frameworks outline them: equal ones call the same exchange code.
-std::vector<VariableId> gather_outlined(ProgramBuilder& builder, const std::vector<Need>& needs) {
-  const std::size_t before = builder.program().steps.size();
-  std::vector<VariableId> variables = builder.gather(needs);
-  for (tiles::Step& step : std::span(builder.program().steps).subspan(before)) {
-    if (auto* exchange = std::get_if<tiles::Exchange>(&step.action)) exchange->outlined = true;
-  }
-  return variables;
-}
-
 /// Sums runs of `run` neighbouring partial sums. Afterwards `y` has one copy for each run.
 VariableId sum_runs(ProgramBuilder& builder, VariableId sums, Mapping& y, Index run) {
   const std::vector<int>& copies = y.grid.copies();
@@ -106,7 +97,7 @@ VariableId sum_runs(ProgramBuilder& builder, VariableId sums, Mapping& y, Index 
   const Value runs = builder.reshape(builder.value_of(sums), owners.shape().inserted(1, run))
                          .transposed({1, 0, 2, 3, 4, 5, 6});
   const std::vector<VariableId> parts =
-      gather_outlined(builder, {{runs, {owners.with_whole_axis(0, run), y.first_tile}}});
+      builder.gather({{runs, {owners.with_whole_axis(0, run), y.first_tile}}});
   const VariableId summed = builder.add_variable("partial sums", runs.dtype(), {owners, y.first_tile});
   builder.compute(finish_codelet(Expr::operand(0), runs.dtype()), parts, {summed});
   // Every run's cells are cut alike, so the first run's cuts serve for all.
@@ -138,17 +129,18 @@ Value lower_turn(ProgramBuilder& builder, const Operands& operands, const Produc
   const bool packs = unit.packs_operands && plan.method.unit != Method::Unit::Vector;
   std::vector<Need> needs{{operands.x, {shares.x(), y.first_tile}, 0, packs},
                           {operands.w, {shares.w(operands.w.shape()), y.first_tile}, 0, packs}};
+  for (Need& need : needs) need = staged_if_scattered(builder, need);
   const DType partials = plan.method.mode.partials;
 
   if (y.grid.owns() && (unit.output_stage || (!epilogue.formula && partials == result_type))) {
     add_epilogue_needs(epilogue, y, needs);
-    const std::vector<VariableId> inputs = gather_outlined(builder, needs);
+    const std::vector<VariableId> inputs = builder.gather(needs);
     const VariableId result = builder.add_variable("", result_type, y, Category::Activations);
     builder.compute(product_codelet(plan.method, operands.window, epilogue.formula), inputs, {result});
     return builder.value_of(result);
   }
 
-  const std::vector<VariableId> inputs = gather_outlined(builder, needs);
+  const std::vector<VariableId> inputs = builder.gather(needs);
   VariableId sums =
       builder.add_variable("partial sums", partials, {with_parts(y.grid, y.grid.copies()), y.first_tile});
   builder.compute(product_codelet(plan.method, operands.window, std::nullopt), inputs, {sums});
@@ -158,7 +150,7 @@ Value lower_turn(ProgramBuilder& builder, const Operands& operands, const Produc
   needs = {
       {builder.value_of(sums), {owners.grid.with_whole_axis(0, std::ssize(y.grid.copies())), y.first_tile}}};
   add_epilogue_needs(epilogue, owners, needs);
-  const std::vector<VariableId> parts = gather_outlined(builder, needs);
+  const std::vector<VariableId> parts = builder.gather(needs);
   const VariableId result = builder.add_variable("", result_type, owners, Category::Activations);
   builder.compute(finish_codelet(epilogue.formula.value_or(Expr::operand(0)), partials), parts, {result});
   return builder.value_of(result);

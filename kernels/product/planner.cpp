@@ -154,7 +154,10 @@ class Search {
     const bool channels_are_groups = geometry_.loops[kChannels] == 1 && geometry_.loops[kFilters] < lanes;
     Loops grains{1, 1, 1, channels_are_groups ? lanes : 1, lanes, 1, 1, lanes};
     if (matrix && !method.swaps) grains[kFilters] = method.mode.block_out;
-    if (matrix) grains[kChannels] = method.mode.block_in;
+    // Unfolded, the taps alone can fill a block. A kernel's gradient may then split its batch, which needs no
+    // halos.
+    const bool taps_fill_block = method.unfolds && taps_of(geometry_.loops) >= method.mode.block_in;
+    if (matrix) grains[kChannels] = taps_fill_block ? 1 : method.mode.block_in;
     return grains;
   }
 

@@ -1,5 +1,6 @@
 #include "kernels/product/product_op.hpp"
 
+#include "kernels/core/outline.hpp"
 #include "kernels/elementwise/alignment.hpp"
 
 namespace tilesim::kernels {
@@ -49,6 +50,10 @@ std::vector<Variant> ProductOp::variants(const Planning& planning) const {
 }
 
 Values ProductOp::lower(const Lowering& lowering) const {
+  return {outlined(lowering.builder, [&] { return lower_body(lowering); })};
+}
+
+Value ProductOp::lower_body(const Lowering& lowering) const {
   ProgramBuilder& builder = lowering.builder;
   const auto reshape = [&](const Value& value, const Dims& shape) { return builder.reshape(value, shape); };
   const Canonical form = canonical(lowering.inputs[0], lowering.inputs[1], reshape);
@@ -62,7 +67,7 @@ Values ProductOp::lower(const Lowering& lowering) const {
   }
   const Value y =
       lower_product(builder, form.x, form.w, form.window, product_plan(*lowering.variant), epilogue);
-  return {reshape(y.transposed(form.output_order), shape)};
+  return reshape(y.transposed(form.output_order), shape);
 }
 
 }  // namespace tilesim::kernels

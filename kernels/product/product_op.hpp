@@ -38,6 +38,7 @@ class ProductOp : public Op {
   virtual std::optional<Strip> strip_operands(const Dims& a, const Dims& b, const Box& box) const = 0;
 
  private:
+  Value lower_body(const Lowering& lowering) const;
   Geometry geometry(const Types& inputs) const;
 
   std::optional<Expr> epilogue_;

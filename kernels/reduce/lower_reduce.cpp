@@ -12,6 +12,8 @@ namespace {
 /// on. Assumed.
 constexpr Index kMostPartialsAtOnce = 32;
 constexpr Index kLeastResultsInTree = 64;
+/// Whoever reads the results pays for a message from each tile that holds some. Assumed.
+constexpr Index kLeastResultsOnTile = 16;
 /// Few results are still shared out, or one tile would take all their partials.
 constexpr Index kLeastTilesInTree = 4;
 
@@ -28,6 +30,13 @@ Mapping partials_mapping(Mapping mapping, const Dims& axes) {
     mapping.grid = mapping.grid.with_axis(axis, std::ssize(cuts), cuts);
   }
   return mapping;
+}
+
+/// Each tile takes all the partials of some results.
+Grid single_level(const Dims& shape, const Dims& axes, const tiles::TileSpec& tile) {
+  const Index count = shape.picked(axes).product();
+  return memory::spread_evenly(shape, tile.count,
+                               {vector_lanes(tile, DType::Float32), count * kLeastResultsOnTile, axes});
 }
 
 /// A level of the tree: each tile takes about `fan_in` partials of some results.
@@ -124,7 +133,7 @@ class ReduceLowering {
     const Index count = local.shape().picked(axes).product();
     Mapping landing;
     if (count <= kMostPartialsAtOnce || count == local.shape().product()) {
-      landing = builder_.spread({builder_.variable(partials[0]).dtype, local.shape()}, axes);
+      landing = builder_.lay(single_level(local.shape(), axes, builder_.target().tiles));
     } else {
       const tiles::TileSpec& tile = builder_.target().tiles;
       const Mapping first =

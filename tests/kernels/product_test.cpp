@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "kernels/elementwise/elementwise.hpp"
 #include "sim/compiler/executable.hpp"
 #include "tests/support/simulate.hpp"
 
@@ -207,6 +208,30 @@ TEST_CASE("Groups divide a convolution's work and weights") {
                 drawn.reference(feeds.at("x").doubles(), feeds.at("w").doubles()), 16 * 8 * 9 * 8 / groups);
   CHECK(testing::time_model(drawn.model(), target).steps[0].live[traces::Category::Weights] ==
         4 * 9 * 8 * 8 / groups);
+}
+
+TEST_CASE("An operand that is scattered over many tiles is collected in two exchanges") {
+  constexpr Index kSize = 256;
+  sim::Model model{.outputs = {"y"}};
+  Graph& graph = model.graph;
+  // The ReLU leaves a row on each tile, and each tile of the product wants some columns of all rows.
+  const Tensor rows = apply(Fn::Relu, {graph.input("a", {DType::Float16, {kSize, kSize}})});
+  graph.name(matmul(rows, rows, true), "y");
+  Random random(7);
+  const HostTensor a = random_tensor(random, {DType::Float16, {kSize, kSize}});
+  const std::vector<double> values = a.doubles();
+  std::vector<double> want(kSize * kSize);
+  for (Index i = 0; i < kSize * kSize; ++i) {
+    for (Index row = 0; row < kSize; ++row)
+      want[i] +=
+          std::max(0.0, values[row * kSize + i / kSize]) * std::max(0.0, values[row * kSize + i % kSize]);
+  }
+  const testing::Simulated run =
+      testing::simulate(model, preset("ipu-mk2", {"arch.tiles.count=256"}), {.fetches = {"y"}}, {{"a", a}});
+  CHECK(largest_error(run.values.at("y"), want) < 0.05);
+  CHECK(std::ranges::any_of(run.report.variables, [](const traces::VariableReport& variable) {
+    return variable.name.ends_with("/copy") && variable.category == traces::Category::Temporaries;
+  }));
 }
 
 TEST_CASE("Padding is never fetched, and weights are loaded once for any batch") {

@@ -34,20 +34,22 @@ Stage lower_on_tiles(const Problem& problem, const std::vector<int>& forms, cons
   return stage;
 }
 
-/// Gives each node that overflows a variant that is smaller by as much. Returns whether any had one.
+/// Gives each node that overflows a variant that is smaller by as much. Equal nodes keep equal variants,
+/// since they share their code. Returns whether any had one.
 bool shrink_overflowing(const PlacementJob& job, Fronts& fronts, const tiles::LoadedProgram& loaded,
                         Choices& choices) {
-  std::vector<Bytes> overflow(choices.size());
+  std::map<const kernels::Variant*, Bytes> overflow;
   for (std::size_t step = 0; step < loaded.program.steps.size(); ++step) {
-    Bytes& worst = overflow[loaded.program.steps[step].node];
+    Bytes& worst = overflow[choices[loaded.program.steps[step].node]];
     worst = std::max(worst, loaded.allocation.live_tile_bytes[step] - job.target.tcm.size);
   }
   bool changed = false;
   for (std::size_t node = 0; node < choices.size(); ++node) {
-    if (overflow[node] == 0 || choices[node] == nullptr) continue;
-    const kernels::Variant* smaller =
-        fastest_within(fronts.of(job.graph.nodes()[node]), choices[node]->temporary_bytes - overflow[node]);
-    changed = std::exchange(choices[node], smaller) != smaller || changed;
+    const kernels::Variant* choice = choices[node];
+    if (choice == nullptr || overflow[choice] == 0) continue;
+    choices[node] =
+        fastest_within(fronts.of(job.graph.nodes()[node]), choice->temporary_bytes - overflow[choice]);
+    changed = changed || choices[node] != choice;
   }
   return changed;
 }
