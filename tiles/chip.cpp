@@ -73,7 +73,9 @@ void Chip::run_steps() {
   run_start_ = clock_.now();
   times_ = {setup_.position.replica, setup_.position.stage};
   path_ = {};
-  for (step_ = 0; step_ < std::ssize(program_.steps); ++step_) {
+  step_ = 0;
+  if (!program_.steps.empty()) spend(Activity::Sync, setup_.target.launch_latency);
+  for (; step_ < std::ssize(program_.steps); ++step_) {
     if (const Stretch& stretch = setup_.stretches[step_];
         setup_.sink == nullptr && !datapath_ && stretch.end > step_) {
       times_.cycles += stretch.cycles;

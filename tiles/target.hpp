@@ -80,6 +80,7 @@ struct Target {
   std::string validation;  ///< For reports: how far this machine has been checked against measurements.
   int chips = 0;           ///< 0: as many as the plan needs.
   double clock = 1e9;
+  Cycles launch_latency = 0;  ///< For the chip's runtime to start a step and report its end.
   TileSpec tiles;
   memory::TcmSpec tcm;
   memory::MainMemorySpec main;

@@ -130,6 +130,7 @@ class Graph {
 
   std::vector<Node>& nodes() { return nodes_; }
   const std::vector<Node>& nodes() const { return nodes_; }
+  Layer& layer(int number) { return layers_[number]; }
   const std::vector<Layer>& layers() const { return layers_; }
   /// "model.yaml:12: layer 'conv1'", or nothing.
   std::string place_of(int layer) const;

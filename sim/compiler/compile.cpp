@@ -35,9 +35,7 @@ void lower_stages(Executable& executable, const Request& request, bool values) {
   graph.nodes() = std::move(all);
 }
 
-}  // namespace
-
-Executable compile(Model model, const tiles::Target& target, const Request& request, bool values) {
+Executable run_passes(Model model, const tiles::Target& target, const Request& request, bool values) {
   Executable executable{std::move(model), target};
   kernels::Graph& graph = executable.model.graph;
   const kernels::PlanOptions& plan = executable.model.plan;
@@ -58,6 +56,38 @@ Executable compile(Model model, const tiles::Target& target, const Request& requ
   attach_host(graph, executable.sent);
   order_step(graph, plan.micro_batches);
   lower_stages(executable, request, values);
+  return executable;
+}
+
+/// A fused loop cannot be cut into strips, but the primitive ops of its generic form can. Returns whether any
+/// layer changed.
+bool write_out_blocked_layers(Model& model, const Executable& blocked) {
+  bool changed = false;
+  for (const Stage& stage : blocked.stages) {
+    for (const int number : stage.blocked_layers) {
+      if (number >= std::ssize(model.graph.layers())) continue;
+      kernels::Layer& layer = model.graph.layer(number);
+      if (layer.implementation || model.plan.implementation == kernels::Implementation::Generic) continue;
+      layer.implementation = kernels::Implementation::Generic;
+      model.notes.push_back(
+          fmt::format("layer '{}' runs as generic: its optimised form does not fit the TCM", layer.name));
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+}  // namespace
+
+Executable compile(Model model, const tiles::Target& target, const Request& request, bool values) {
+  Executable executable = run_passes(model, target, request, values);
+  if (executable.fits() || !write_out_blocked_layers(model, executable)) return executable;
+  try {
+    if (Executable generic = run_passes(std::move(model), target, request, values); generic.fits())
+      return generic;
+  } catch (const InputError&) {
+    // Too many steps to write out: the first answer stands.
+  }
   return executable;
 }
 

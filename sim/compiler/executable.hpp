@@ -26,6 +26,7 @@ struct Stage {
   std::map<kernels::TensorId, tiles::VariableId> residents;
   std::map<int, std::string> layer_plans;  ///< How each layer's first product is split.
   traces::Decisions decisions;
+  std::vector<int> blocked_layers;  ///< Those with an op that the TCM cannot hold.
 };
 
 struct Executable {

@@ -186,6 +186,7 @@ KeyTable architecture_keys(tiles::Target& target) {
   KeyTable keys(&target.clock);
   keys.number("clock", &target.clock, Frequency, {1e3, 1e11}, "of the tiles and the fabric");
   keys.number("chips", &target.chips, None, {0, kMostChips}, "0: as many as the plan needs");
+  keys.number("launch_latency", &target.launch_latency, Time, kDelay, "what the runtime adds to every step");
   keys.word("placement", &target.default_placement, {"tcm", "main", "auto"}, "the default of plan.placement");
   add_tile_keys(keys, target.tiles);
   add_matrix_keys(keys, target.tiles.matrix, &target.clock);

@@ -36,6 +36,10 @@ Stage place_and_lower(const PlacementJob& asked) {
     placed = place_with_main_memory(problem, placement);
   }
   placed.stage.decisions = explain(problem, placement, placed.schedule, placed.stage.loaded);
+  for (const Group& group : placed.schedule.groups) {
+    const int layer = job.graph.nodes()[problem.task(group.last).node].origin.layer;
+    if (!group.fits && layer >= 0) placed.stage.blocked_layers.push_back(layer);
+  }
   return std::move(placed.stage);
 }
 

@@ -188,6 +188,34 @@ TEST_CASE("A norm larger than the TCM runs in parts") {
         Approx(3 * 36 * kMiB).epsilon(0.01));
 }
 
+TEST_CASE("An LSTM that the TCM cannot hold runs as generic, unless it is asked to be optimised") {
+  const testing::TempFolder folder;
+  // Its result alone is 8 x 40 x 32 x 4 bytes.
+  const std::string model =
+      "format: 1\ninputs: {x: {shape: [8, 40, 8]}}\nlayers: [{name: rnn, op: lstm, units: 32, "
+      "return_sequences: true}]";
+  std::vector<std::string> options{"--arch", "hexagon-v73", "--set", "arch.memory.tcm.size=32KiB"};
+  const testing::CliResult result = testing::run_yaml(folder, model, options);
+  REQUIRE(result.status == 0);
+  CHECK(nlohmann::json::parse(result.out)["layers"][0]["implementation"] == "generic");
+  CHECK_THAT(result.err, Catch::Contains("layer 'rnn' runs as generic"));
+  options.insert(options.end(), {"--set", "layers.rnn.implementation=optimized"});
+  CHECK(testing::run_yaml(folder, model, options).status == 3);
+}
+
+TEST_CASE("The launch latency is paid once in a step") {
+  const testing::TempFolder folder;
+  const auto cycles = [&](const std::string& latency) {
+    const std::string model =
+        "format: 1\ninputs: {x: {shape: [4, 64]}}\nlayers: [{op: relu}, {op: dense, units: 8}]";
+    const std::string out =
+        testing::run_yaml(folder, model, {"--arch", "hexagon-v75", "--set", "arch.launch_latency=" + latency})
+            .out;
+    return nlohmann::json::parse(out)["cycles"]["total"].get<Cycles>();
+  };
+  CHECK(cycles("5000") - cycles("0") == 5000);
+}
+
 TEST_CASE("What cannot be placed is named, with its need and the room") {
   const testing::TempFolder folder;
   const std::string model =
