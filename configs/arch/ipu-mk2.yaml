@@ -2,9 +2,9 @@
 #   Jia        Jia et al., arXiv 1912.03413, with arXiv 2304.08662, as quoted by others; measured on Mk1
 #   PopLibs    github.com/graphcore/poplibs (2023), lib/poplin: PerformanceEstimation.hpp, ExchangeEstimator
 #   ipu-stack  github.com/osmarks/ipu-stack, an unofficial compiler for the C600
-#   Tessellate github.com/graphcore-research/tessellate-ipu, notebook "IPU Peak Flops"
 #   Datasheet  Graphcore's Bow-2000 and Pod datasheets
 #   Knowles    Knowles, "Graphcore Colossus Mk2 IPU", Hot Chips 33 (2021); shares are read off its pie charts
+# A fitted number names its set in configs/measurements; docs/accuracy.md has the commands.
 format: 1
 description: Graphcore IPU Mk2 (GC200)
 validation: Checked through a Bow (bow-matmul within 7%) and against Poplar's estimator (poplibs-estimates within 20%).
@@ -44,7 +44,7 @@ tiles:
     issue_cycles: 6                   # published: Jia (the workers are served in fixed rotation)
     bytes: 8                          # published: PopLibs
     reduce_bytes_per_cycle: 4         # fitted: mk1-reduce
-    combine_cycles: 1110              # fitted: mk1-reduce
+    combine_cycles: 1029              # fitted: mk1-reduce
   matrix:
     units: 1                          # published: PopLibs (the AMP unit)
     modes:
@@ -58,12 +58,12 @@ tiles:
     load_bytes_per_cycle: 16          # assumed: the wider of the two weight loads in PopLibs
     block_cycles: 25                  # published: PopLibs (the supervisor's work for each block)
     drain_cycles: 114                 # published: PopLibs (19 slots of a worker)
-    start_cycles: 161                 # fitted: one tile of a Bow takes 4 N + 332 cycles for N rows (Tessellate)
-    image_row_cycles: 160             # fitted: mk1-conv
+    start_cycles: 157                 # fitted: bow-tile
+    image_row_cycles: 162             # fitted: mk1-conv
     packs_operands: true              # published: PopLibs (its planner charges every operand to the exchange)
-    pack_bytes_per_cycle: 3           # fitted: bow-matmul and mk1-conv
+    pack_bytes_per_cycle: 2.63        # fitted: bow-matmul
     zeroes_partials: true             # published: PopLibs
-    finish_cycles: 700                # fitted: bow-matmul and mk1-conv
+    finish_cycles: 230                # fitted: bow-matmul
     grouped_macs_per_cycle: 16        # assumed: from PopLibs' SLIC vertex with one channel in a group
   code:
     instruction_bytes: 4              # assumed: as the exchange instructions in ipu-stack
@@ -90,14 +90,14 @@ exchange:
   paired_receive: true                # published: PopLibs
   latency: 59                         # published: Jia (the nearest pair of tiles)
   latency_per_hop: 2.8                # published: Jia (157 cycles for the worst pair, over 35 hops)
-  sync_latency: 91                    # assumed: Jia's transfers with a sync, less those without
-  sync_per_hop: 0.5                   # assumed
+  sync_latency: 136                   # fitted: mk1-exchange; Knowles gives 150
+  sync_per_hop: 0                     # fitted: mk1-exchange; every tile joins every barrier
   cycles_per_fragment: 3              # published: ipu-stack
 
 links:
-  topology: ladder                    # published: Datasheet (a 2D torus, two chips wide)
+  topology: ladder                    # assumed: the Datasheet's 2D torus, two chips wide
   wrap_from: 4                        # assumed: the rails are closed from two machines on
-  bandwidth: 16 GB/s                  # published: Datasheet (ten links with 320 GB/s in all, both ways)
+  bandwidth: 16 GB/s                  # assumed: Knowles' 320 GB/s, over ten links and both ways
   latency: 160 ns                     # published: Jia (each further hop)
   setup: 364 ns                       # published: Jia (524 ns over one link, less the hop)
   rung:

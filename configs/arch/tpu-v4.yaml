@@ -24,7 +24,7 @@ memory:
   tcm:
     size: 16 MiB                      # published: JAX
   main:
-    size: 32 GiB                      # published: Book
+    size: 32 GiB                      # published: Book (32 GB, read as binary)
     bandwidth: 1200 GB/s              # published: Book
 
 links:

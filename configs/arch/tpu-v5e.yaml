@@ -57,7 +57,7 @@ memory:
     size: 128 MiB                     # published: JAX
     alignment: 512                    # assumed: one row of a register
   main:                               # HBM
-    size: 16 GiB                      # published: Book
+    size: 16 GiB                      # published: Book (16 GB, read as binary)
     bandwidth: 810 GB/s               # published: Book
     latency: 300 ns                   # assumed
   dma:
