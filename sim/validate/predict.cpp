@@ -27,13 +27,6 @@ Cycles measured_cycles(const traces::Report& report, const std::string& name) {
   refuse_unknown("layer", name, names);
 }
 
-/// Each tile at its own worst step, without the allocator's gaps.
-double summed_tile_peaks(const traces::Report& report) {
-  Bytes bytes = 0;
-  for (const traces::TileReport& tile : report.tiles) bytes += tile.bytes.total();
-  return static_cast<double>(bytes);
-}
-
 std::string row_place(const Measurement& row) { return fmt::format("{}: '{}'", row.place, row.id); }
 
 }  // namespace
@@ -54,7 +47,7 @@ traces::Prediction predict(const Measurement& row, const Settings& settings) {
       prediction.fits = report.memory.fits;
       prediction.predicted =
           static_cast<double>(measured_cycles(report, row.layer)) / (row.in_cycles ? 1 : report.clock_hertz);
-      prediction.predicted_bytes = summed_tile_peaks(report);
+      prediction.predicted_bytes = static_cast<double>(report.memory.peak_total_bytes);
     });
   } catch (const FitError&) {
     prediction.fits = false;

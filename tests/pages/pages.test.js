@@ -1,4 +1,4 @@
-// Opens the pages of run, compare and sweep in headless Chromium. scripts/test-pages runs it.
+// Opens the pages of run, compare, sweep and validate in headless Chromium. scripts/test-pages runs it.
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
@@ -107,6 +107,7 @@ test("a run's page shows the figures of report.json, and responds", async () => 
   const report = tilesim(0, "resnet", "run", "resnet18");
   await withPage("resnet", async (page) => {
     assert.equal(await page.innerText(".badge"), "fits");
+    assert.equal(await page.innerText("#validation p"), report.validation);
     for (const key of /** @type {const} */ (["samples_per_second", "seconds", "energy_joules", "area_mm2"])) {
       await assertFigure(page, key, report[key]);
     }
@@ -228,5 +229,27 @@ constraints: {area_mm2: {max: 150}}
     assert.ok((await xRange(page, "pareto"))[1] <= 2);
     await page.click("#points tbody tr");
     assert.match(await page.innerText("#point"), /failed; .*out of range/);
+  });
+});
+
+test("a validation's page plots every row, and lists the worst first", async () => {
+  const row = { id: awkward, arch: "ipu-mk2", model: "awkward.yaml", cycles: 1 };
+  writeFileSync(join(folder, "own.json"), JSON.stringify({ source: awkward, bound_percent: 5, rows: [row] }));
+  /** @type {Validation} */
+  const { sets } = tilesim(1, "validated", "validate", "mk1-reduce", "own.json");
+  await withPage("validated", async (page) => {
+    await assertFigure(page, "mk1-reduce", sets[0].time.mean_error, 0.0005);
+    assert.equal((await column(page, "rows-0", 1))[0], sets[0].time.worst_row);
+    const dots = await page.$eval("#set-0 canvas", (/** @type {HTMLCanvasElement} */ canvas) =>
+      /** @type {{x: number, y: number}[]} */ (Chart.getChart(canvas)?.data.datasets[0].data).map(
+        ({ x, y }) => [x, y],
+      ),
+    );
+    assert.deepEqual(
+      dots,
+      sets[0].rows.map(({ measured, predicted }) => [measured, predicted]),
+    );
+    assert.deepEqual(await column(page, "rows-1", 1), [awkward]);
+    assert.equal(await page.innerText('[data-figure="own"] .badge'), "past 5.0%");
   });
 });
