@@ -97,7 +97,7 @@ std::string remedies_text(const Report& report) {
   const Findings& findings = report.findings;
   if (!findings.remedies_were_sought) return {};
   if (findings.remedies.empty())
-    return "  it was planned again with other flags, and no single one made it fit\n";
+    return "  it was planned again with the likeliest flags, one at a time, and did not fit\n";
   std::vector<TextRow> rows;
   rows.reserve(findings.remedies.size());
   for (const Remedy& remedy : findings.remedies) {

@@ -78,7 +78,7 @@ std::string verdict_text(const SweepResults& results, int model) {
     rows.push_back({fmt::format("  {} {:+.0f}%", upset.price, 100 * (upset.factor - 1)),
                     point_name(results, upset.winner) + " wins"});
   }
-  return text + "  The winner survives 30% more or less in each price, except:\n" + text_table(rows, "ll");
+  return text + "  The winner does not survive 30% more or less in these prices:\n" + text_table(rows, "ll");
 }
 
 }  // namespace

@@ -1,15 +1,16 @@
-# In a fifth more than the estimated area of a TPU v4: more cores, more memory on each, or more bandwidth to main memory?
+# Within the estimated area of a TPU v4: more cores, more memory on each, or more bandwidth to main memory?
 # docs/exploring.md reads the result.
 format: 1
-description: Tiles, memory for each or bandwidth, for llama-8b on a chip like TPU v4
+description: Tiles, memory for each or bandwidth, for llama-8b in the area of a TPU v4
 arch: tpu-v4
 models:
   - {name: decode, model: llama-8b}
-  - {name: prefill, model: llama-8b, set: {model.tokens: 2048}}
+  # The 32 layers are alike, so two of them rank the designs in a sixteenth of the time.
+  - {name: prefill of two layers, model: llama-8b, set: {model.tokens: 2048, model.depth: 2}}
 vary:
-  arch.tiles.count: [1, 2, 3]
+  arch.tiles.count: [1, 2]
   arch.memory.tcm.size: [16 MiB, 64 MiB, 128 MiB]
   arch.memory.main.bandwidth: [600 GB/s, 1200 GB/s, 2400 GB/s]
-constraints: {area_mm2: {max: 410}}
+constraints: {area_mm2: {max: 343}}
 maximize: [samples_per_second]
 minimize: [area_mm2]

@@ -4,6 +4,7 @@
 #include "kernels/package/package.hpp"
 #include "sim/cli/shared_options.hpp"
 #include "sim/config/files.hpp"
+#include "sim/explore/sweep.hpp"
 #include "sim/frontends/load.hpp"
 #include "sim/frontends/plan_keys.hpp"
 #include "sim/frontends/supported_ops.hpp"
@@ -71,10 +72,10 @@ std::string catalogue() {
   kernels::PlanOptions plan;
   Training training;
   return fmt::format(
-      "Presets ('tilesim list --arch NAME' shows every key and value)\n{}\nModels\n{}\n"
+      "Presets ('tilesim list --arch NAME' shows every key and value)\n{}\nModels\n{}\nSweeps\n{}\n"
       "Ops, with their arguments and defaults ('tilesim list --op NAME' explains one)\n{}\n"
       "Plan and training keys, with their defaults\n{}{}",
-      shelf_listing(kPresets), shelf_listing(kBundledModels), op_listing(),
+      shelf_listing(kPresets), shelf_listing(kBundledModels), shelf_listing(kBundledSweeps), op_listing(),
       key_listing(plan_keys(plan), "  plan."), key_listing(training_keys(training), "  training."));
 }
 

@@ -1,4 +1,5 @@
 import { box, button, element } from "./dom.js";
+import { bytes } from "./format.js";
 
 /** @typedef {import("chart.js").Chart} Plot */
 /** @typedef {{x: number, y: number}} XY */
@@ -40,6 +41,14 @@ export function axis(title, format, more = {}) {
     logarithmic && !value.toExponential(3).startsWith("1.000") ? null : format(value);
   const ticks = { callback, maxRotation: 0, includeBounds: false, autoSkipPadding: 16 };
   return { type: "linear", title: { display: title !== "", text: title }, ticks, ...more };
+}
+
+/** An axis from 0 to at least `top`, with round binary ticks. @type {(top: number, more?: object) => object} */
+export function byteAxis(top, more = {}) {
+  const stepSize = 2 ** Math.ceil(Math.log2(Math.max(9, top) / 9));
+  const options = axis("", bytes, { min: 0, max: Math.ceil(top / stepSize) * stepSize, ...more });
+  Object.assign(/** @type {{ticks: object}} */ (options).ticks, { stepSize });
+  return options;
 }
 
 /**

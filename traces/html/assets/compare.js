@@ -1,4 +1,4 @@
-import { axis, plot } from "./charts.js";
+import { axis, byteAxis, plot } from "./charts.js";
 import { box, card, colour, element, fitBadge, pageData, startPage, stat, swatch } from "./dom.js";
 import { bytes, figure, grouped, scaled, spaced } from "./format.js";
 import { table } from "./table.js";
@@ -45,7 +45,10 @@ function pairedBars(section, rows, label, format, height) {
       plugins: {
         tooltip: { callbacks: { label: ({ dataset, parsed }) => `${dataset.label}: ${format(parsed.x)}` } },
       },
-      scales: { x: axis("", format), y: { grid: { display: false }, ticks: { autoSkip: false } } },
+      scales: {
+        x: format === bytes ? byteAxis(Math.max(...datasets.flatMap(({ data }) => data))) : axis("", format),
+        y: { grid: { display: false }, ticks: { autoSkip: false } },
+      },
     },
   });
 }

@@ -1,4 +1,4 @@
-import { axis, clear, marker, plot, themed, zoomable } from "./charts.js";
+import { axis, byteAxis, clear, marker, plot, themed, zoomable } from "./charts.js";
 import { box, card, element, menu, swatch } from "./dom.js";
 import { argmax, bytes, grouped, percent, ratio, spaced, sum } from "./format.js";
 import { table } from "./table.js";
@@ -40,9 +40,7 @@ function stackedBytes(section, { title, series, totals, capacity, chosen, choose
   const fullest = totals[argmax(totals)] ?? 0;
   // A far larger capacity would leave nothing of the bytes to see.
   const top = 1.08 * (capacity < 8 * fullest ? Math.max(capacity, fullest) : fullest);
-  const stepSize = 2 ** Math.ceil(Math.log2(Math.max(8, top) / 9));
-  const y = axis("", bytes, { stacked: true, min: 0, max: Math.ceil(top / stepSize) * stepSize });
-  Object.assign(/** @type {{ticks: object}} */ (y).ticks, { stepSize });
+  const y = byteAxis(top, { stacked: true });
   const datasets = series.map(({ name, tint }, at) => ({
     label: name,
     backgroundColor: tint,
@@ -200,12 +198,12 @@ export function addTileMemory(main, { report, tiles }) {
 }
 
 /** @type {(main: HTMLElement, data: RunData) => void} */
-export function addLiveness(main, { report, steps, variables }) {
+export function addLiveness(main, { report, steps, tiles, variables }) {
   const section = card(
     main,
     "liveness",
     "Live bytes over the steps",
-    "On all tiles of a chip. Click a step to list its tensors.",
+    `On all tiles of a chip${tiles.total.length > report.tiles_per_chip ? ", one stage after the other" : ""}. Click a step to list its tensors.`,
     8,
   );
   const pane = card(main, "tensors", "Live tensors", "", 4).appendChild(box(""));

@@ -27,21 +27,21 @@ function headline(report) {
     "stats",
     stat(
       "samples_per_second",
-      `Samples a second${unreal}`,
+      "Samples a second",
       scaled(report.samples_per_second),
-      `${grouped(report.samples)} in a step`,
+      `${grouped(report.samples)} in a step${unreal}`,
     ),
     stat(
       "seconds",
-      `One step${unreal}`,
+      "One step",
       scaled(report.seconds, "s"),
-      `${grouped(report.cycles.total)} cycles`,
+      `${grouped(report.cycles.total)} cycles${unreal}`,
     ),
     stat(
       "share_of_peak",
-      `Of peak${unreal}`,
+      "Of peak",
       percent(report.share_of_peak),
-      scaled(ratio(report.flops, report.seconds), "FLOP/s"),
+      scaled(ratio(report.flops, report.seconds), "FLOP/s") + unreal,
     ),
     stat(
       "peak_tile_bytes",
@@ -148,7 +148,7 @@ function addRoofline(main, data) {
     main,
     "roofline",
     "Roofline",
-    `Each layer on its chip, against the bandwidth of ${path}. A larger dot takes more cycles.`,
+    `Each layer on its chip, against the bandwidth of ${path}. A larger dot takes more cycles.${viaMain ? " One above the roof had its data fetched during earlier layers." : ""}`,
     7,
   );
   const peak = report.peak_flops_per_second / report.chips;
@@ -225,7 +225,7 @@ function addLinks(main, data) {
       moved: links.bytes[at],
       busy: ratio(links.busy_cycles[at], report.cycles.total),
     })),
-  ];
+  ].filter((row) => row.moved > 0);
   section.append(
     table(
       rows,
@@ -245,7 +245,7 @@ function addLinks(main, data) {
 const data = /** @type {RunData} */ (pageData());
 const { report } = data;
 const facts = [
-  `${report.chips} × ${grouped(report.tiles_per_chip)} tiles at ${scaled(report.clock_hertz, "Hz")}`,
+  `${report.chips > 1 ? `${report.chips} chips of ` : ""}${grouped(report.tiles_per_chip)} ${report.tiles_per_chip > 1 ? "tiles" : "tile"} at ${scaled(report.clock_hertz, "Hz")}`,
   `${scaled(report.parameters)} parameters`,
   scaled(report.flops, "FLOP"),
   ...Object.entries(report.settings).map(([key, value]) => `${key}=${value}`),

@@ -7,12 +7,23 @@ const sweep = /** @type {Sweep} */ (pageData());
 const [goal] = sweep.objectives;
 const figureNames = Object.keys(sweep.points.find((point) => point.status === "ok")?.figures ?? {});
 
+/** @type {Record<string, string>} */
+const estimates = {
+  area_mm2: "estimated area",
+  energy_joules: "estimated energy",
+  watts: "estimated power",
+  samples_per_joule: "estimated samples per joule",
+};
+
+/** @type {(figure: string) => string} */
+const titled = (name) => estimates[name] ?? spaced(name);
+
 /** @type {(point: SweepPoint) => string} */
 const describe = (point) => point.values.map((value, at) => `${sweep.keys[at]}=${value}`).join(", ");
 
 /** @type {(point: SweepPoint) => string} */
 function standing(point) {
-  if (point.pareto) return "on the Pareto front";
+  if (point.pareto) return "Pareto front";
   return point.status === "ok" && !point.eligible ? "breaks a constraint" : spaced(point.status);
 }
 
@@ -32,13 +43,18 @@ function addWinner(main, { winner, upsets }) {
   main.append(
     box(
       "stats",
-      ...point.values.map((value, at) => stat(sweep.keys[at], sweep.keys[at], value, "of the winner")),
+      ...point.values.map((value, at) =>
+        stat(sweep.keys[at], sweep.keys[at].replace(/^arch\./, ""), value, "of the winner"),
+      ),
       ...[...names].map((name) =>
-        stat(name, spaced(name), figure(name, point.figures[name]), "of the winner"),
+        stat(name, titled(name), figure(name, point.figures[name]), "of the winner"),
       ),
     ),
   );
-  const verdict = `The winner survives 30% more or less in each price of area and energy${upsets.length > 0 ? ", except these." : "."}`;
+  const verdict =
+    upsets.length > 0
+      ? "With one of these prices 30% higher or lower, another point wins."
+      : "The winner survives 30% more or less in each price of area and energy.";
   const section = card(main, "winner", "If the estimates are wrong", verdict);
   if (upsets.length === 0) return;
   section.append(
@@ -120,8 +136,8 @@ function drawFront(pane, points, { x, y, key }, choose) {
         },
       },
       scales: {
-        x: axis(spaced(x), (value) => figure(x, value)),
-        y: axis(spaced(y), (value) => figure(y, value)),
+        x: axis(titled(x), (value) => figure(x, value)),
+        y: axis(titled(y), (value) => figure(y, value)),
       },
     },
   });
@@ -144,7 +160,7 @@ function addFront(main, points, choose) {
   const pane = box("");
   /** @type {(change: object) => void} */
   const redraw = (change) => drawFront(pane, points, Object.assign(view, change), choose);
-  const names = figureNames.map(spaced);
+  const names = figureNames.map(titled);
   const controls = box(
     "controls",
     menu("Up", names, figureNames.indexOf(view.y), (at) => redraw({ y: figureNames[at] })),
@@ -166,7 +182,7 @@ function showPoint(pane, point) {
       [standing(point), point.message, point.limit && `limited by ${point.limit}`].filter(Boolean).join("; "),
     ),
     ...point.values.map((value, at) => row(sweep.keys[at], value)),
-    ...Object.entries(point.figures).map(([name, value]) => row(spaced(name), figure(name, value))),
+    ...Object.entries(point.figures).map(([name, value]) => row(titled(name), figure(name, value))),
     command(point.command),
   );
 }
@@ -178,7 +194,7 @@ function addEffect(main, points, key) {
     main,
     `effect-${key}`,
     `The effect of ${sweep.keys[key]}`,
-    `On ${spaced(goal.figure)}, over the values of the other keys.`,
+    `On ${titled(goal.figure)}, over the values of the other keys.`,
     span,
   );
   const labels = valuesOf(points, key);
@@ -241,7 +257,7 @@ function pointTable(points, pick) {
     })),
     { title: "status", value: standing },
     ...[...shown].map((name) => ({
-      title: spaced(name),
+      title: titled(name),
       value: (/** @type {SweepPoint} */ point) => point.figures[name] ?? -1,
       show: (/** @type {SweepPoint} */ point) =>
         name in point.figures ? figure(name, point.figures[name]) : "–",
@@ -284,11 +300,11 @@ function showModel(main, model) {
 const facts = [
   `${grouped(sweep.points.length)} points`,
   ...sweep.objectives.map(
-    (objective) => `${objective.maximize ? "maximize" : "minimize"} ${spaced(objective.figure)}`,
+    (objective) => `${objective.maximize ? "maximize" : "minimize"} ${titled(objective.figure)}`,
   ),
   ...sweep.constraints.map(({ figure: name, min, max }) =>
     [
-      spaced(name),
+      titled(name),
       min === null ? "" : `≥ ${figure(name, min)}`,
       max === null ? "" : `≤ ${figure(name, max)}`,
     ].join(" "),
