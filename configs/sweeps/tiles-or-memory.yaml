@@ -5,8 +5,8 @@ arch: ipu-mk2
 models:
   - {model: resnet50, set: {model.batch: 16}}
 vary:
-  arch.tiles.count: {from: 368, to: 2944, step: 368}
-  arch.memory.tcm.size: [192 KiB, 256 KiB, 384 KiB, 624 KiB, 1 MiB, 2 MiB]
+  arch.tiles.count: {from: 1104, to: 2576, step: 368}
+  arch.memory.tcm.size: [192 KiB, 256 KiB, 384 KiB, 624 KiB, 1 MiB]
 constraints: {area_mm2: {max: 824}}
 maximize: [samples_per_second]
 minimize: [area_mm2]

@@ -72,7 +72,9 @@ void check_model_readable(const Sweep& sweep, std::span<const traces::SweepRow> 
       if (tried == 0) first_error = error.what();
     }
   }
-  refuse("{}: {}", sweep.path, first_error);
+  const bool lacks_shape = first_error.find("--shape") != std::string::npos;
+  refuse("{}: {}{}", sweep.path, first_error,
+         lacks_shape ? "; in a sweep file, that is 'shapes: {NAME: [...]}'" : "");
 }
 
 }  // namespace

@@ -186,7 +186,7 @@ test("the page of a pod is under 10 MB, and shows its stages and links", async (
 
 test("a comparison shows both runs", async () => {
   const a = tilesim(0, "a", "run", "awkward.yaml");
-  const b = tilesim(0, "b", "run", "awkward.yaml", "--arch", "tpu-v4");
+  const b = tilesim(0, "b", "run", "awkward.yaml", "--arch", "tpu-v4", "--set", "plan.placement=main");
   tilesim(0, "compared", "compare", "a", "b");
   await withPage("compared", async (page) => {
     await assertFigure(page, "seconds", b.seconds / a.seconds, 0.005);
