@@ -4,6 +4,7 @@ project(tilesim VERSION 0.1.0 LANGUAGES CXX
 
 option(TILESIM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TILESIM_WERROR "Treat warnings as errors" OFF)
+option(TILESIM_FUZZ "Link the fuzzer, which needs the flags of the fuzz preset" OFF)
 set(TILESIM_APART "" CACHE STRING "Directories whose sources compile one by one, which is faster while you edit them")
 
 include(cmake/Dependencies.cmake)
@@ -16,7 +17,12 @@ foreach(folder base traces memory exchange tiles kernels sim)
   add_subdirectory(${folder})
 endforeach()
 
+include(cmake/Public.cmake)
 include(cmake/Install.cmake)
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(packaging)
+endif()
 
 if(TILESIM_TESTS)
   enable_testing()

@@ -31,5 +31,9 @@ target_include_directories(refreshing_dram PRIVATE ${PROJECT_BINARY_DIR}/include
 target_link_libraries(refreshing_dram PRIVATE tilesim PkgConfig::SystemC)
 add_dependencies(tilesim_tests refreshing_dram)
 
-add_test(NAME "The library's examples build against the installed package"
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sim/api/installed_examples ${PROJECT_BINARY_DIR})
+add_test(NAME "Installed: the library's examples build and run"
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/library_examples ${PROJECT_BINARY_DIR})
+add_test(NAME "Installed: the .deb runs outside the checkout, with its man page and completion"
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/debian_package ${PROJECT_BINARY_DIR})
+
+add_subdirectory(fuzz)

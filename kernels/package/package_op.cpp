@@ -29,7 +29,7 @@ Form form_of(const Candidate& candidate, memory::Space open, const PlanOptions& 
   const auto operands = [&](const std::vector<package::Signature>& signatures) {
     std::vector<OperandForm> forms;
     for (const package::Signature& signature : signatures) {
-      OperandForm& form = forms.emplace_back(std::nullopt, open);
+      OperandForm& form = forms.emplace_back(OperandForm{std::nullopt, open});
       if (signature.layout) form.layout = static_cast<memory::Layout>(*signature.layout);
       if (signature.memory) form.space = static_cast<memory::Space>(*signature.memory);
       if (options.placement == Placement::Tcm) form.space = memory::Space::Tcm;

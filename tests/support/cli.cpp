@@ -13,7 +13,9 @@ TempFolder::TempFolder() : root_(std::filesystem::temp_directory_path() / "tiles
   ensure(mkdtemp(root_.data()) != nullptr, "a temporary folder can be made");
 }
 
-TempFolder::~TempFolder() { std::filesystem::remove_all(root_); }
+TempFolder::~TempFolder() {
+  if (std::getenv("TILESIM_KEEP_TEST_FILES") == nullptr) std::filesystem::remove_all(root_);
+}
 
 std::string TempFolder::write(const std::string& name, const std::string& content) const {
   std::filesystem::create_directories(std::filesystem::path(path(name)).parent_path());

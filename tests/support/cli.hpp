@@ -5,7 +5,7 @@
 
 namespace tilesim::testing {
 
-/// A fresh folder that is removed with this object.
+/// A fresh folder that is removed with this object, unless TILESIM_KEEP_TEST_FILES is set.
 class TempFolder {
  public:
   TempFolder();

@@ -1,0 +1,98 @@
+// libFuzzer's entry points; TILESIM_FUZZ_TARGET chooses the readers. Any failure but an InputError is a
+// finding.
+#include <cstdlib>
+#include <functional>
+
+#include "base/file.hpp"
+#include "base/suggest.hpp"
+#include "base/words.hpp"
+#include "sim/compiler/summary.hpp"
+#include "sim/config/architecture.hpp"
+#include "sim/explore/sweep.hpp"
+#include "sim/frontends/load.hpp"
+#include "sim/migrate/review.hpp"
+#include "sim/train/data_file.hpp"
+#include "tests/fuzz/mutators.hpp"
+#include "tests/support/cli.hpp"
+#include "traces/comparison.hpp"
+
+extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t room);  // NOLINT
+
+namespace tilesim::testing {
+namespace {
+
+void read_as_model(const std::string& path) {
+  static const tiles::Target target = sim::load_target(sim::kDefaultPreset);
+  sim::summarize(sim::load_model(path, {.target = &target, .open_batch = 2}).graph);
+}
+
+void read_as_architecture(const std::string& path) { sim::load_target(path); }
+
+void read_as_sweep(const std::string& path) { sim::list_rows(sim::read_sweep(path)); }
+
+void read_as_array(const std::string& path) { sim::read_data_file(path); }
+
+void read_as_report(const std::string& path) {
+  const traces::Comparison comparison = traces::compare_runs(path, path);
+  traces::comparison_json(comparison);
+  traces::comparison_text(comparison, false);
+}
+
+void read_as_source(const std::string& path) {
+  std::list<sim::Source> sources;
+  sources.emplace_back(path, sim::read_source(path));
+  for (const auto& fix : sim::review_package(sources).fixes) sim::apply_edits(sources.front(), fix.second);
+}
+
+struct Reader {
+  std::string file_name;
+  std::function<void(const std::string& path)> read;
+};
+
+struct FuzzTarget {
+  std::vector<Reader> readers;  ///< Each gets every input.
+  std::string message_type;     ///< Of a protobuf format.
+};
+
+const FuzzTarget& chosen_target() {
+  static const std::map<std::string, FuzzTarget> targets{
+      {"yaml",
+       {{{"model.yaml", read_as_model}, {"arch.yaml", read_as_architecture}, {"sweep.yaml", read_as_sweep}}}},
+      {"data", {{{"rows", read_as_array}, {"ops.cpp", read_as_source}, {"report.json", read_as_report}}}},
+      {"onnx", {{{"model.onnx", read_as_model}}, "onnx.ModelProto"}},
+      {"graphdef",
+       {{{"graph.pb", read_as_model}, {"graph.pbtxt", read_as_model}, {"events.out.tfevents", read_as_model}},
+        "tilesim.graphdef.Graph"}},
+      {"keras", {{{"model.json", read_as_model}}}}};
+  const char* variable = std::getenv("TILESIM_FUZZ_TARGET");
+  const std::string name = variable != nullptr ? variable : "";
+  if (!targets.contains(name)) refuse_unknown("TILESIM_FUZZ_TARGET", name, keys_of(targets));
+  return targets.at(name);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  static const TempFolder folder;
+  for (const Reader& reader : chosen_target().readers) {
+    try {
+      reader.read(folder.write(reader.file_name, {data, size}));
+    } catch (const InputError&) {
+      continue;
+    }
+  }
+  return 0;
+}
+
+extern "C" std::size_t LLVMFuzzerCustomMutator(char* data, std::size_t size, std::size_t room,
+                                               unsigned seed) {
+  std::mt19937 random(seed);
+  if (random() % 4 == 0) return LLVMFuzzerMutate(reinterpret_cast<std::uint8_t*>(data), size, room);
+  const std::string& type = chosen_target().message_type;
+  const auto message = type.empty() ? std::nullopt : mutate_message(type, {data, size}, random);
+  return (message ? *message : mutate_text({data, size}, random)).copy(data, room);
+}
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace tilesim::testing
