@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 
 #include "base/error.hpp"
@@ -71,7 +72,7 @@ void add_figures(const Json& report, Side side, Sections& sections) {
 }
 
 ComparedRun add_run(const std::string& path, Side side, Sections& sections) {
-  const std::string file = path.ends_with("report.json") ? path : path + "/report.json";
+  const std::string file = report_path(path);
   const Json report = read_json(file);
   try {
     if (report.at("format") != 1) refuse("{}: unknown format; this tilesim reads only format 1", file);
@@ -112,6 +113,11 @@ Json figures_array(const std::vector<ComparedFigure>& figures) {
 std::optional<double> ComparedFigure::ratio() const {
   if (!a || !b || *a == 0) return std::nullopt;
   return *b / *a;
+}
+
+std::string report_path(const std::string& run) {
+  std::error_code unreadable;
+  return std::filesystem::is_directory(run, unreadable) ? run + "/report.json" : run;
 }
 
 Comparison compare_runs(const std::string& a, const std::string& b) {

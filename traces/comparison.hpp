@@ -32,7 +32,10 @@ struct Comparison {
   std::vector<ComparedFigure> layers;  ///< Cycles.
 };
 
-/// Each path is an output folder, or its report.json.
+/// The report of a run that is named by its output folder, or by that file.
+std::string report_path(const std::string& run);
+
+/// Each path is an output folder, or a report.
 Comparison compare_runs(const std::string& a, const std::string& b);
 
 std::string comparison_json(const Comparison& comparison);

@@ -14,14 +14,27 @@ std::string json_string(std::string_view text) {
   return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-Json read_json(const std::string& path) {
-  constexpr int kDeepestJson = 128;
-  const auto limit_depth = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+// The parser's own callback could count the depth, but makes it quadratic in the length of a list.
+std::string read_json_text(const std::string& path, std::int64_t most_bytes) {
+  constexpr int kDeepestJson = 100;
+  std::string text = read_text_file(path, most_bytes);
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '\\') ++at;
+    if (letter == '"') in_string = !in_string;
+    if (in_string) continue;
+    if (letter == '[' || letter == '{') ++depth;
+    if (letter == ']' || letter == '}') --depth;
     if (depth > kDeepestJson) refuse("{}: nested deeper than {} levels", path, kDeepestJson);
-    return true;
-  };
+  }
+  return text;
+}
+
+Json read_json(const std::string& path) {
   try {
-    return Json::parse(read_file(path, 256 * kMiB), limit_depth);
+    return Json::parse(read_json_text(path, 256 * kMiB));
   } catch (const Json::exception& error) {
     refuse("{}: not valid JSON: {}", path, error.what());
   }

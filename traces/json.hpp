@@ -2,6 +2,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,9 @@ std::string json_text(const Json& value);
 
 /// The text as a JSON string, quotes included.
 std::string json_string(std::string_view text);
+
+/// A JSON file's text. Refuses one that is too large, or too deep for code that recurses.
+std::string read_json_text(const std::string& path, std::int64_t most_bytes);
 
 /// Refuses a file that is missing or is not JSON.
 Json read_json(const std::string& path);

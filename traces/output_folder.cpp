@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cctype>
 #include <csignal>
 #include <cstring>
@@ -17,8 +18,6 @@ namespace tilesim::traces {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kFileList = ".tilesim-files";
 
 bool is_safe_letter(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '-' ||
@@ -36,26 +35,31 @@ std::string lower_case(std::string text) {
 
 std::string file_list_text(const std::vector<std::string>& names) { return join(names, "\n") + "\n"; }
 
-/// Makes Ctrl-C wait until the end of the scope.
+/// Makes Ctrl-C wait until the end of the scope. A mask would not do, as any thread may get the signal.
 class HeldSignals {
  public:
   HeldSignals() {
-    sigset_t held;
-    sigemptyset(&held);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&held, signal);
-    pthread_sigmask(SIG_BLOCK, &held, &before_);
+    struct sigaction hold {};
+    hold.sa_handler = [](int signal) { arrived_ = signal; };
+    hold.sa_flags = SA_RESTART;
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaction(signal, &hold, &before_[signal]);
   }
   HeldSignals(const HeldSignals&) = delete;
   HeldSignals& operator=(const HeldSignals&) = delete;
-  ~HeldSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  ~HeldSignals() {
+    for (const auto& [signal, action] : before_) sigaction(signal, &action, nullptr);
+    if (const int signal = arrived_.exchange(0); signal != 0) std::raise(signal);
+  }
 
  private:
-  sigset_t before_{};
+  static inline std::atomic<int> arrived_ = 0;
+  std::map<int, struct sigaction> before_;
 };
 
 }  // namespace
 
-OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) {
+OutputFolder::OutputFolder(std::string path, std::string list_name)
+    : path_(std::move(path)), list_name_(std::move(list_name)) {
   std::error_code error;
   created_ = fs::create_directories(path_, error);
   if (error) refuse("cannot make the output folder '{}': {}", path_, error.message());
@@ -100,7 +104,7 @@ std::string OutputFolder::scratch_path(const std::string& name) const {
 }
 
 std::set<std::string> OutputFolder::earlier_files() const {
-  const fs::path list = fs::path(path_) / kFileList;
+  const fs::path list = fs::path(path_) / list_name_;
   if (!fs::exists(list)) return {};
   std::set<std::string> names;
   for (const std::string& name : split(read_file(list, 64 * kMiB), '\n')) {
@@ -121,12 +125,17 @@ void OutputFolder::commit() {
   }
 
   const HeldSignals held;
-  fs::create_directories(staging);
-  for (const auto& [name, content] : contents_) write_file(staging / name, content);
-  // While both results' files are in the folder, the list names them all.
-  write_file(staging / ".both", file_list_text({ours.begin(), ours.end()}));
-  write_file(staging / kFileList, file_list_text(keys_of(contents_)));
-  fs::rename(staging / ".both", folder / kFileList);
+  try {
+    fs::create_directories(staging);
+    for (const auto& [name, content] : contents_) write_file(staging / name, content);
+    // While both results' files are in the folder, the list names them all.
+    write_file(staging / ".both", file_list_text({ours.begin(), ours.end()}));
+    write_file(staging / list_name_, file_list_text(keys_of(contents_)));
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(),
+                            fmt::format("cannot write to '{}', which is left as it was", path_));
+  }
+  fs::rename(staging / ".both", folder / list_name_);
   for (const std::string& name : ours) {
     if (contents_.contains(name)) {
       fs::rename(staging / name, folder / name);
@@ -134,7 +143,7 @@ void OutputFolder::commit() {
       fs::remove(folder / name);
     }
   }
-  fs::rename(staging / kFileList, folder / kFileList);
+  fs::rename(staging / list_name_, folder / list_name_);
   fs::remove_all(staging);
 }
 

@@ -11,8 +11,9 @@ namespace tilesim::traces {
 /// removed.
 class OutputFolder {
  public:
-  /// Creates the folder, and waits until no other process writes to it.
-  explicit OutputFolder(std::string path);
+  /// Creates the folder, and waits until no other process writes to it. Results with lists of different
+  /// names can share a folder.
+  explicit OutputFolder(std::string path, std::string list_name = ".tilesim-files");
   OutputFolder(const OutputFolder&) = delete;
   OutputFolder& operator=(const OutputFolder&) = delete;
   ~OutputFolder();
@@ -32,6 +33,7 @@ class OutputFolder {
   std::set<std::string> earlier_files() const;
 
   std::string path_;
+  std::string list_name_;
   bool created_ = false;
   int lock_ = -1;
   std::map<std::string, std::string> contents_;

@@ -10,6 +10,7 @@ namespace {
 
 /// Keeps every count of bits, bytes and cycles that derives from a tensor within 64 bits.
 constexpr Index kMostElements = Index{1} << 44;
+constexpr int kMostTensors = 1'000'000;
 
 }  // namespace
 
@@ -23,9 +24,13 @@ Tensor Graph::declare(TensorInfo info) {
   if (std::ranges::any_of(shape, [](Index extent) { return extent < 0; })) {
     refuse("the shape {} has a negative size", to_string(shape));
   }
-  if (shape.product() > kMostElements) {
+  // An empty tensor still has strides.
+  double elements = 1;
+  for (const Index extent : shape) elements *= static_cast<double>(std::max<Index>(extent, 1));
+  if (elements > kMostElements) {
     refuse("the shape {} overflows the limit of 2^44 elements in a tensor", to_string(shape));
   }
+  if (tensor_count() == kMostTensors) refuse("the model's ops make more than {} tensors", kMostTensors);
   info.layer = origin.layer;
   const TensorId id = tensor_count();
   tensors_.push_back(std::move(info));

@@ -10,8 +10,7 @@ namespace {
 void write_page(const std::string& json, const std::string& out, const std::vector<std::string>& runs) {
   for (const std::string& run : runs) {
     std::error_code missing;
-    const std::string report = run.ends_with("report.json") ? run : run + "/report.json";
-    if (std::filesystem::equivalent(report, out + "/report.json", missing))
+    if (std::filesystem::equivalent(traces::report_path(run), out + "/report.json", missing))
       refuse("--out {} holds one of the two runs, which the comparison would replace; choose another folder",
              out);
   }

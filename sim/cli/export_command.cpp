@@ -9,14 +9,12 @@
 namespace tilesim::sim {
 namespace {
 
-/// Written beside its place and then moved, so that a failure leaves an earlier file whole.
-void replace_file(const std::filesystem::path& path, const std::string& content) {
-  std::error_code error;
-  std::filesystem::create_directories(std::filesystem::absolute(path).parent_path(), error);
-  if (error) refuse("--out: cannot make the folder of {}: {}", path.string(), error.message());
-  const std::string partial = path.string() + ".partial";
-  write_file(partial, content);
-  std::filesystem::rename(partial, path);
+/// A file that the user names is replaced. In a folder, only an earlier export is.
+void write_graph(const std::filesystem::path& path, bool named_by_user, std::string content) {
+  traces::OutputFolder folder(std::filesystem::absolute(path).parent_path(), ".tilesim-export");
+  if (named_by_user) return replace_file(path, content);
+  folder.add(path.filename(), std::move(content));
+  folder.commit();
 }
 
 int export_model(const Arguments& arguments, const Console& console) {
@@ -25,16 +23,17 @@ int export_model(const Arguments& arguments, const Console& console) {
       model.find("events.out.tfevents") == std::string::npos)
     refuse("{}: export writes back a TensorFlow graph, so it takes a .pb, .pbtxt or event file", model);
   std::filesystem::path path = output_path(arguments);
-  if (path.extension() != ".pb") path /= "frozen.pb";
+  const bool names_file = path.extension() == ".pb";
+  if (!names_file) path /= "frozen.pb";
   if (std::error_code missing; std::filesystem::equivalent(path, model, missing))
     refuse("--out: {} is the model itself", path.string());
 
   NamedTensors weights;
   if (arguments.has("weights"))
     weights = at_place("--weights", [&] { return read_saved_weights(arguments.text("weights")); });
-  const FrozenGraph frozen =
+  FrozenGraph frozen =
       freeze_graph_def(model, weights, arguments.all("fetch"), arguments.integer("seed", 0, 0));
-  replace_file(path, frozen.graph_def);
+  write_graph(path, names_file, std::move(frozen.graph_def));
   for (const std::string& note : frozen.notes) console.tell("note: " + note);
   if (arguments.has("json")) {
     console.out(

@@ -25,7 +25,7 @@ std::string keep_original(const Source& source) {
   std::string path = source.path() + ".orig";
   for (int number = 2; std::filesystem::exists(std::filesystem::symlink_status(path)); ++number)
     path = fmt::format("{}.orig{}", source.path(), number);
-  write_file(path, source.text());
+  replace_file(path, source.text());
   return path;
 }
 
@@ -37,7 +37,7 @@ std::string fix_sources(const std::list<Source>& sources, const Console& console
     if (!review.fixes.contains(source.path())) continue;
     const Rewritten fixed = apply_edits(source, review.fixes.at(source.path()));
     const std::string original = keep_original(source);
-    write_file(source.path(), fixed.text);
+    replace_file(source.path(), fixed.text);
     console.tell(fmt::format("rewrote {}; the original is {}", source.path(), original));
     diff += fixed.diff;
   }

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <csignal>
 #include <cstring>
-#include <filesystem>
+#include <map>
 
 #include "base/file.hpp"
 #include "sim/explore/point.hpp"
@@ -17,9 +17,7 @@ namespace tilesim::sim {
 namespace {
 
 void keep_outcome(const PointTask& task, const traces::Outcome& outcome) {
-  const std::string partial = fmt::format("{}.{}.partial", task.outcome_path, getpid());
-  write_file(partial, traces::outcome_json(outcome));
-  std::filesystem::rename(partial, task.outcome_path);
+  replace_file(task.outcome_path, traces::outcome_json(outcome));
 }
 
 void end_process_after(double seconds) {

@@ -9,6 +9,9 @@
 namespace tilesim::sim {
 namespace {
 
+constexpr std::size_t kMostSweptModels = 256;
+constexpr std::size_t kMostVariedKeys = 64;
+
 /// A preset or a bundled model keeps its name, so that a point's command holds no path of the installation.
 std::string resolve(const Shelf& shelf, const Field& name, const std::string& sweep_path) {
   const std::string& word = name.word();
@@ -68,6 +71,8 @@ std::vector<SweptModel> read_swept_models(const Field& document, const std::stri
   const Field* several = document.find("models");
   if ((one == nullptr) == (several == nullptr)) document.reject("a sweep has either 'model' or 'models'");
   const Point base = with_own_keys({.arch = kDefaultPreset}, document, path);
+  if (several != nullptr && several->items.size() > kMostSweptModels)
+    several->reject(fmt::format("a sweep has at most {} models", kMostSweptModels));
   std::vector<SweptModel> models;
   for (const Field& entry : one != nullptr ? std::vector{*one} : several->list()) {
     SweptModel model = read_swept_model(entry, base, path);
@@ -159,6 +164,8 @@ Sweep read_sweep(const std::string& name_or_path, const std::string& arch, const
     for (const auto& [key, value] : settings) model.base.settings[key] = value;
     model.base.op_packages.insert(model.base.op_packages.end(), op_packages.begin(), op_packages.end());
   }
+  if (document.at("vary").items.size() > kMostVariedKeys)
+    document.at("vary").reject(fmt::format("a sweep varies at most {} keys", kMostVariedKeys));
   for (const Field& entry : document.at("vary").entries()) {
     if (settings.contains(entry.key) || (entry.key == "arch" && !arch.empty()))
       entry.reject("is varied, so the command line cannot fix it");

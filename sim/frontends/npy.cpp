@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/file.hpp"
+#include "base/narrow.hpp"
 #include "base/text.hpp"
 #include "base/words.hpp"
 
@@ -30,6 +31,7 @@ void convert_element(const char* from, std::byte* to) {
   if constexpr (std::is_same_v<Held, std::int32_t>) {
     if (!std::in_range<Held>(stored)) refuse("the value {} does not fit in int32", stored);
   }
+  if constexpr (std::is_same_v<Stored, double>) stored = narrow_to_float(stored);
   const auto held = static_cast<Held>(stored);  // NOLINT(bugprone-signed-char-misuse): int8 is a number.
   std::memcpy(to, &held, sizeof held);
 }
@@ -74,6 +76,7 @@ std::string_view take_bytes(std::string_view& content, std::size_t count) {
 }
 
 std::string_view take_header(std::string_view& content) {
+  if (content.starts_with("PK")) refuse("a .npz archive, not a .npy file; save one array with numpy.save");
   if (!content.starts_with(kNpyMagic)) refuse("not a .npy file; save the array with numpy.save");
   content.remove_prefix(kNpyMagic.size());
   const int version = static_cast<unsigned char>(take_bytes(content, 2).front());

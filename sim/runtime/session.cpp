@@ -1,7 +1,6 @@
 #include "sim/runtime/session.hpp"
 
-#include <unistd.h>
-
+#include "base/host_memory.hpp"
 #include "base/text.hpp"
 #include "sim/explore/limits.hpp"
 #include "sim/runtime/host_data.hpp"
@@ -28,7 +27,7 @@ void check_values_possible(const Executable& executable) {
   }
   needed *= executable.model.plan.replicas;
   // Half is left for the host's copies of weights, and for the codelets' float32 scratch.
-  const Bytes available = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
+  const Bytes available = usable_host_memory() / 2;
   if (needed > available) {
     refuse("values need {} of the host's memory, and it can spare {}; run the model without values",
            format_bytes(needed), format_bytes(available));

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/file.hpp"
+#include "base/narrow.hpp"
 #include "base/text.hpp"
 #include "sim/frontends/npy.hpp"
 
@@ -51,7 +53,10 @@ HostTensor decode_elements(std::string_view data, const Dims& shape) {
   using Element = std::conditional_t<std::is_integral_v<Stored>, std::int32_t, float>;
   HostTensor tensor = HostTensor::zeros(std::is_integral_v<Stored> ? DType::Int32 : DType::Float32, shape);
   for (Index i = 0; i < count; ++i) {
-    const auto element = static_cast<Element>(big_endian_at<Stored>(data, i * kSize));
+    auto stored = big_endian_at<Stored>(data, i * kSize);
+    if constexpr (std::is_same_v<Stored, double>) stored = narrow_to_float(stored);
+    const auto element =
+        static_cast<Element>(stored);  // NOLINT(bugprone-signed-char-misuse): int8 is a number.
     std::memcpy(&tensor.bytes[i * sizeof element], &element, sizeof element);
   }
   return tensor;
@@ -93,6 +98,7 @@ HostTensor one_hot_rows(const HostTensor& labels, Index classes) {
 }  // namespace
 
 DataFile read_data_file(const std::string& path) {
+  check_file_size(path, kLargestDataFile);
   return at_place(path, [&] {
     const std::string content = read_unzipped(path);
     const bool is_npy = content.starts_with("\x93NUMPY");

@@ -21,9 +21,13 @@ extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, st
 namespace tilesim::testing {
 namespace {
 
-void read_as_model(const std::string& path) {
+const tiles::Target& default_machine() {
   static const tiles::Target target = sim::load_target(sim::kDefaultPreset);
-  sim::summarize(sim::load_model(path, {.target = &target, .open_batch = 2}).graph);
+  return target;
+}
+
+void read_as_model(const std::string& path) {
+  sim::summarize(sim::load_model(path, {.target = &default_machine(), .open_batch = 2}).graph);
 }
 
 void read_as_architecture(const std::string& path) { sim::load_target(path); }
@@ -75,6 +79,7 @@ const FuzzTarget& chosen_target() {
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   static const TempFolder folder;
+  default_machine();  // If it cannot be read, that must not pass for a refusal of the input.
   for (const Reader& reader : chosen_target().readers) {
     try {
       reader.read(folder.write(reader.file_name, {data, size}));

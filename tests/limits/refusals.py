@@ -6,11 +6,10 @@ import resource
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 GIB = 2**30
-MEMORY_CAP = GIB // 2
 HANG_SECONDS = 30
 
 
@@ -21,6 +20,7 @@ class Case:
     message: str
     # The name of each file, and its text or the size of one that holds only zeros.
     files: dict[str, str | int] = field(default_factory=dict)
+    memory_cap: int = GIB // 2
 
 
 def model(name: str, layers: str, message: str, *, shape: str = "4, 4", keys: str = "", options: str = "") -> Case:
@@ -54,7 +54,7 @@ CASES = [
     Case("nested lists", "run m.yaml", "64 levels", {"m.yaml": "- " * 10**6}),
     Case("nested Keras file", "run m.json", "100 levels", {"m.json": "[" * 10**7}),
     Case("nested .pbtxt", "run m.pbtxt", "100", {"m.pbtxt": "library {" * 10**6}),
-    Case("nested report", "compare report.json report.json", "128 levels", {"report.json": "[" * 10**7}),
+    Case("nested report", "compare report.json report.json", "100 levels", {"report.json": "[" * 10**7}),
     Case("aliases", "run m.yaml", "1000000 values", {"m.yaml": ALIASES}),
     Case("keys", "run m.yaml", "10000 keys", {"m.yaml": lines("k{n}: 1\n", 10**5)}),
     Case("key", "run m.yaml", "256 letters", {"m.yaml": "k" * 300 + ": 1"}),
@@ -71,8 +71,8 @@ CASES = [
     model("axes", RELU, "8 axes", shape="1, " * 9),
     model("elements", RELU, "2^44", shape="8388608, 8388608"),
     model("generic steps", "{op: lstm, units: 4, implementation: generic}", "2048", shape="1, 100000, 4"),
-    model("generic ops", "{repeat: 1000, layers: [{op: lstm, units: 4, return_sequences: true}]}", "ops",
-          shape="1, 2000, 4", options="--set plan.implementation=generic"),
+    replace(model("tensors", "{repeat: 1000, layers: [{op: lstm, units: 4, return_sequences: true}]}", "1000000 tensors",
+                  shape="1, 2000, 4", options="--set plan.implementation=generic"), memory_cap=2 * GIB),
     model("tiles", RELU, "65535", options="--set arch.tiles.count=65536"),
     model("chips", RELU, "16384", options="--set arch.chips=16385"),
     model("replicas", RELU, "16384", options="--set plan.replicas=16385"),
@@ -88,13 +88,13 @@ CASES = [
           options="--values --arch tpu-v5e"),
     sweep("range", "model: moe\nvary: {model.batch: {from: 1, to: 1e12}}", "100000"),
     sweep("points", f"model: moe\nvary: {{model.batch: {THOUSAND}, arch.tiles.count: {THOUSAND}}}", "100000"),
-    sweep("varied keys", "model: moe\nvary:\n" + lines("  model.p{n}: {{from: 1, to: 99999}}\n", 5000), "keys"),
-    sweep("models", f"models: [{'moe, ' * 200_000}]\nvary: {{model.batch: [1]}}", "models"),
+    sweep("varied keys", "model: moe\nvary:\n" + lines("  model.p{n}: {{from: 1, to: 99999}}\n", 5000), "64 keys"),
+    sweep("models", f"models: [{'moe, ' * 200_000}]\nvary: {{model.batch: [1]}}", "256 models"),
 ]
 
 
-def set_limits() -> None:
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+def set_limits(case: Case) -> None:
+    resource.setrlimit(resource.RLIMIT_AS, (case.memory_cap, case.memory_cap))
     resource.setrlimit(resource.RLIMIT_CPU, (HANG_SECONDS, HANG_SECONDS))
 
 
@@ -107,7 +107,7 @@ def is_refused(case: Case, program: Path) -> bool:
                 os.truncate(path, content)
         before = os.times()
         done = subprocess.run([program, *case.command.split()], cwd=folder, capture_output=True, text=True,
-                              env={**os.environ, "TILESIM_THREADS": "1"}, preexec_fn=set_limits)
+                              env={**os.environ, "TILESIM_THREADS": "1"}, preexec_fn=lambda: set_limits(case))
         after = os.times()
     seconds = after.children_user + after.children_system - before.children_user - before.children_system
     refused = done.returncode == 2 and case.message in done.stderr

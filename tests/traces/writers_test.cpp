@@ -1,11 +1,16 @@
 #include "traces/writers.hpp"
 
-#include <sys/resource.h>
+#include <fcntl.h>
+#include <sys/inotify.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <catch2/catch.hpp>
 #include <csignal>
+#include <thread>
 
 #include "tests/support/cli.hpp"
+#include "tests/support/full_disk.hpp"
 #include "traces/csv.hpp"
 #include "traces/output_folder.hpp"
 
@@ -20,24 +25,6 @@ void commit_files(const testing::TempFolder& folder, const FileNames& names, con
   for (const std::string& name : names) output.add(name, content);
   output.commit();
 }
-
-/// Stands for a full disk.
-class FileSizeLimit {
- public:
-  explicit FileSizeLimit(rlim_t bytes) : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
-    getrlimit(RLIMIT_FSIZE, &before_);
-    const rlimit limit{bytes, before_.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &limit);
-  }
-  ~FileSizeLimit() {
-    setrlimit(RLIMIT_FSIZE, &before_);
-    std::signal(SIGXFSZ, handler_);
-  }
-
- private:
-  void (*handler_)(int);
-  rlimit before_{};
-};
 
 /// One layer at 1 GHz: a sync of 100 cycles, an exchange of 400, and 1,500 of compute.
 Report two_step_report() {
@@ -93,7 +80,7 @@ TEST_CASE("a failed write leaves the earlier result") {
   const testing::TempFolder folder;
   commit_files(folder, {"a.csv", "b.csv"}, "first");
   const auto overfill = [&] {
-    const FileSizeLimit limit(100);
+    const testing::FileSizeLimit limit(100);
     OutputFolder output(folder.path());
     output.add("a.csv", "second");
     output.add("b.csv", std::string(1000, 'x'));
@@ -101,6 +88,29 @@ TEST_CASE("a failed write leaves the earlier result") {
   };
   CHECK_THROWS_WITH(overfill(), Contains("cannot write"));
   CHECK(folder.read("a.csv") == "first");
+  CHECK(folder.list() == FileNames{".tilesim-files", "a.csv", "b.csv"});
+}
+
+TEST_CASE("Ctrl-C while the files move in takes effect once all have") {
+  const testing::TempFolder folder;
+  commit_files(folder, {"a.csv", "b.csv", "old.csv"}, "first");
+  const pid_t child = fork();
+  if (child == 0) {
+    std::signal(SIGINT, SIG_DFL);
+    const std::thread bystander(pause);
+    // The kernel sends the signal at the first move.
+    const int watch = inotify_init();
+    inotify_add_watch(watch, folder.path().c_str(), IN_MOVED_TO);
+    fcntl(watch, F_SETOWN, getpid());
+    fcntl(watch, F_SETSIG, SIGINT);
+    fcntl(watch, F_SETFL, O_ASYNC);
+    commit_files(folder, {"a.csv", "b.csv"}, "second");
+    _exit(0);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  CHECK(WTERMSIG(status) == SIGINT);
+  CHECK(folder.read("a.csv") + folder.read("b.csv") == "secondsecond");
   CHECK(folder.list() == FileNames{".tilesim-files", "a.csv", "b.csv"});
 }
 

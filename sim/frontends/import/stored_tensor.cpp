@@ -1,11 +1,11 @@
 #include "sim/frontends/import/stored_tensor.hpp"
 
-#include <cmath>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <limits>
 
+#include "base/narrow.hpp"
 #include "base/text.hpp"
 
 namespace tilesim::sim {
@@ -80,11 +80,7 @@ StoredTensor::Decoded decode_elements(const ElementType& type, const Dims& shape
       return static_cast<std::int32_t>(std::clamp<Index>(wide, Limits::min(), Limits::max()));
     });
   } else if (type.kind == ElementKind::Float64) {
-    narrow_elements<double>(bytes, to, [](double wide) {
-      if (std::isfinite(wide) && std::abs(wide) > std::numeric_limits<float>::max())
-        refuse("it holds {}, which float32 does not", wide);
-      return static_cast<float>(wide);
-    });
+    narrow_elements<double>(bytes, to, narrow_to_float);
   } else if (type.kind == ElementKind::Bool) {
     narrow_elements<char>(bytes, to, [](char wide) { return wide != 0; });
   } else {

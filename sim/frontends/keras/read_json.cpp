@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
-#include "base/file.hpp"
 #include "sim/frontends/keras/keras.hpp"
+#include "traces/json.hpp"
 
 namespace tilesim::sim {
 namespace {
@@ -10,8 +10,7 @@ using kernels::Argument;
 using KerasJson = nlohmann::json;
 using Names = std::vector<std::string>;
 
-constexpr Bytes kLargestKerasFile = 256 * kMiB;
-constexpr int kDeepestKerasNesting = 100;
+constexpr Bytes kLargestKerasFile = 16 * kMiB;
 
 Argument json_argument(const KerasJson& value) {
   if (value.is_null()) return {};
@@ -210,16 +209,12 @@ class ModelReader {
 }  // namespace
 
 SourceGraph read_keras_model(const std::string& path) {
-  const std::string content = read_file(path, kLargestKerasFile);
+  const std::string content = traces::read_json_text(path, kLargestKerasFile);
   SourceGraph source;
   source.path = path;
   at_place(path, [&] {
     try {
-      const KerasJson model =
-          KerasJson::parse(content, [](int depth, KerasJson::parse_event_t /*event*/, KerasJson& /*value*/) {
-            if (depth > kDeepestKerasNesting) refuse("it nests deeper than {} levels", kDeepestKerasNesting);
-            return true;
-          });
+      const KerasJson model = KerasJson::parse(content);
       source.version = model.value("keras_version", "3").starts_with('3') ? 3 : 2;
       source.outputs = ModelReader(source, "", {}, false).read(model);
     } catch (const KerasJson::exception& error) {

@@ -31,7 +31,7 @@ void parse_text(const std::string& content, graphdef::Graph& graph) {
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(kDeepestNesting);
   parser.RecordErrorsTo(&error);
-  if (!parser.ParseFromString(content.starts_with("\xEF\xBB\xBF") ? content.substr(3) : content, &graph))
+  if (!parser.ParseFromString(content, &graph))
     refuse("not a GraphDef in text form, or a truncated one: {}", error.text);
 }
 
@@ -210,7 +210,9 @@ GraphDefFormat graph_def_format(const std::string& path) {
   return name.starts_with("events.out.tfevents") ? GraphDefFormat::Events : GraphDefFormat::Binary;
 }
 
-std::string read_graph_def_file(const std::string& path) { return read_file(path, 2 * kGiB - 1); }
+std::string read_graph_def_file(const std::string& path) {
+  return (graph_def_format(path) == GraphDefFormat::Text ? read_text_file : read_file)(path, 2 * kGiB - 1);
+}
 
 SourceGraph parse_graph_def(const std::string& content, GraphDefFormat format, const std::string& path) {
   return at_place(path, [&] {

@@ -90,6 +90,7 @@ TEST_CASE("bad usage exits 2 with the cause, and leaves no output") {
   CHECK_THAT(refusal(cli({"run"})), Contains("MODEL is missing"));
   CHECK_THAT(refusal(cli({"run", folder.path("absent.yaml")})), Contains("absent.yaml"));
   CHECK_THAT(refusal(cli({"compare", folder.path(), folder.path()})), Contains("report.json"));
+  CHECK_THAT(with({"--feed", "x=" + folder.write("x.npy", "1,2")}), Contains("not a .npy file"));
   CHECK_THAT(with({"--vlaues"}), Contains("'--values'"));
   CHECK_THAT(with({"--set", "model.batch"}), Contains("NAME=VALUE"));
   CHECK_THAT(with({"--shape", "y=1x2"}), Contains("mean 'x'"));
@@ -98,6 +99,14 @@ TEST_CASE("bad usage exits 2 with the cause, and leaves no output") {
   CHECK_THAT(with({"--feed", "x=" + write_floats(folder, "x.npy", {3}, {1, 2, 3})}),
              Contains("[3]") && Contains("[1, 2]"));
   CHECK(folder.list() == std::vector<std::string>{"model.yaml", "x.npy"});
+}
+
+TEST_CASE("compare takes a report under any name") {
+  const TempFolder folder;
+  const std::string saved = folder.write("saved.JSON", "\xEF\xBB\xBF" + run_yaml(folder, kSmallModel).out);
+  const json comparison =
+      parsed_output(cli({"compare", saved, folder.path("out"), "--json", "--out", folder.path("both")}));
+  CHECK(comparison["totals"][0]["ratio"] == 1);
 }
 
 TEST_CASE("compare gives B over A") {

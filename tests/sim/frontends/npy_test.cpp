@@ -37,6 +37,8 @@ TEST_CASE("a faulty .npy file is refused") {
                     Contains("truncated"));
   CHECK_THROWS_WITH(decode_npy(npy_file<std::int64_t>("<i8", "False", "()", {1LL << 31})), Contains("int32"));
   CHECK_THROWS_WITH(decode_npy(npy_file<double>("<c8", "False", "()", {1})), Contains("'<c8'"));
+  CHECK_THROWS_WITH(decode_npy(npy_file<double>("<f8", "False", "()", {1e300})), Contains("float32"));
+  CHECK_THROWS_WITH(decode_npy("PK\3\4"), Contains(".npz"));
 }
 
 TEST_CASE("16-bit floats are written as float32") {

@@ -144,6 +144,24 @@ TEST_CASE("TensorFlow: trained weights are frozen into an exported graph") {
   CHECK_THAT(ModelFile("cut.pb", frozen.substr(0, frozen.size() - 3)).refusal(), Contains("truncated"));
 }
 
+TEST_CASE("TensorFlow: in a folder, export replaces only an earlier export") {
+  const ModelFile file("graph.pbtxt", squares_graph());
+  file.folder.write("export/frozen.pb", "mine");
+  CHECK_THAT(file.command("export").err, Contains("not written by tilesim"));
+  CHECK(file.folder.read("export/frozen.pb") == "mine");
+  const std::string out = file.folder.path("both");
+  for (int turn = 0; turn < 2; ++turn) {
+    CHECK(cli({"export", file.path, "--out", out}).status == 0);
+    CHECK(cli({"run", file.path, "--shape", "x=1x2", "--out", out}).status == 0);
+  }
+  CHECK(file.folder.read("both/frozen.pb").starts_with('\n'));
+}
+
+TEST_CASE("TensorFlow: a text file in UTF-16 is refused as that") {
+  CHECK_THAT(ModelFile("graph.pbtxt", {"\xFF\xFEn\0", 4}).refusal(), Contains("save it as UTF-8"));
+  CHECK_THAT(ModelFile("model.json", {"\xFF\xFE{\0", 4}).refusal(), Contains("save it as UTF-8"));
+}
+
 TEST_CASE("TensorFlow: foreign and broken files are refused") {
   CHECK_THAT(ModelFile("graph.pb", "").refusal(), Contains("not a GraphDef"));
   CHECK_THAT(ModelFile("graph.pb", squares_graph()).refusal(), Contains(".pbtxt"));
@@ -213,7 +231,7 @@ TEST_CASE("Keras: what is not implemented is refused") {
           R"({"class_name": "Lambda", "config": {"name": "a"}}, {"class_name": "Lambda", "config": {"name": "b"}})"),
       Contains("Lambda (2)"));
   CHECK_THAT(ModelFile("model.json", R"({"format": 1})").refusal(), Contains("to_json()"));
-  CHECK_THAT(ModelFile("model.json", std::string(100'000, '[')).refusal(), Contains("nests"));
+  CHECK_THAT(ModelFile("model.json", std::string(100'000, '[')).refusal(), Contains("nested deeper"));
 }
 
 TEST_CASE("The list of supported ops in the docs is the code's") {
