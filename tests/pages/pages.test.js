@@ -241,7 +241,7 @@ test("a validation's page plots every row, and lists the worst first", async () 
     await assertFigure(page, "mk1-reduce", sets[0].time.mean_error, 0.0005);
     assert.equal((await column(page, "rows-0", 1))[0], sets[0].time.worst_row);
     const dots = await page.$eval("#set-0 canvas", (/** @type {HTMLCanvasElement} */ canvas) =>
-      /** @type {{x: number, y: number}[]} */ (Chart.getChart(canvas)?.data.datasets[0].data).map(
+      /** @type {{x: number, y: number}[]} */ (Chart.getChart(canvas)?.data.datasets[0].data ?? []).map(
         ({ x, y }) => [x, y],
       ),
     );
