@@ -44,8 +44,8 @@ class KeyFit {
       model_.weights.resize(rows_.size(), 1 / static_cast<double>(sets.size() * (rows_.size() - before)));
     }
     if (rows_.size() < key_count_)
-      refuse("{} keys cannot be fitted to {} rows; a quarter of the rows is held out", key_count_,
-             rows_.size());
+      refuse("--fit: there are more keys ({}) than rows to fit them to ({}, once a quarter is held out)",
+             key_count_, rows_.size());
     for (const FreeKey& key : first_keys()) {
       model_.at.push_back(key.first_factor());
       bounds_.push_back(key.factors());

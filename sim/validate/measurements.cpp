@@ -35,7 +35,7 @@ std::string setting_text(const Field& value) {
 }
 
 /// A shelf's file keeps its name; a user's is relative to the measurement file.
-std::string name_or_path_in(const Shelf& shelf, const Field& field, const std::string& file) {
+std::string name_or_path_in(const Shelf& shelf, const Field& field, const std::string& file = {}) {
   const std::string& name = field.word();
   const std::string path = at_place(field.where(), [&] { return locate(shelf, name, file); });
   return path.ends_with(name) ? path : file_stem(path);
@@ -103,9 +103,12 @@ MeasurementSet read_measurements(const std::string& name_or_path, const std::str
   MeasurementSet set{read_origin(document, path)};
   const Field& rows = document.at("rows");
   if (rows.list().empty()) rows.reject("there are none");
+  const std::string common_arch =
+      arch.empty() ? ""
+                   : name_or_path_in(kPresets, {.kind = Field::Kind::Text, .text = arch, .place = "--arch"});
   std::set<std::string> ids;
   for (const Field& fields : rows.list()) {
-    Measurement& row = set.rows.emplace_back(read_row(fields, path, arch));
+    Measurement& row = set.rows.emplace_back(read_row(fields, path, common_arch));
     if (row.id.empty()) row.id = fmt::format("row {}", set.rows.size());
     if (!ids.insert(row.id).second) refuse("{}: an earlier row has the id '{}' too", row.place, row.id);
     for (const auto& [key, value] : settings) row.settings[key] = value;

@@ -115,6 +115,16 @@ TEST_CASE("A fit stays within its bounds") {
   CHECK(load_target(folder.path("out/chip-fitted.yaml")).fabric.latency == 180);
 }
 
+TEST_CASE("A fitted file extends its preset by name, and keeps what --set changed") {
+  const TempFolder folder;
+  const CliResult result =
+      validate(folder, slower_chip_rows(),
+               {"--arch", "IPU_Mk1", "--set", "arch.tiles.count=4", "--fit", "exchange.latency"});
+  REQUIRE(result.status == 0);
+  CHECK_THAT(folder.read("out/ipu-mk1-fitted.yaml"), Contains("extends: ipu-mk1\n"));
+  CHECK(load_target(folder.path("out/ipu-mk1-fitted.yaml")).tiles.count == 4);
+}
+
 TEST_CASE("The least absolute error lies at the median, whatever an outlier says") {
   const LinearErrors problem{{0}, {-1, -2, -3, -4, -100}, {1, 1, 1, 1, 1}, {{1, 1, 1, 1, 1}}};
   CHECK(least_absolute_error(problem, {{0, 1000}}).front() == Approx(3));
