@@ -115,8 +115,12 @@ TEST_CASE("a pipeline's backward pass draws each micro-batch's own dropout mask"
 TEST_CASE("equal stages idle for the share that one-forward-one-backward leaves") {
   const traces::Report report = time_chain({{"plan.stages", "4"}, {"plan.micro_batches", "13"}});
   CHECK_THAT(report.notes.at(0), Contains("dense_2, dense_4, dense_6"));
-  // (stages - 1) / (micro-batches + stages - 1); the first stage computes no gradient of its input.
-  CHECK(bubble_share(report) == Approx(3.0 / 16).margin(0.06));
+  // The busiest stage idles for (stages - 1) / (micro-batches + stages - 1). The others wait for it too,
+  // above all the first, which computes no gradient of its input.
+  const Cycles least =
+      std::ranges::min(report.chip_details, {}, &traces::ChipReport::bubble_cycles).bubble_cycles;
+  CHECK(traces::ratio(least, report.cycles.total()) == Approx(3.0 / 16).margin(0.02));
+  CHECK(bubble_share(report) == Approx(3.0 / 16).margin(0.1));
   // The critical path follows the work from stage to stage, so bubbles are not counted as link time.
   CHECK(traces::ratio(report.cycles[traces::Activity::Link], report.cycles.total()) < 0.05);
   Cycles longest = 0;
