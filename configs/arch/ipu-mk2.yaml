@@ -7,7 +7,7 @@
 # A fitted number names its set in configs/measurements; docs/accuracy.md has the commands.
 format: 1
 description: Graphcore IPU Mk2 (GC200)
-validation: Checked through a Bow (bow-matmul within 7%) and against Poplar's estimator (poplibs-estimates within 20%).
+validation: Checked on a Bow (bow-matmul within 7%) and an estimator (poplibs-estimates within 20%). Training on pods is predicted about 30% too fast.
 
 clock: 1.33 GHz                       # published: Jia
 placement: tcm
