@@ -138,6 +138,8 @@ TEST_CASE("a looped recurrent layer is smaller than an unrolled one, and its cod
   CHECK(longer.steps.size() == Approx(looped.steps.size()).margin(4));
   CHECK(peak_of(longer, Category::VertexState) ==
         Approx(peak_of(looped, Category::VertexState)).epsilon(0.1));
+  // The products outside the loop get other plans.
+  CHECK(peak_of(longer, Category::ExchangeCode) < peak_of(looped, Category::ExchangeCode) * 3 / 2);
   CHECK(peak_of(longer, Category::ControlCode) ==
         Approx(peak_of(looped, Category::ControlCode)).epsilon(0.1));
 }
