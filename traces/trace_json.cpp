@@ -1,7 +1,8 @@
 // A process is a chip. Its threads are the layers, the steps, the DMA engine, the tiles asked for and the
 // links that leave it.
+#include <fmt/compile.h>
+
 #include <cmath>
-#include <iterator>
 #include <set>
 
 #include "traces/figures.hpp"
@@ -26,6 +27,8 @@ class TraceWriter {
     text_ =
         fmt::format(R"({{"displayTimeUnit":"ns","otherData":{{"clock_hertz":{},"whole":{}}},"traceEvents":[)",
                     report_.clock_hertz, report_.timeline_is_whole);
+    constexpr std::size_t kBytesPerEvent = 400;
+    text_.reserve(kBytesPerEvent * (report_.timeline.size() + report_.link_timeline.size() + 1));
     for (const Event& event : report_.timeline) add_event(event);
     for (const auto& chip : chips_) end_layer(chip.second);
     for (const LinkEvent& event : report_.link_timeline) add_link_event(event);
@@ -38,15 +41,19 @@ class TraceWriter {
     int counted_step = -1;
   };
 
-  template <typename... Args>
-  void add(fmt::format_string<Args...> format, Args&&... arguments) {
+  /// Takes a compiled format, since a long loop's run spends most of its time here.
+  void add(const auto& format, const auto&... arguments) {
     text_ += text_.ends_with('[') ? "\n" : ",\n";
-    fmt::vformat_to(std::back_inserter(text_), format, fmt::make_format_args(arguments...));
+    fmt::memory_buffer line;
+    fmt::format_to(fmt::appender(line), format, arguments...);
+    text_.append(line.data(), line.size());
   }
 
   /// Whole nanoseconds, as Perfetto keeps them, so that rounding cannot make neighbours overlap.
   Index nanoseconds(Cycles cycle) const { return std::llround(ratio(cycle, report_.clock_hertz) * 1e9); }
-  static std::string microseconds(Index nanos) { return fmt::format("{}.{:03}", nanos / 1000, nanos % 1000); }
+  static std::string microseconds(Index nanos) {
+    return fmt::format(FMT_COMPILE("{}.{:03}"), nanos / 1000, nanos % 1000);
+  }
 
   std::string track_name(int track) const {
     constexpr std::array kNames{"", "layers", "steps", "dma"};
@@ -56,15 +63,16 @@ class TraceWriter {
   }
 
   void name_track(int chip, int track) {
-    if (!named_tracks_.emplace(chip, track).second) return;
-    add(R"({{"ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":"{}"}}}})", chip + 1, track,
-        track_name(track));
+    if (!named_tracks_.insert({chip, track}).second) return;
+    add(FMT_COMPILE(R"({{"ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":"{}"}}}})"),
+        chip + 1, track, track_name(track));
   }
 
   ChipState& state_of(int chip) {
     const auto [state, is_new] = chips_.try_emplace(chip);
     if (is_new)
-      add(R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":"chip {}"}}}})", chip + 1, chip);
+      add(FMT_COMPILE(R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":"chip {}"}}}})"), chip + 1,
+          chip);
     return state->second;
   }
 
@@ -78,8 +86,8 @@ class TraceWriter {
   void add_slice(const Event& event, int track, const std::string& name, std::string_view category) {
     name_track(event.chip, track);
     const Index start = nanoseconds(event.start);
-    add(R"({{"ph":"X","name":{},"cat":"{}","pid":{},"tid":{},"ts":{},"dur":{},)"
-        R"("args":{{"cycle":{},"cycles":{},"step":{}}}}})",
+    add(FMT_COMPILE(R"({{"ph":"X","name":{},"cat":"{}","pid":{},"tid":{},"ts":{},"dur":{},)"
+                    R"("args":{{"cycle":{},"cycles":{},"step":{}}}}})"),
         name, category, event.chip + 1, track, microseconds(start),
         microseconds(nanoseconds(event.start + event.cycles) - start), event.start, event.cycles, event.step);
   }
@@ -117,8 +125,9 @@ class TraceWriter {
   void add_counters(const Event& event) {
     const StepReport& step = report_.steps.at(event.step);
     const BytesByCategory& live = step.live;
-    add(R"({{"ph":"C","name":"live bytes","pid":{},"ts":{},"args":{{"fullest tile":{},"all tiles":{},)"
-        R"("weights":{},"activations":{},"temporaries":{}}}}})",
+    add(FMT_COMPILE(
+            R"({{"ph":"C","name":"live bytes","pid":{},"ts":{},"args":{{"fullest tile":{},"all tiles":{},)"
+            R"("weights":{},"activations":{},"temporaries":{}}}}})"),
         event.chip + 1, microseconds(nanoseconds(event.start)), step.live_tile_bytes, live.total(),
         live[Category::Weights], live[Category::Activations],
         live[Category::Temporaries] + live[Category::ExchangeBuffers]);
