@@ -26,7 +26,7 @@ def tied_table(factor: int) -> list[Mapping]:
     return [lookup, {"op": "dense", "tied_to": "e"}]
 
 
-IMAGES = floats(32, 32, 32, 64)
+IMAGES = floats(32, 64, 64, 64)
 IDS = {"shape": [256], "dtype": "int32"}
 RECURRENT = {"units": 256, "return_sequences": True}
 ROWS: list[tuple[str, Mapping, list[Mapping]]] = [
