@@ -1,6 +1,7 @@
 #include "sim/compiler/placement/with_main_memory.hpp"
 
 #include <limits>
+#include <map>
 #include <set>
 
 #include "sim/compiler/placement/forms.hpp"
@@ -20,7 +21,9 @@ constexpr std::array kWorkingShares{0.25, 0.5};
 constexpr std::size_t kMostTasksRefined = 16;
 constexpr int kMostTilesRefined = 64;
 /// The steps that all those programs may have together.
-constexpr Index kStepsForRefining = 40'000;
+constexpr Index kStepsForRefining = 20'000;
+/// Estimating a schedule takes the host about as long as lowering this many steps.
+constexpr Index kStepsForEstimating = 50;
 /// A schedule is lowered only if its estimate is below this multiple of the best one's.
 constexpr double kPromising = 1.25;
 
@@ -99,34 +102,34 @@ std::vector<Change> list_changes(const TaskGraph& graph) {
   return changes;
 }
 
-/// Makes one change at a time, then two, for as long as that gives a faster program and the budget lasts.
+/// Tries every change to the fastest schedule whose changes are still untried, for as long as the budget
+/// lasts. Slower schedules get their turn too, since two changes may pay where neither does alone.
 void refine(const Problem& problem, Prober& prober, Placed& best) {
   const std::vector<Change> changes = list_changes(problem.graph);
-  std::set<std::pair<std::vector<int>, std::vector<std::vector<bool>>>> tried;
-  Index budget = kStepsForRefining;
-  const auto improves = [&](std::size_t first, std::size_t second) {
-    Schedule changed = best.schedule;
-    changes[first](changed);
-    if (second != first) changes[second](changed);
-    for (int buffer = 0; buffer < std::ssize(changed.residency.kept); ++buffer) {
-      std::vector<bool>& kept = changed.residency.kept[buffer];
-      for (std::size_t use = 0; use < kept.size(); ++use)
-        kept[use] = kept[use] && can_keep(problem, changed.forms, buffer, use);
+  std::set tried{std::pair(best.schedule.forms, best.schedule.residency.kept)};
+  std::multimap<double, Schedule> open{{best.cycles, best.schedule}};
+  for (Index budget = kStepsForRefining; budget > 0 && !open.empty();) {
+    const Schedule from = std::move(open.extract(open.begin()).mapped());
+    for (const Change& change : changes) {
+      Schedule changed = from;
+      change(changed);
+      for (int buffer = 0; buffer < std::ssize(changed.residency.kept); ++buffer) {
+        std::vector<bool>& kept = changed.residency.kept[buffer];
+        for (std::size_t use = 0; use < kept.size(); ++use)
+          kept[use] = kept[use] && can_keep(problem, changed.forms, buffer, use);
+      }
+      if (budget <= 0 || !tried.emplace(changed.forms, changed.residency.kept).second) continue;
+      budget -= kStepsForEstimating;
+      changed = complete(problem, prober, changed.forms, changed.residency);
+      if (!(estimate_of(changed) < kPromising * estimate_of(best.schedule))) {
+        open.emplace(kDoesNotFit, std::move(changed));
+        continue;
+      }
+      Placed other = place(problem, changed);
+      budget -= std::ssize(other.stage.loaded.program.steps);
+      open.emplace(other.cycles, std::move(changed));
+      if (other.cycles < best.cycles) best = std::move(other);
     }
-    if (budget <= 0 || !tried.emplace(changed.forms, changed.residency.kept).second) return false;
-    budget -= std::ssize(best.stage.loaded.program.steps);
-    changed = complete(problem, prober, changed.forms, changed.residency);
-    if (!(estimate_of(changed) < kPromising * estimate_of(best.schedule))) return false;
-    Placed other = place(problem, std::move(changed));
-    if (other.cycles >= best.cycles) return false;
-    best = std::move(other);
-    return true;
-  };
-  for (std::size_t distance = 0; distance < changes.size();) {
-    bool improved = false;
-    for (std::size_t first = 0; first + distance < changes.size(); ++first)
-      improved = improves(first, first + distance) || improved;
-    distance = improved ? 0 : distance + 1;
   }
 }
 
