@@ -5,6 +5,7 @@
 # Qualcomm publishes neither clocks nor latencies.
 format: 1
 description: Qualcomm Hexagon HTP v75 (Snapdragon 8 Gen 3)
+validation: Checked against the chip on four whole models (hexagon-models within 20%).
 
 clock: 1.47 GHz                       # assumed: Hao's 12.03 TFLOP/s at 4,096 multiply-adds a cycle
 placement: auto
@@ -36,21 +37,21 @@ tiles:
   copy_bytes_per_cycle: 256           # assumed: half of what four vector contexts can load and store
   vector:                             # HVX
     workers: 4                        # published: Hao (4 to 6 contexts)
-    issue_cycles: 1                   # assumed
+    issue_cycles: 4.46                # fitted: hexagon-models
     bytes: 128                        # published: Hao
     main_bandwidth: 26 GB/s           # published: Hao
   matrix:                             # HMX
-    units: 1                          # published: Hao (1 or 2)
+    units: 1                          # assumed: Hao deduces 1 or 2
     layouts: [crouton]                # published: TVM
     modes:
       - {input: float16, partials: float32, block_in: 32, block_out: 32, row_cycles: 0.25}  # published: Hao
       - {input: int8, partials: int32, block_in: 32, block_out: 32, row_cycles: 0.0625}     # assumed
     row_grain: 32                     # published: Hao (one row costs a whole tile)
-    load_bytes_per_cycle: 256         # assumed: a weight tile in the time of a tile product
+    load_bytes_per_cycle: 31          # fitted: hexagon-models
     load_overlaps: true               # assumed
     block_cycles: 0                   # assumed
     drain_cycles: 32                  # assumed
-    start_cycles: 1000                # assumed: the runtime's dispatch of one op
+    start_cycles: 4014                # fitted: hexagon-models (the runtime's dispatch of one op)
     output_stage: true                # published: Hao (a scale and a bias for each column)
 
 memory:
