@@ -4,6 +4,8 @@ target_compile_features(tilesim_settings INTERFACE cxx_std_20)
 target_include_directories(tilesim_settings INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(tilesim_settings INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TILESIM_WERROR}>:-Werror>
+  # When it optimises, GCC 12 sees overlaps inside std::string that are not there (its bug 105329).
+  $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-Wno-restrict>
   -fno-semantic-interposition
   # A fused multiply-add rounds differently, and results may not depend on the host.
   -ffp-contract=off)

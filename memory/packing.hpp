@@ -32,12 +32,15 @@ class Packing {
  private:
   /// The smallest gap that is free throughout the block's life.
   std::optional<Bytes> find_room(int number, const Block& block, Bytes limit) const;
-  bool lives_throughout(const Block& block) const { return block.last - block.first + 1 == steps_; }
 
   std::vector<Block> blocks_;
-  int steps_;
   Bytes floor_;  ///< Below it lie the blocks that live throughout.
-  std::vector<std::vector<int>> by_period_;
+  std::vector<std::vector<int>> alive_in_period_;
+  std::vector<std::vector<int>> born_in_period_;
 };
+
+/// How many pairs of blocks live at once, apart from those that live throughout. Packing takes time in
+/// proportion.
+Index count_meetings(const std::vector<Block>& blocks, int steps);
 
 }  // namespace tilesim::memory

@@ -9,6 +9,10 @@ namespace {
 using traces::Category;
 
 constexpr Bytes kMainAlignment = 128;
+/// Up to this many tiles hold equal enough parts of a variable for one address to serve them all.
+constexpr int kMostTilesPacked = 8;
+/// About a second of the host's time.
+constexpr Index kMostMeetingsPacked = 10'000'000;
 
 class Allocator {
  public:
@@ -183,20 +187,25 @@ class Allocator {
 Allocation allocate(const Program& program, const TileCosts& code, const Target& target,
                     bool keep_addresses) {
   Allocation in_order = Allocator(program, target).run(code, keep_addresses);
-  if (in_order.peak_tile_bytes() <= target.tcm.size || target.tiles.count > kMostTilesPacked) return in_order;
-  const memory::Packing packing = pack(program, in_order, target);
-  return packing.top() < in_order.peak_tile_bytes() ? allocate(program, code, target, keep_addresses, packing)
-                                                    : in_order;
+  if (in_order.peak_tile_bytes() <= target.tcm.size) return in_order;
+  const std::optional<memory::Packing> packing = pack(program, in_order, target);
+  return packing && packing->top() < in_order.peak_tile_bytes()
+             ? allocate(program, code, target, keep_addresses, *packing)
+             : in_order;
 }
 
-memory::Packing pack(const Program& program, const Allocation& allocation, const Target& target) {
+std::optional<memory::Packing> pack(const Program& program, const Allocation& allocation,
+                                    const Target& target) {
+  if (target.tiles.count > kMostTilesPacked) return std::nullopt;
   std::vector<memory::Block> blocks(program.variables.size());
   for (std::size_t id = 0; id < blocks.size(); ++id) {
     const Lifetime& life = allocation.lifetimes[id];
     if (!life.is_used() || program.variables[id].space == memory::Space::Main) continue;
     blocks[id] = {life.first, life.last, fullest_cell(program.variables[id], target)};
   }
-  return {std::move(blocks), static_cast<int>(program.steps.size()), allocation.code_bytes};
+  const int steps = static_cast<int>(program.steps.size());
+  if (count_meetings(blocks, steps) > kMostMeetingsPacked) return std::nullopt;
+  return memory::Packing(std::move(blocks), steps, allocation.code_bytes);
 }
 
 Allocation allocate(const Program& program, const TileCosts& code, const Target& target, bool keep_addresses,

@@ -28,16 +28,15 @@ struct Allocation {
   }
 };
 
-/// Up to this many tiles hold equal enough parts of a variable for one address to serve them all.
-constexpr int kMostTilesPacked = 8;
-
 /// Allocates each tile in time order, best fit. Code and long-lived variables grow from the bottom of the
 /// memory, and short-lived ones from the top, so that neither leaves gaps among the other. If a chip of
 /// few tiles overflows so, it is packed.
 Allocation allocate(const Program& program, const TileCosts& code, const Target& target, bool keep_addresses);
 
-/// One block for each variable, at the same address on every tile.
-memory::Packing pack(const Program& program, const Allocation& allocation, const Target& target);
+/// One block for each variable, at the same address on every tile. Nothing for a chip of many tiles, or a
+/// program that would take too long to pack.
+std::optional<memory::Packing> pack(const Program& program, const Allocation& allocation,
+                                    const Target& target);
 Allocation allocate(const Program& program, const TileCosts& code, const Target& target, bool keep_addresses,
                     const memory::Packing& packing);
 

@@ -137,13 +137,13 @@ tiles::LoadedProgram reordered(const tiles::LoadedProgram& serial, SpareRoom& ro
 }  // namespace
 
 void overlap_transfers(tiles::LoadedProgram& loaded, const tiles::Target& target, bool keep_addresses) {
-  if (target.tiles.count <= tiles::kMostTilesPacked) {
-    if (SpareAddresses room(loaded, target); room.packing().top() <= target.tcm.size) {
-      loaded = reordered(loaded, room);
-      loaded.allocation =
-          allocate(loaded.program, loaded.pricing.tiles, target, keep_addresses, room.packing());
-      return;
-    }
+  if (std::optional<memory::Packing> packing = pack(loaded.program, loaded.allocation, target);
+      packing && packing->top() <= target.tcm.size) {
+    SpareAddresses room(*std::move(packing), target.tcm.size);
+    loaded = reordered(loaded, room);
+    loaded.allocation =
+        allocate(loaded.program, loaded.pricing.tiles, target, keep_addresses, room.packing());
+    return;
   }
   // The allocator's gaps are known only afterwards, so the limit comes down until the program fits.
   Bytes limit = target.tcm.size;

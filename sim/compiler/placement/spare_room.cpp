@@ -29,9 +29,6 @@ bool SpareBytes::take(tiles::VariableId id, int step) {
   return bytes <= limit_;
 }
 
-SpareAddresses::SpareAddresses(const tiles::LoadedProgram& loaded, const tiles::Target& target)
-    : packing_(pack(loaded.program, loaded.allocation, target)), limit_(target.tcm.size) {}
-
 int SpareAddresses::hold_from(tiles::VariableId id, int step) {
   for (int attempt = step; step < packing_.block(id).first;
        attempt = std::midpoint(step, packing_.block(id).first)) {

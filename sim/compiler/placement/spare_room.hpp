@@ -36,7 +36,7 @@ class SpareBytes final : public SpareRoom {
 /// Finds each longer life an address, so that what it allows is sure to fit.
 class SpareAddresses final : public SpareRoom {
  public:
-  SpareAddresses(const tiles::LoadedProgram& loaded, const tiles::Target& target);
+  SpareAddresses(memory::Packing packing, Bytes limit) : packing_(std::move(packing)), limit_(limit) {}
 
   int hold_from(tiles::VariableId id, int step) override;
   bool hold_at(tiles::VariableId id, int step) override { return packing_.prolong(id, step, step, limit_); }

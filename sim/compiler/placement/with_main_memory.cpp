@@ -60,12 +60,17 @@ Placed place(const Problem& problem, Schedule schedule) {
   return placed;
 }
 
+bool cuts_and_keeps_alike(const Schedule& a, const Schedule& b) {
+  return a.residency == b.residency &&
+         std::ranges::equal(a.groups, b.groups, {}, &Group::strips, &Group::strips);
+}
+
 /// The search counts neither code, nor gaps, nor uneven tiles. Where they overflow, it is told of less room.
-template <typename Attempt>
-Placed fit(Problem& problem, Attempt attempt) {
+Placed fit(Problem& problem, const std::function<Schedule()>& search) {
   const Bytes capacity = problem.capacity;
   const Bytes size = problem.job.target.tcm.size;
-  Placed best = attempt();
+  Schedule latest = search();
+  Placed best = place(problem, latest);
   Bytes peak = peak_of(best);
   for (int retry = 0;
        retry < kMostRetries && peak > size && std::ranges::all_of(best.schedule.groups, &Group::fits);
@@ -73,7 +78,9 @@ Placed fit(Problem& problem, Attempt attempt) {
     problem.capacity -= std::clamp(peak - size, (capacity << retry) / 64,
                                    std::max<Bytes>(problem.capacity / 2, (capacity << retry) / 64));
     if (problem.capacity <= 0) break;
-    Placed next = attempt();
+    const Schedule before = std::exchange(latest, search());
+    if (retry + 1 < kMostRetries && cuts_and_keeps_alike(before, latest)) continue;
+    Placed next = place(problem, latest);
     peak = peak_of(next);
     if (is_better(next, best)) best = std::move(next);
   }
@@ -146,9 +153,8 @@ Placed place_with_main_memory(Problem problem, kernels::Placement placement) {
   Prober prober(problem);
   const std::vector<int> forms = choose_forms(problem, prober);
   const auto all_in_main = [&](bool chains) {
-    return fit(problem, [&] {
-      return place(problem, complete(problem, prober, forms, nothing_resident(problem.graph), chains));
-    });
+    return fit(problem,
+               [&] { return complete(problem, prober, forms, nothing_resident(problem.graph), chains); });
   };
   if (placement == kernels::Placement::Main) return all_in_main(false);
 
@@ -156,8 +162,7 @@ Placed place_with_main_memory(Problem problem, kernels::Placement placement) {
   for (const double share : kWorkingShares) {
     const auto residency = [&] { return choose_residency(problem, prober, forms, share); };
     if (best && best->cycles < kDoesNotFit && residency() == best->schedule.residency) continue;
-    Placed placed =
-        fit(problem, [&] { return place(problem, complete(problem, prober, forms, residency())); });
+    Placed placed = fit(problem, [&] { return complete(problem, prober, forms, residency()); });
     if (!best || is_better(placed, *best)) best = std::move(placed);
   }
   if (best->cycles == kDoesNotFit) {
