@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <map>
 #include <optional>
 #include <set>
@@ -30,6 +31,7 @@ class SourceText {
     replace_all("\xC2\xA0", ' ');
     replace_all("\r\n", '\n');
     replace_all("\r", '\n');
+    if (is_json()) join_surrogates();
     check_indentation();
     check_brackets();
   }
@@ -69,9 +71,29 @@ class SourceText {
     text_ = std::move(replaced.append(text_, from));
   }
 
+  bool is_json() const { return trim(text_).starts_with('{'); }
+
+  /// JSON escapes a letter beyond U+FFFF as two halves, which yaml-cpp refuses.
+  void join_surrogates() {
+    const auto half_at = [&](std::size_t at, unsigned first) -> std::optional<unsigned> {
+      unsigned code = 0;
+      if (at + 6 <= text_.size() && text_.compare(at, 2, "\\u") == 0)
+        std::from_chars(&text_[at + 2], &text_[at + 6], code, 16);
+      return (code & 0xFC00) == first ? std::optional(code - first) : std::nullopt;
+    };
+    std::string joined;
+    for (std::size_t at = 0; at < text_.size();) {
+      const auto high = half_at(at, 0xD800);
+      const auto low = high ? half_at(at + 6, 0xDC00) : std::nullopt;
+      const std::size_t length = low ? 12 : text_[at] == '\\' ? 2 : 1;
+      joined += low ? fmt::format("\\U{:08X}", 0x10000 + *high * 0x400 + *low) : text_.substr(at, length);
+      at += length;
+    }
+    text_ = std::move(joined);
+  }
+
   void check_indentation() const {
-    const bool is_json = trim(text_).starts_with('{');
-    if (is_json || text_.find('\t') == std::string::npos) return;
+    if (is_json() || text_.find('\t') == std::string::npos) return;
     std::istringstream lines(text_);
     std::string line;
     for (int number = 0; std::getline(lines, line); ++number) {

@@ -25,7 +25,7 @@ void add_package(const kernels::OpPackage& package, Model& model) {
 
 Job load_job(const JobSpec& spec) {
   Job job{.target = load_target(spec.arch, spec.settings),
-          .model = Model(),  // Not left out: see "A fault of GCC 12" in docs/architecture.md.
+          .model = Model(),  // Not left out: see "A fault of GCC 12" in docs/robustness.md.
           .settings = spec.settings,
           .request = spec.request,
           .session = spec.session,

@@ -1,5 +1,7 @@
 #include "sim/runtime/kernel.hpp"
 
+#include <pthread.h>
+
 #include <cstdlib>
 #include <systemc>
 
@@ -7,7 +9,31 @@
 // theirs.
 extern "C" __attribute__((weak)) int sc_main(int /*argc*/, char** /*argv*/) { return 1; }
 
+// Null unless the program runs under ASan.
+extern "C" __attribute__((weak)) void __sanitizer_start_switch_fiber(void**, const void*,
+                                                                     std::size_t);  // NOLINT
+extern "C" __attribute__((weak)) void __sanitizer_finish_switch_fiber(void*, const void**,
+                                                                      std::size_t*);  // NOLINT
+
 namespace tilesim::sim {
+namespace {
+
+/// Back from its threads, SystemC 2.3.4 tells ASan that the caller's stack is empty. The next exception would
+/// then leave stale poison on it.
+void show_asan_the_stack() {
+  if (__sanitizer_start_switch_fiber == nullptr) return;
+  pthread_attr_t thread;
+  void* bottom = nullptr;
+  std::size_t size = 0;
+  pthread_getattr_np(pthread_self(), &thread);
+  pthread_attr_getstack(&thread, &bottom, &size);
+  pthread_attr_destroy(&thread);
+  void* fake_stack = nullptr;
+  __sanitizer_start_switch_fiber(&fake_stack, bottom, size);
+  __sanitizer_finish_switch_fiber(fake_stack, nullptr, nullptr);
+}
+
+}  // namespace
 
 Kernel::Kernel() {
   setenv("SC_COPYRIGHT_MESSAGE", "DISABLE", 1);
@@ -28,6 +54,12 @@ Kernel::~Kernel() {
 void Kernel::make_current() const {
   sc_core::sc_curr_simcontext = context_.get();
   sc_core::sc_default_global_context = context_.get();
+}
+
+void Kernel::run() const {
+  make_current();
+  sc_core::sc_start();
+  show_asan_the_stack();
 }
 
 }  // namespace tilesim::sim

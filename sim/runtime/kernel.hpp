@@ -21,6 +21,9 @@ class Kernel {
   /// Modules are built, run and destroyed in the current kernel.
   void make_current() const;
 
+  /// Simulates until no event is left.
+  void run() const;
+
  private:
   std::unique_ptr<sc_core::sc_simcontext> context_;
 };

@@ -86,7 +86,7 @@ void Machine::run() {
   modules_->kernel.make_current();
   if (modules_->network) modules_->network->begin_run();
   for (const auto& chip : modules_->chips) chip->start();
-  sc_core::sc_start();
+  modules_->kernel.run();
   // One failure stalls the other chips, so it is told first.
   if (modules_->network) modules_->network->check();
   for (const auto& chip : modules_->chips) chip->check();

@@ -38,6 +38,13 @@ def lines(pattern: str, count: int) -> str:
 
 RELU = "{op: relu}"
 ALIASES = "a0: &a0 [1]\n" + lines("a{next}: &a{next} [*a{n}, *a{n}, *a{n}, *a{n}]\n", 30)
+FOLDED_SHAPE = """
+node { name: "ones" op: "Const"
+       attr { key: "value" value { tensor { dtype: DT_INT32 tensor_shape { dim { size: 11 } } int_val: 1 } } } }
+node { name: "shape" op: "Abs" input: "ones" }
+node { name: "x" op: "Const" attr { key: "value" value { tensor { dtype: DT_FLOAT float_val: 1 } } } }
+node { name: "y" op: "Reshape" input: "x" input: "shape" }
+"""
 THOUSAND = "{from: 1, to: 1000}"
 
 CASES = [
@@ -55,12 +62,14 @@ CASES = [
     Case("nested Keras file", "run m.json", "100 levels", {"m.json": "[" * 10**7}),
     Case("nested .pbtxt", "run m.pbtxt", "100", {"m.pbtxt": "library {" * 10**6}),
     Case("nested report", "compare report.json report.json", "100 levels", {"report.json": "[" * 10**7}),
+    Case("axes of a folded constant", "run m.pbtxt", "8 axes", {"m.pbtxt": FOLDED_SHAPE}),
     Case("aliases", "run m.yaml", "1000000 values", {"m.yaml": ALIASES}),
     Case("keys", "run m.yaml", "10000 keys", {"m.yaml": lines("k{n}: 1\n", 10**5)}),
     Case("key", "run m.yaml", "256 letters", {"m.yaml": "k" * 300 + ": 1"}),
     Case("extends", "run a0.yaml", "32 files",
          {f"a{n}.yaml": f"{{format: 1, extends: a{n + 1}.yaml}}" for n in range(40)}),
     model("parameters", RELU, "256", keys=f"params: {{{lines('p{n}: 1, ', 300)}}}"),
+    model("parameters' values", RELU, "200000", keys="params:\n  p0: 1\n" + lines("  p{next}: [$p{n}, $p{n}]\n", 40)),
     model("expression", f"{{op: dense, units: $n{' + 1' * 10**5}}}", "400", keys="params: {n: 1}"),
     model("layer's name", f"{{op: relu, name: {'n' * 2000}}}", "1000"),
     model("repeat", f"{{repeat: 10001, layers: [{RELU}]}}", "10000"),

@@ -10,19 +10,22 @@ namespace {
 
 constexpr Bytes kMostFoldedBytes = 512 * kMiB;
 
-const tiles::Target& one_large_tile() {
-  static const tiles::Target kTarget = [] {
-    tiles::Target target = load_target(kDefaultPreset, {{"arch.tiles.count", "1"}});
-    target.tcm.size = 4 * kMostFoldedBytes;
-    return target;
-  }();
-  return kTarget;
+/// With ample room for the graph, but not more: the host's address space may be capped.
+tiles::Target one_tile_for(const kernels::Graph& graph) {
+  constexpr Bytes kRoomPerByte = 64;
+  static const tiles::Target kOneTile = load_target(kDefaultPreset, {{"arch.tiles.count", "1"}});
+  Bytes bytes = kMiB;
+  for (kernels::TensorId id = 0; id < graph.tensor_count(); ++id) bytes += graph.info(id).type.bytes();
+  tiles::Target target = kOneTile;
+  target.tcm.size = std::min(kRoomPerByte * bytes, 4 * kMostFoldedBytes);
+  return target;
 }
 
 memory::HostTensor run_alone(Model model, kernels::TensorId result) {
   const std::string name = "folded";
   model.graph.name(model.graph.tensor(result), name);
-  StepResult step = Session(std::move(model), one_large_tile(), {.fetches = {name}}, {.values = true}).step();
+  const tiles::Target target = one_tile_for(model.graph);
+  StepResult step = Session(std::move(model), target, {.fetches = {name}}, {.values = true}).step();
   if (step.values.empty()) refuse("a constant is too large to fold");
   return std::move(step.values.at(name));
 }

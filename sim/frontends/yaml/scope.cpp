@@ -34,6 +34,7 @@ void Scope::define(const std::string& name, Field value) {
 void Scope::define_parameters(const Field& declared, const std::vector<Field>& given,
                               const std::string& owner) {
   constexpr std::size_t kMostParameters = 256;
+  constexpr Index kMostParameterValues = 200'000;
   if (declared.entries().size() > kMostParameters)
     declared.reject(fmt::format("there may be at most {}", kMostParameters));
   std::vector<std::string> names;
@@ -42,11 +43,15 @@ void Scope::define_parameters(const Field& declared, const std::vector<Field>& g
     if (declared.find(value.key) != nullptr) continue;
     at_place(value.place, [&] { refuse_unknown("parameter", value.key, names); });
   }
+  const Index made_before = *values_made_;
   for (const Field& parameter : declared.entries()) {
     const auto value = std::ranges::find(given, parameter.key, &Field::key);
     if (value == given.end() && parameter.is_null())
       refuse("{} needs a value for '{}'", owner, parameter.key);
     define(parameter.key, value != given.end() ? *value : evaluate(parameter));
+    if (*values_made_ - made_before > kMostParameterValues)
+      parameter.reject(
+          fmt::format("the list of parameters expands to more than {} values", kMostParameterValues));
   }
 }
 

@@ -50,6 +50,12 @@ TEST_CASE("a faulty document is refused with its line and the cause") {
   CHECK_THROWS_WITH(parsed(std::string("a\0:\0", 4)), Contains("UTF-8"));
 }
 
+TEST_CASE("JSON's surrogate pairs are letters") {
+  const Field document = parse_document(R"({"a": "\ud83d\udc69!", "b": "\\ud83d\\udc69"})", "file");
+  CHECK(document.at("a").text == "\U0001F469!");
+  CHECK(document.at("b").text == R"(\ud83d\udc69)");
+}
+
 TEST_CASE("documents past a limit are refused") {
   CHECK_THROWS_WITH(parsed(repeated("[", 100) + repeated("]", 100)), Contains("nested deeper"));
   CHECK_THROWS_WITH(parsed(repeated("[", 1'000'000)), Contains("nested deeper"));
