@@ -45,7 +45,7 @@ def sources_in(compiled: Path) -> list[Path]:
 def read_units(build: Path) -> dict[Path, Unit]:
     units: dict[Path, Unit] = defaultdict(Unit)
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        for source in map(Path.resolve, sources_in(Path(entry["file"]))):
+        for source in (path.resolve() for path in sources_in(Path(entry["file"]))):
             if source.is_relative_to(ROOT) and not source.is_relative_to(build) and source not in SKIPPED:
                 unit = units[source.parent.relative_to(ROOT)]
                 unit.sources.append(source)
@@ -57,7 +57,8 @@ def is_clean(directory: Path, unit: Unit, build: Path) -> bool:
     unity = build / "tidy" / f"{'-'.join(directory.parts)}.cpp"
     unity.parent.mkdir(exist_ok=True)
     unity.write_text("".join(f'#include "{source}"  // NOLINT\n' for source in sorted(set(unit.sources))))
-    line = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", str(unity), "--", *unit.flags]
+    flags = ["-std=gnu++17", *unit.flags]  # CMake names no standard where GCC's default will do.
+    line = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", str(unity), "--", *flags]
     done = subprocess.run(line, capture_output=True, text=True)
     print(f"{directory}: clean" if done.returncode == 0 else done.stdout + done.stderr, flush=True)
     return done.returncode == 0

@@ -174,7 +174,7 @@ Tensors build_layer(Graph& graph, const LayerKind& kind, LayerSetting setting) {
     refuse("{} takes {}{} input{}, and got {}", kind.name, which, bound, bound == 1 ? "" : "s", given);
   }
   const LayerCall call(graph, kind, std::move(setting));
-  const Tensors results = kind.build(call);
+  Tensors results = kind.build(call);
   for (std::size_t result = 0; result < results.size(); ++result) {
     graph.name(results[result], result == 0 ? call.name : fmt::format("{}:{}", call.name, result));
   }

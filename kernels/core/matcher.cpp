@@ -131,7 +131,7 @@ bool Matcher::is_self_contained(const Attempt& attempt) const {
 
 Tensors Matcher::replace(const Rule& rule) {
   const int first_new = indexed_;
-  const Tensors results = rule.replacement(*this);
+  Tensors results = rule.replacement(*this);
   const Types wanted = graph().types(root_->outputs);
   if (results.size() != wanted.size())
     refuse("it gives {} results in place of {}", results.size(), wanted.size());

@@ -51,11 +51,11 @@ class Value {
   /// `count` elements of one axis, from `start`, `step` apart; the step may be negative.
   Value sliced(Index axis, Index start, Index count, Index step = 1) const;
   Value sliced(const Box& box) const;
-  Value broadcast(const Dims& shape) const;
+  Value broadcast(const Dims& wider) const;
   /// Nothing if it already has gaps of another value.
   std::optional<Value> padded(const Dims& before, const Dims& after, double fill) const;
   /// Nothing if that takes a copy; ProgramBuilder::reshape makes one.
-  std::optional<Value> reshaped(const Dims& shape) const;
+  std::optional<Value> reshaped(const Dims& other) const;
 
  private:
   TensorType type_;

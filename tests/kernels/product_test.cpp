@@ -170,8 +170,8 @@ TEST_CASE("A 4 x 4 array takes the cycles that one counts by hand") {
                   "arch.tiles.matrix.block_cycles=0", "arch.tiles.matrix.drain_cycles=6",
                   "arch.tiles.matrix.load_bytes_per_cycle=16", "arch.tiles.matrix.packs_operands=false",
                   "arch.tiles.matrix.zeroes_partials=false",
-                  "arch.tiles.matrix.modes=[{input: float32, partials: float32, block_in: 4, block_out: 4, "
-                  "row_cycles: 1}]"});
+                  ("arch.tiles.matrix.modes=[{input: float32, partials: float32, block_in: 4, block_out: 4, "
+                   "row_cycles: 1}]")});
   const auto cycles = [&](Index m, Index k, Index n) {
     return testing::time_model(matmul_model(DType::Float32, {m, k}, {k, n}), array).cycles.total();
   };

@@ -70,8 +70,11 @@ TEST_CASE("A map broadcasts its operands, wherever they lie") {
   const Expr product = Expr::operand(0) * Expr::operand(1);
   const Tensors y = map("test", {b, a, c},
                         MapResults{{product + Expr::operand(2)}, {call(Fn::Less, product, 0), DType::Bool}});
-  trial.expect(y[0], Array::of(shape, [&](const Dims& i) { return av.at(i) * bv.at(i) + cv.at(i); }));
-  trial.expect(y[1], Array::of(shape, [&](const Dims& i) { return av.at(i) * bv.at(i) < 0; }));
+  trial.expect(y[0], Array::of(shape, [&, &av = av, &bv = bv, &cv = cv](const Dims& i) {
+                 return av.at(i) * bv.at(i) + cv.at(i);
+               }));
+  trial.expect(y[1],
+               Array::of(shape, [&, &av = av, &bv = bv](const Dims& i) { return av.at(i) * bv.at(i) < 0; }));
   trial.check();
 }
 
@@ -128,7 +131,7 @@ TEST_CASE("Reductions equal a plain loop") {
   trial.expect(cumsum(x, axes[0]), running);
   const auto [narrow, nv] = trial.input(trial.narrowed(shape));
   trial.expect(reduce(Reduction::Sum, broadcast_to(narrow, shape), axes),
-               folded(Array::of(shape, [&](const Dims& i) { return nv.at(i); }), axes, total));
+               folded(Array::of(shape, [&, &nv = nv](const Dims& i) { return nv.at(i); }), axes, total));
   trial.check();
 }
 
@@ -146,7 +149,7 @@ TEST_CASE("Pooling equals a plain loop") {
     pooled[axis] = (shape[axis] + slide.pad_before + slide.pad_after - slide.reach()) / slide.stride + 1;
   }
   const auto [x, xv] = trial.input(shape);
-  const auto over_taps = [&](auto fold) {
+  const auto over_taps = [&, &xv = xv](auto fold) {
     return Array::of(pooled, [&](const Dims& i) {
       Numbers taps;
       Array::zeros({window[0].size, window[1].size}).for_each([&](const Dims& tap) {
@@ -198,7 +201,7 @@ TEST_CASE("Normalisations equal a plain loop") {
   const auto [x, xv] = trial.input(shape);
   const auto [gamma, gv] = trial.input({shape[3]});
   const auto [beta, bv] = trial.input({shape[3]});
-  const auto affine = [&](const Dims& seen_as, const Dims& axes) {
+  const auto affine = [&, &bv = bv, &gv = gv, &xv = xv](const Dims& seen_as, const Dims& axes) {
     const Array white{shape, whitened({seen_as, xv.values}, axes, kEpsilon).values};
     return Array::of(shape, [&](const Dims& i) { return white.at(i) * gv.at(i) + bv.at(i); });
   };
@@ -214,8 +217,8 @@ TEST_CASE("Normalisations equal a plain loop") {
                                     kEpsilon),
                affine(shape, {0, 1, 2}));
   const Array power =
-      folded(Array::of(shape, [&](const Dims& i) { return xv.at(i) * xv.at(i); }), {3}, average);
-  trial.expect(rms_norm(x, gamma, {3}, kEpsilon), Array::of(shape, [&](const Dims& i) {
+      folded(Array::of(shape, [&, &xv = xv](const Dims& i) { return xv.at(i) * xv.at(i); }), {3}, average);
+  trial.expect(rms_norm(x, gamma, {3}, kEpsilon), Array::of(shape, [&, &gv = gv, &xv = xv](const Dims& i) {
                  return xv.at(i) * gv.at(i) / std::sqrt(power.at(i) + kEpsilon);
                }));
   trial.check();
@@ -246,7 +249,7 @@ TEST_CASE("Gather and embedding equal a plain loop") {
   trial.expect(
       gather(x, trial.feed(ids, DType::Int32), axis, true),
       Array::of(shape.sub(0, axis).joined(ids.shape).joined(shape.sub(axis + 1, shape.size())),
-                [&](const Dims& i) {
+                [&, &xv = xv](const Dims& i) {
                   const auto id = static_cast<Index>(ids.at(i.sub(axis, after)));
                   return xv.at(
                       i.sub(0, axis).joined({id < 0 ? id + shape[axis] : id}).joined(i.sub(after, i.size())));
@@ -255,9 +258,9 @@ TEST_CASE("Gather and embedding equal a plain loop") {
   const Index factor = trial.pick(1, 4);
   const auto [table, tv] = trial.input({factor * trial.pick(1, 200), trial.pick(1, 24)});
   const Array words =
-      Array::of({trial.pick(1, 200)}, [&](const Dims&) { return trial.pick(0, tv.shape[0] - 1); });
+      Array::of({trial.pick(1, 200)}, [&, &tv = tv](const Dims&) { return trial.pick(0, tv.shape[0] - 1); });
   trial.expect(embedding(table, trial.feed(words, DType::Int32), factor),
-               Array::of({words.shape[0], tv.shape[1]}, [&](const Dims& i) {
+               Array::of({words.shape[0], tv.shape[1]}, [&, &tv = tv](const Dims& i) {
                  return tv.at({static_cast<Index>(words.at({i[0]})), i[1]});
                }));
   trial.check(0);
@@ -320,15 +323,15 @@ TEST_CASE("Lookups and scatter-adds hold when memory is short") {
   Trial trial(GENERATE(range(0, 12)));
   trial.plan().temporary_memory = 0.0001;
   const auto [table, tv] = trial.input({trial.pick(1, 300), trial.pick(1, 24)});
-  const Array ids =
-      Array::of({trial.pick(100, 400)}, [&](const Dims&) { return trial.pick(0, tv.shape[0] - 1); });
+  const Array ids = Array::of({trial.pick(100, 400)},
+                              [&, &tv = tv](const Dims&) { return trial.pick(0, tv.shape[0] - 1); });
   const auto row_of = [&](const Dims& i) { return i.with(0, static_cast<Index>(ids.at({i[0]}))); };
   const auto [dy, dv] = trial.input(tv.shape.with(0, ids.shape[0]));
   const Tensor rows = lookup_rows(table, trial.feed(ids, DType::Int32), {0, tv.shape[0], tv.shape[0]});
   Array sums = Array::zeros(tv.shape);
-  dv.for_each([&](const Dims& i) { sums.values[sums.position(row_of(i))] += dv.at(i); });
+  dv.for_each([&, &dv = dv](const Dims& i) { sums.values[sums.position(row_of(i))] += dv.at(i); });
   trial.expect(last_gradient(trial.graph(), dy), sums);
-  trial.expect(rows, Array::of(dv.shape, [&](const Dims& i) { return tv.at(row_of(i)); }));
+  trial.expect(rows, Array::of(dv.shape, [&, &tv = tv](const Dims& i) { return tv.at(row_of(i)); }));
   trial.check();
 }
 

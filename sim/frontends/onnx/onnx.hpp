@@ -17,11 +17,11 @@ ElementType onnx_element_type(Index number);
 const Dialect& onnx_dialect();
 
 // Each file of rules adds its own.
-void add_onnx_elementwise(Dialect& dialect);
-void add_onnx_images(Dialect& dialect);
-void add_onnx_layers(Dialect& dialect);
-void add_onnx_recurrent(Dialect& dialect);
-void add_onnx_reductions(Dialect& dialect);
-void add_onnx_shapes(Dialect& dialect);
+void add_onnx_elementwise(Dialect& ops);
+void add_onnx_images(Dialect& ops);
+void add_onnx_layers(Dialect& ops);
+void add_onnx_recurrent(Dialect& ops);
+void add_onnx_reductions(Dialect& ops);
+void add_onnx_shapes(Dialect& ops);
 
 }  // namespace tilesim::sim

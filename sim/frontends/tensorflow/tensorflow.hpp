@@ -14,8 +14,8 @@ void classify_nodes(SourceGraph& source);
 const Dialect& tensorflow_dialect();
 
 // Each file of rules adds its own.
-void add_tensorflow_arrays(Dialect& dialect);
-void add_tensorflow_math(Dialect& dialect);
-void add_tensorflow_networks(Dialect& dialect);
+void add_tensorflow_arrays(Dialect& ops);
+void add_tensorflow_math(Dialect& ops);
+void add_tensorflow_networks(Dialect& ops);
 
 }  // namespace tilesim::sim

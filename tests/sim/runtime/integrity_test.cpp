@@ -73,7 +73,7 @@ TEST_CASE_METHOD(ResidualProduct, "Two live tensors at one address give wrong va
   });
   const std::vector<tiles::VariableId>& operands = std::get<tiles::ComputeSet>(first_product->action).inputs;
   const auto lower = [&](tiles::VariableId id) { return loaded.allocation.addresses[id][0]; };
-  const auto [low, high] = std::ranges::minmax({operands[0], operands[1]}, {}, lower);
+  const auto [low, high] = std::ranges::minmax(operands[0], operands[1], {}, lower);
   loaded.allocation.addresses[high][0] = lower(low);
   CHECK(error_of(broken) > 0.01);
 }

@@ -5,6 +5,9 @@
 
 namespace tilesim::package {
 
+// These names are those of Qualcomm's guidance.
+// NOLINTBEGIN(readability-identifier-naming)
+
 /// An op of this package, or else a built-in one, over tensors' names and other ops.
 template <typename... Operands>
 Term Op(const Term& name, const Operands&... operands) {
@@ -51,6 +54,7 @@ inline constexpr int LATE = 4000;
 
 /// The constraint that always holds.
 inline bool OK(const Matched& /*matched*/) { return true; }
+// NOLINTEND(readability-identifier-naming)
 
 struct Flags {
   /// A constant cost counts instructions for each vector, not for each element.
@@ -70,7 +74,7 @@ inline std::vector<Region> element_wise(const Call& call, const Region& part) {
 
 /// Once in each library. A model file calls its ops `name::Op`.
 #define DEF_OP_PACKAGE(package_name)                                                      \
-  TILESIM_ON_LOAD(tilesim_detail::description().name = package_name)                      \
+  TILESIM_ON_LOAD(tilesim_detail::description().name = (package_name))                    \
   extern "C" __attribute__((visibility("default"))) void tilesim_op_package(              \
       ::tilesim::package::Entry* entry) {                                                 \
     *entry = {::tilesim::package::kInterfaceVersion, ::tilesim::package::kInterfaceBytes, \

@@ -71,11 +71,13 @@ class TypedTensor : public Tensor {
   using Tensor::Tensor;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare.
 #define TILESIM_TENSOR_TYPES(dtype, flat, crouton)                   \
   using flat = TypedTensor<DType::dtype, Layout::Flat, false>;       \
   using flat##_TCM = TypedTensor<DType::dtype, Layout::Flat, true>;  \
   using crouton = TypedTensor<DType::dtype, Layout::Crouton, false>; \
   using crouton##_TCM = TypedTensor<DType::dtype, Layout::Crouton, true>
+// NOLINTEND(bugprone-macro-parentheses)
 
 TILESIM_TENSOR_TYPES(Float32, PlainFloatTensor, F32CroutonTensor);
 TILESIM_TENSOR_TYPES(Float16, PlainFloat16Tensor, F16CroutonTensor);
