@@ -56,6 +56,9 @@ class HeldSignals {
   std::map<int, struct sigaction> before_;
 };
 
+/// Training takes long, so only other weights replace its result.
+bool holds_weights(const std::string& name) { return name == "weights.json" || name.starts_with("weight-"); }
+
 }  // namespace
 
 OutputFolder::OutputFolder(std::string path, std::string list_name)
@@ -118,6 +121,9 @@ void OutputFolder::commit() {
   const fs::path folder = path_;
   const fs::path staging = staging_folder();
   std::set<std::string> ours = earlier_files();
+  std::vector<std::string> staying = keys_of(contents_);
+  if (!std::ranges::any_of(staying, holds_weights))
+    std::ranges::copy_if(ours, std::back_inserter(staying), holds_weights);
   for (const std::string& name : keys_of(contents_)) {
     if (ours.insert(name).second && fs::exists(fs::symlink_status(folder / name))) {
       refuse("{} was not written by tilesim; move it, or choose another --out", (folder / name).string());
@@ -130,7 +136,7 @@ void OutputFolder::commit() {
     for (const auto& [name, content] : contents_) write_file(staging / name, content);
     // While both results' files are in the folder, the list names them all.
     write_file(staging / ".both", file_list_text({ours.begin(), ours.end()}));
-    write_file(staging / list_name_, file_list_text(keys_of(contents_)));
+    write_file(staging / list_name_, file_list_text(staying));
   } catch (const std::system_error& error) {
     throw std::system_error(error.code(),
                             fmt::format("cannot write to '{}', which is left as it was", path_));
@@ -139,7 +145,7 @@ void OutputFolder::commit() {
   for (const std::string& name : ours) {
     if (contents_.contains(name)) {
       fs::rename(staging / name, folder / name);
-    } else {
+    } else if (std::ranges::find(staying, name) == staying.end()) {
       fs::remove(folder / name);
     }
   }

@@ -25,7 +25,7 @@ class OutputFolder {
   /// For a writer that needs a path. The file is removed with this object.
   std::string scratch_path(const std::string& name) const;
 
-  /// Moves the files in, and removes those of the earlier result that are left.
+  /// Moves the files in, and removes those of the earlier result that are left, except saved weights.
   void commit();
 
  private:

@@ -29,15 +29,22 @@ std::string bytes_moved(const TrafficReport& traffic) {
   return text;
 }
 
+std::string verdict(const MemoryReport& memory) {
+  const bool main_overflows = memory.peak_main_bytes > memory.main_capacity_bytes;
+  const Bytes needed = main_overflows ? memory.peak_main_bytes : memory.peak_tile_bytes;
+  const Bytes capacity = main_overflows ? memory.main_capacity_bytes : memory.tile_capacity_bytes;
+  return fmt::format("{}: {} needs {} of {} ({})", memory.fits ? "yes" : "NO",
+                     main_overflows ? "main memory" : "the fullest tile", format_bytes(needed),
+                     format_bytes(capacity), percent(ratio(needed, capacity)));
+}
+
 std::string overview(const Report& report) {
   const MemoryReport& memory = report.memory;
   std::string all_memory = format_bytes(memory.peak_total_bytes) + " at most on all tiles";
   if (memory.peak_main_bytes > 0)
     all_memory += ", " + format_bytes(memory.peak_main_bytes) + " in main memory";
   return text_table(
-      {{"fits", fmt::format("{}: the fullest tile needs {} of {} ({})", memory.fits ? "yes" : "NO",
-                            format_bytes(memory.peak_tile_bytes), format_bytes(memory.tile_capacity_bytes),
-                            percent(ratio(memory.peak_tile_bytes, memory.tile_capacity_bytes)))},
+      {{"fits", verdict(memory)},
        {"time", fmt::format("{}{} cycles, {}; {} samples/s, {} with the host's transfers",
                             memory.fits ? "" : "if it fitted: ", grouped(report.cycles.total()),
                             scaled(report.seconds(), "s"), scaled(samples_per_second(report)),

@@ -191,4 +191,8 @@ Tensors recurrence(const CellPtr& cell, const RecurrenceInputs& inputs, const Re
   return inputs.x.graph->add(std::make_shared<Recurrence>(spec), all);
 }
 
+Index turns_of(const Op& op, const Types& inputs) {
+  return dynamic_cast<const Recurrence*>(&op) != nullptr ? inputs[0].shape[0] : 1;
+}
+
 }  // namespace tilesim::kernels

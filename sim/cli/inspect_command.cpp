@@ -78,10 +78,22 @@ std::string inspection_text(const Model& model, const GraphSummary& summary) {
   return unsupported.empty() ? text : text + "ops that are not supported: " + join(unsupported) + "\n";
 }
 
+/// Most exported models leave their batch open, and listing their ops should not need one.
+Model load_with_any_batch(JobSpec spec) {
+  try {
+    return load_job(spec).model;
+  } catch (const InputError&) {
+    spec.open_batch = 1;
+    Model model = load_job(spec).model;
+    model.notes.emplace_back("the open batch is taken as 1; --shape gives another");
+    return model;
+  }
+}
+
 int inspect_model(const Arguments& arguments, const Console& console) {
   JobSpec spec = read_job_spec(arguments);
   spec.list_unsupported = true;
-  const Model model = load_job(spec).model;
+  const Model model = load_with_any_batch(spec);
   const GraphSummary summary = summarize(model.graph);
   for (const std::string& note : model.notes) console.tell("note: " + note);
   if (arguments.has("json")) {

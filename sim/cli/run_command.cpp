@@ -66,7 +66,6 @@ int run_model(const Arguments& arguments, const Console& console) {
   }
   bar.clear();
   if (!vcd_path.empty()) folder.add("trace.vcd", undated_vcd(vcd_path + ".vcd"));
-  keep_saved_weights(arguments, folder);
   return deliver(std::move(result), folder, arguments, console);
 }
 

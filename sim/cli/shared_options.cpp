@@ -6,7 +6,6 @@
 #include "base/text.hpp"
 #include "base/words.hpp"
 #include "sim/frontends/npy.hpp"
-#include "sim/train/saved_weights.hpp"
 #include "traces/writers.hpp"
 
 namespace tilesim::sim {
@@ -72,12 +71,6 @@ JobSpec read_job_spec(const Arguments& arguments) {
   spec.request.loss = arguments.text("loss");
   spec.session.seed = arguments.integer("seed", 0, 0);
   return spec;
-}
-
-void keep_saved_weights(const Arguments& arguments, traces::OutputFolder& folder) {
-  if (arguments.has("weights") &&
-      std::filesystem::equivalent(arguments.text("weights"), output_path(arguments)))
-    save_weights(read_saved_weights(arguments.text("weights")), folder);
 }
 
 int deliver(JobResult result, traces::OutputFolder& folder, const Arguments& arguments,

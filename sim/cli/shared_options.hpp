@@ -24,9 +24,6 @@ JobSpec read_job_spec(const Arguments& arguments);
 /// The value of --out.
 std::string output_path(const Arguments& arguments);
 
-/// A new result replaces the folder's earlier one, but not the weights that it started from.
-void keep_saved_weights(const Arguments& arguments, traces::OutputFolder& folder);
-
 /// Writes the tensors and the report's files, and prints the notes and the summary or the JSON. Returns the
 /// exit status.
 int deliver(JobResult result, traces::OutputFolder& folder, const Arguments& arguments,

@@ -24,11 +24,7 @@ int train_model(const Arguments& arguments, const Console& console) {
   spec.job.request.progress = [&bar](const std::string& task, double done) { bar.show(task, done); };
   TrainResult result = train(spec);
   bar.clear();
-  if (result.last_step.report.memory.fits) {
-    save_weights(result.weights, folder);
-  } else {
-    keep_saved_weights(arguments, folder);
-  }
+  if (result.last_step.report.memory.fits) save_weights(result.weights, folder);
   return deliver(std::move(result.last_step), folder, arguments, console);
 }
 

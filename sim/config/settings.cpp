@@ -14,6 +14,8 @@ void check_sections(const Settings& settings) {
     const std::string& key = setting.first;
     if (std::ranges::any_of(sections, [&](const auto& section) { return key.starts_with(section); }))
       continue;
+    if (key.find('.') == std::string::npos)
+      refuse("--set {0}: a key starts with its section, as in model.{0}, plan.{0} or arch.{0}", key);
     refuse("--set {}: a key starts with its section; {}", key,
            suggest(key.substr(0, key.find('.')), sections));
   }

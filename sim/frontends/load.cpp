@@ -73,15 +73,23 @@ Model load_model(const std::string& name_or_path, const LoadOptions& options) {
   return model;
 }
 
+Dims shape_of_one_batch(Dims fed, const kernels::PlanOptions& plan) {
+  if (plan.replicas > 1 && !fed.empty()) fed = fed.erased(0);
+  // Rows that do not divide are refused with the feed, which names the rows needed.
+  if (!fed.empty()) fed[0] = ceil_div(fed[0], plan.micro_batches);
+  return fed;
+}
+
 Dims fix_input_shape(const std::string& name, const Dims& declared, const LoadOptions& options,
-                     int replicas) {
+                     const kernels::PlanOptions& plan) {
   Dims shape = declared;
   if (options.shapes.contains(name)) narrow_shape(shape, options.shapes.at(name), "--shape");
   if (options.constants.contains(name)) narrow_shape(shape, options.constants.at(name).shape, "--const");
   if (options.open_batch > 0 && !shape.empty() && shape[0] == kOpenDimension) shape[0] = options.open_batch;
   if (options.feed_shapes.contains(name) && shape.contains(kOpenDimension)) {
-    const Dims& fed = options.feed_shapes.at(name);
-    narrow_shape(shape, replicas > 1 && !fed.empty() ? fed.erased(0) : fed, "--feed");
+    Dims fed = shape_of_one_batch(options.feed_shapes.at(name), plan);
+    if (!fed.empty() && shape[0] != kOpenDimension) fed[0] = shape[0];
+    narrow_shape(shape, fed, "--feed");
   }
   if (shape.contains(kOpenDimension)) {
     std::vector<std::string> example;

@@ -35,7 +35,11 @@ inline constexpr Index kOpenDimension = -1;
 
 /// Fixes an input's open dimensions from --shape, --const or --feed. Refuses one that stays open, and a shape
 /// that contradicts the declared one.
-Dims fix_input_shape(const std::string& name, const Dims& declared, const LoadOptions& options, int replicas);
+Dims fix_input_shape(const std::string& name, const Dims& declared, const LoadOptions& options,
+                     const kernels::PlanOptions& plan);
+
+/// What one replica takes of a feed in one micro-batch.
+Dims shape_of_one_batch(Dims fed, const kernels::PlanOptions& plan);
 
 /// The ops that a model file can name, for suggestions.
 std::vector<std::string> layer_kind_names();

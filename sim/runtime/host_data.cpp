@@ -33,6 +33,16 @@ void check_ids(const kernels::Graph& graph, const kernels::TensorInfo& input,
   }
 }
 
+void check_range(memory::DType dtype, const memory::HostTensor& feed) {
+  constexpr double kFloat16Overflow = 65520;  // The least that rounds to infinity.
+  if (dtype != memory::DType::Float16 || feed.dtype == dtype) return;
+  const std::vector<double> values = feed.doubles();
+  const auto beyond = std::ranges::find_if(
+      values, [](double value) { return std::isfinite(value) && std::abs(value) >= kFloat16Overflow; });
+  if (beyond != values.end())
+    refuse("element {} is {}, and float16 holds at most 65504", beyond - values.begin(), *beyond);
+}
+
 Index micro_batch_of(const tiles::RunPosition& position) {
   return position.counters.empty() ? 0 : position.counters.front();
 }
@@ -83,6 +93,7 @@ std::map<kernels::TensorId, memory::HostTensor> HostData::accept(const NamedTens
                is_per_replica(id) ? fmt::format(" on {} replicas", replicas) : "");
       }
       check_ids(graph, tensor, feed);
+      check_range(tensor.type.dtype, feed);
       (tensor.role == Role::Input ? inputs_ : weights)[id] = feed.as(tensor.type.dtype);
     });
   }

@@ -4,6 +4,7 @@
 #include "sim/frontends/load.hpp"
 #include "sim/frontends/npy.hpp"
 #include "sim/frontends/plan_keys.hpp"
+#include "sim/runtime/rows.hpp"
 #include "sim/train/saved_weights.hpp"
 
 namespace tilesim::sim {
@@ -47,9 +48,11 @@ Job load_job(const JobSpec& spec) {
                       .open_batch = spec.open_batch,
                       .inference = spec.inference,
                       .values = job.session.values};
-  const int replicas = read_plan(spec.settings, nullptr).replicas;
-  for (const auto& [name, shape] : spec.data_shapes)
-    options.feed_shapes[name] = replicas > 1 ? shape.inserted(0, replicas) : shape;
+  const kernels::PlanOptions plan = read_plan(spec.settings, nullptr);
+  for (const auto& [name, batch] : spec.data_shapes) {
+    const Dims shape = shape_of_micro_batches(batch, plan.micro_batches);
+    options.feed_shapes[name] = plan.replicas > 1 ? shape.inserted(0, plan.replicas) : shape;
+  }
   for (const auto& [name, tensor] : job.feeds) {
     if (options.constants.contains(name)) refuse("'{}' is given by both --feed and --const", name);
     options.feed_shapes[name] = tensor.shape;

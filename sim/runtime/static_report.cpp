@@ -108,12 +108,19 @@ memory::DType working_type(const kernels::Graph& graph) {
   return std::ranges::max_element(flops, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
-Index batch_size(const kernels::Graph& graph) {
+/// The first axis of the first input, with a note if another input's differs.
+Index batch_size(const kernels::Graph& graph, std::vector<std::string>& notes) {
+  const kernels::TensorInfo* first = nullptr;
   for (kernels::TensorId id = 0; id < graph.tensor_count(); ++id) {
-    const kernels::TensorInfo& tensor = graph.info(id);
-    if (tensor.role == kernels::Role::Input && !tensor.type.shape.empty()) return tensor.type.shape[0];
+    const kernels::TensorInfo& input = graph.info(id);
+    if (input.role != kernels::Role::Input || input.type.shape.empty()) continue;
+    if (first == nullptr) first = &input;
+    if (input.type.shape[0] == first->type.shape[0]) continue;
+    notes.push_back(fmt::format("samples are counted along the first axis of '{}'; that of '{}' differs",
+                                first->name, input.name));
+    break;
   }
-  return 1;
+  return first == nullptr ? 1 : first->type.shape[0];
 }
 
 }  // namespace
@@ -130,7 +137,7 @@ traces::Report describe(const Executable& executable, const std::vector<int>& tr
   const memory::DType type = working_type(graph);
   report.peak_flops_per_second =
       2 * peak_macs_per_cycle(target.tiles, type, type) * target.tiles.count * target.clock;
-  report.samples = batch_size(graph) * executable.model.plan.micro_batches;
+  report.samples = batch_size(graph, report.notes) * executable.model.plan.micro_batches;
   report.flops = executable.summary.total.flops;
   report.parameters = executable.summary.total.parameters;
   report.memory = {.fits = executable.fits(),

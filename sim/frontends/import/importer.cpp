@@ -19,10 +19,15 @@ constexpr Index kMostFoldedElements = Index{1} << 20;
   refuse("it reads the integer {}, and integers are simulated as int32", value);
 }
 
+constexpr const char* kBatchKey = "model.batch";
+
 void refuse_yaml_settings(const Settings& settings) {
   for (const std::string& key : keys_of(settings)) {
-    if (key.starts_with("model.") || key.starts_with("layers."))
-      refuse("--set {}: an imported model has no parameters or layer arguments; --shape sets its sizes", key);
+    if ((key.starts_with("model.") && key != kBatchKey) || key.starts_with("layers."))
+      refuse(
+          "--set {}: an imported model has no parameters but `batch`, and no layer arguments; --shape sets "
+          "its sizes",
+          key);
   }
 }
 
@@ -33,7 +38,15 @@ Model import_model(const SourceGraph& source, const Dialect& dialect, const Load
   Model model;
   model.plan = read_plan(options.settings);
   if (!options.inference) model.training = read_training(options.settings, options.loss);
-  at_place(source.path, [&] { Importer(source, dialect, options, model).run(); });
+  LoadOptions batched = options;
+  for (const Field& batch : settings_of(options.settings, "model")) {
+    batched.open_batch = batch.integer();
+    if (batched.open_batch < 1) refuse("--set {}: {} is not positive", kBatchKey, batched.open_batch);
+  }
+  at_place(source.path, [&] { Importer(source, dialect, batched, model).run(); });
+  if (options.settings.contains(kBatchKey) && model.parameters.empty())
+    refuse("--set {}: the first dimension of every input is already fixed, by {} or by --shape", kBatchKey,
+           source.path);
   return model;
 }
 

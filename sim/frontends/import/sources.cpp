@@ -91,8 +91,7 @@ Dims Importer::input_shape(int node) {
   if (stored.rank != StoredTensor::Rank::Known && is_given) {
     if (options_.shapes.contains(name)) return options_.shapes.at(name);
     if (given_[node].value != nullptr) return given_[node].value->shape;
-    const Dims& fed = options_.feed_shapes.at(name);
-    return model_.plan.replicas > 1 && !fed.empty() ? fed.erased(0) : fed;
+    return shape_of_one_batch(options_.feed_shapes.at(name), model_.plan);
   }
   if (stored.rank == StoredTensor::Rank::Unknown)
     refuse("its shape is open; fix it with --feed, or as in --shape {}=8x224x224x3", name);
@@ -103,8 +102,11 @@ Dims Importer::input_shape(int node) {
     declared[axis] = !is_given && symbols_.contains(symbol) ? symbols_[symbol] : kOpenDimension;
     if (declared[axis] == kOpenDimension && !symbol.empty()) open.push_back("'" + symbol + "'");
   }
+  if (options_.open_batch > 0 && !declared.empty() && declared[0] == kOpenDimension &&
+      !options_.shapes.contains(name))
+    model_.parameters = {"batch"};
   return at_place(open.empty() || is_given ? "" : "dimension " + join(open),
-                  [&] { return fix_input_shape(name, declared, options_, model_.plan.replicas); });
+                  [&] { return fix_input_shape(name, declared, options_, model_.plan); });
 }
 
 void Importer::declare_source(int node) {

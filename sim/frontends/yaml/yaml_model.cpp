@@ -13,6 +13,15 @@
 namespace tilesim::sim {
 namespace {
 
+[[noreturn]] void refuse_unknown_op(const std::string& op) {
+  const std::vector<std::string> known = layer_kind_names();
+  const std::string package = op.substr(0, op.find("::"));
+  const auto is_of_package = [&](const std::string& name) { return name.starts_with(package + "::"); };
+  if (package != op && std::ranges::none_of(known, is_of_package))
+    refuse("unknown op '{}'; load the package {} with --op-package", op, package);
+  refuse_unknown("op", op, known);
+}
+
 using kernels::Argument;
 using memory::DType;
 
@@ -68,7 +77,7 @@ class GraphFiller {
     const bool trainable = requires_grad != nullptr && requires_grad->flag();
     if (trainable && !memory::is_float(element)) requires_grad->reject("only a float input has a gradient");
     at_place(fmt::format("{}: input '{}'", input.place, input.key), [&] {
-      const Dims shape = fix_input_shape(input.key, declared, options_, model_.plan.replicas);
+      const Dims shape = fix_input_shape(input.key, declared, options_, model_.plan);
       if (const auto value = options_.constants.find(input.key); value != options_.constants.end()) {
         graph_.name(graph_.constant(value->second, element), input.key);
       } else {
@@ -86,8 +95,7 @@ class GraphFiller {
     }
     const bool unknown = kind == nullptr && !layer.op.empty();
     if (unknown) {
-      if (!options_.list_unsupported)
-        at_place(place, [&] { refuse_unknown("op", layer.op, layer_kind_names()); });
+      if (!options_.list_unsupported) at_place(place, [&] { refuse_unknown_op(layer.op); });
       ++model_.unsupported_ops[layer.op];
     }
     if (unknown || std::ranges::any_of(flat.inputs, [&](const auto& name) { return is_left_out(name); })) {

@@ -50,6 +50,23 @@ TEST_CASE("run computes from feeds, and writes the fetched tensor inside the out
   CHECK(json::parse(folder.read("out/report.json")) == report);
 }
 
+TEST_CASE("what would mislead is said: a feed beyond float16, unequal batches, a full main memory") {
+  const TempFolder folder;
+  const std::string feed = "x=" + write_floats(folder, "x.npy", {1, 2}, {65504, 70000});
+  const CliResult overflowing =
+      run_yaml(folder, kSmallModel, {"--feed", feed, "--set", "plan.dtype=float16"});
+  CHECK(overflowing.status == 2);
+  CHECK_THAT(overflowing.err, Contains("element 1 is 70000"));
+  CHECK_THAT(
+      run_yaml(folder, "format: 1\ninputs: {w: [16, 4], x: [8, 16]}\nlayers: [{op: matmul, inputs: [x, w]}]")
+          .err,
+      Contains("samples are counted along the first axis of 'w'"));
+  CHECK_THAT(cli({"run", "resnet18", "--arch", "hexagon-v73", "--set", "arch.memory.main.size=1MiB", "--out",
+                  folder.path("out")})
+                 .out,
+             Contains("NO: main memory needs"));
+}
+
 TEST_CASE("the same command gives the same files") {
   const TempFolder first;
   const TempFolder second;

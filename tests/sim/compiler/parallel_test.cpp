@@ -135,6 +135,19 @@ TEST_CASE("a pipeline's program and stashes do not grow with the micro-batches")
   CHECK(many.memory.peak_tile_bytes == few.memory.peak_tile_bytes);
 }
 
+TEST_CASE("two equal recurrent layers get a stage each") {
+  const auto cycles = [](const sim::Settings& settings) {
+    const sim::Job job = testing::yaml_job(R"(inputs: {x: [4, 50, 32]}
+layers:
+  - {name: rnn, op: lstm, units: 32, return_sequences: true, repeat: 2}
+  - {op: tanh, repeat: 6}
+plan: {stages: 2, micro_batches: 8})",
+                                           "ipu-mk2", settings);
+    return testing::time_model(job.model, job.target, {}).cycles.total();
+  };
+  CHECK(cycles({}) == cycles({{"plan.stage_starts", "[rnn_1]"}}));
+}
+
 TEST_CASE("sharding divides the optimiser's state by the replicas") {
   const auto state_bytes = [](const char* sharded) {
     const traces::Report report = time_chain(

@@ -49,6 +49,11 @@ TEST_CASE("ONNX: an open dimension is asked for by name, and one size serves all
   CHECK_THAT(file.refusal(), Contains("input 'a'") && Contains("'batch'") && Contains("--shape a=1x3"));
   CHECK_THAT(file.command("run", {"--shape", "a=5x3"}).out, Contains("\"flops\": 15,"));
   CHECK_THAT(file.refusal({"--shape", "a=5x4"}), Contains("[5, 4]"));
+  CHECK_THAT(file.command("run", {"--set", "model.batch=7"}).out, Contains("\"flops\": 21,"));
+  CHECK_THAT(file.refusal({"--set", "model.batch=7", "--shape", "a=5x3"}), Contains("already fixed"));
+  const testing::CliResult inspected = file.command("inspect");
+  CHECK_THAT(inspected.out, Contains("\"flops\": 3,"));
+  CHECK_THAT(inspected.err, Contains("taken as 1"));
 }
 
 TEST_CASE("ONNX: a dimension of size zero") {

@@ -112,6 +112,8 @@ TEST_CASE("an open dimension is fixed by --shape or a feed, and is otherwise ask
   CHECK(load_text(text, {.shapes = {{"x", {3, 4}}}}).graph.get("x").shape() == Dims{3, 4});
   const LoadOptions replicated{.settings = {{"plan.replicas", "2"}}, .feed_shapes = {{"x", {2, 5, 4}}}};
   CHECK(load_text(text, replicated).graph.get("x").shape() == Dims{5, 4});
+  const LoadOptions in_turns{.settings = {{"plan.micro_batches", "2"}}, .feed_shapes = {{"x", {6, 4}}}};
+  CHECK(load_text(text, in_turns).graph.get("x").shape() == Dims{3, 4});
   CHECK_THROWS_WITH(load_text(text), Contains("m.yaml:2") && Contains("--shape x=1x4"));
   CHECK_THROWS_WITH(load_text(text, {.shapes = {{"x", {3, 5}}}}), Contains("[?, 4]") && Contains("[3, 5]"));
 }

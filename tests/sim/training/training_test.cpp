@@ -245,6 +245,9 @@ TEST_CASE("train learns from IDX files, and later runs start from its weights") 
                out, "--fetch", "logits/bias"})
               .status == 0);
   CHECK(sim::read_npy(out + "/value-logits_bias.npy").bytes == after_60.at("logits/bias").bytes);
+  // Another model's result in the same folder leaves the weights too.
+  REQUIRE(cli({"run", "resnet18", "--out", out}).status == 0);
+  check_same(after_60, sim::read_saved_weights(out));
   REQUIRE(images.train({"--steps", "5", "--learning-rate", "1", "--weights", out}).status == 0);
   const sim::NamedTensors resumed = sim::read_saved_weights(out);
   REQUIRE(images.train({"--steps", "65", "--learning-rate", "1"}).status == 0);
