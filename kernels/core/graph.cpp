@@ -15,7 +15,7 @@ constexpr int kMostTensors = 1'000'000;
 }  // namespace
 
 Initializer Initializer::glorot_uniform(Index fan_in, Index fan_out) {
-  const double limit = std::sqrt(6.0 / static_cast<double>(fan_in + fan_out));
+  const double limit = std::sqrt(6.0 / (static_cast<double>(fan_in) + static_cast<double>(fan_out)));
   return {Kind::Uniform, -limit, limit};
 }
 

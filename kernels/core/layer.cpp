@@ -53,6 +53,12 @@ auto read_key(const LayerCall& call, const std::string& key, Read read) {
   }
 }
 
+/// No tensor is larger, and below this layers can add sizes and scale them without overflow.
+void check_size(const LayerCall& layer, const std::string& key, Index size) {
+  if (size > Index{1} << 44)
+    layer.reject(key, fmt::format("{} is too large; a size may be at most 2^44", size));
+}
+
 }  // namespace
 
 RegisterLayer::RegisterLayer(LayerKind kind) {
@@ -121,6 +127,7 @@ Index LayerCall::integer(const std::string& key) const {
 Index LayerCall::positive(const std::string& key) const {
   const Index value = integer(key);
   if (value < 1) reject(key, fmt::format("must be at least 1, found {}", value));
+  check_size(*this, key, value);
   return value;
 }
 
@@ -134,6 +141,7 @@ Dims LayerCall::pair(const std::string& key) const {
   if (values.size() != 2 || values[0] < 1 || values[1] < 1) {
     reject(key, fmt::format("expected one or two numbers of at least 1, found {}", to_string(values)));
   }
+  check_size(*this, key, std::max(values[0], values[1]));
   return values;
 }
 

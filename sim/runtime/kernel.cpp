@@ -10,10 +10,10 @@
 extern "C" __attribute__((weak)) int sc_main(int /*argc*/, char** /*argv*/) { return 1; }
 
 // Null unless the program runs under ASan.
-extern "C" __attribute__((weak)) void __sanitizer_start_switch_fiber(void**, const void*,
-                                                                     std::size_t);  // NOLINT
-extern "C" __attribute__((weak)) void __sanitizer_finish_switch_fiber(void*, const void**,
-                                                                      std::size_t*);  // NOLINT
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" __attribute__((weak)) void __sanitizer_start_switch_fiber(void**, const void*, std::size_t);
+extern "C" __attribute__((weak)) void __sanitizer_finish_switch_fiber(void*, const void**, std::size_t*);
+// NOLINTEND(readability-identifier-naming)
 
 namespace tilesim::sim {
 namespace {

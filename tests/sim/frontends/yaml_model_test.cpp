@@ -173,6 +173,14 @@ TEST_CASE("models past a limit are refused") {
   CHECK_THROWS_WITH(load_layers(doubling), Contains("expands to more than"));
 }
 
+TEST_CASE("the largest integer is refused as a size, before any arithmetic on it") {
+  const std::string layer =
+      GENERATE("dense, units", "conv2d, kernel_size: 1, filters", "conv2d, filters: 1, kernel_size");
+  CHECK_THROWS_WITH(
+      load_text("inputs: {x: [1, 4, 4, 2]}\nlayers: [{op: " + layer + ": 9223372036854775807}]"),
+      Contains("m.yaml:3") && Contains("at most 2^44"));
+}
+
 TEST_CASE("unknown ops can be listed instead of refused") {
   const Model model =
       load_layers("- {op: dense, units: 3}\n- {op: 'My::Op', repeat: 2}\n- {op: relu}\n- {op: other}",
