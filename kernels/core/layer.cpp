@@ -23,10 +23,19 @@ const std::string& text_of(const Argument& argument) {
   return argument.text;
 }
 
+/// No tensor is larger, and within this range layers can add sizes and positions without overflow.
+Index size_of(const Argument& argument) {
+  constexpr Index kLargest = Index{1} << 44;
+  const Index size = parse_integer(text_of(argument));
+  if (size > kLargest || size < -kLargest)
+    refuse("{} is out of range; a size or a position may be at most 2^44", size);
+  return size;
+}
+
 std::vector<Index> integers_of(const Argument& argument) {
-  if (argument.kind != Argument::Kind::List) return {parse_integer(text_of(argument))};
+  if (argument.kind != Argument::Kind::List) return {size_of(argument)};
   std::vector<Index> values;
-  for (const Argument& item : argument.items) values.push_back(parse_integer(text_of(item)));
+  for (const Argument& item : argument.items) values.push_back(size_of(item));
   return values;
 }
 
@@ -51,12 +60,6 @@ auto read_key(const LayerCall& call, const std::string& key, Read read) {
   } catch (const InputError& error) {
     call.reject(key, error.what());
   }
-}
-
-/// No tensor is larger, and below this layers can add sizes and scale them without overflow.
-void check_size(const LayerCall& layer, const std::string& key, Index size) {
-  if (size > Index{1} << 44)
-    layer.reject(key, fmt::format("{} is too large; a size may be at most 2^44", size));
 }
 
 }  // namespace
@@ -125,9 +128,8 @@ Index LayerCall::integer(const std::string& key) const {
 }
 
 Index LayerCall::positive(const std::string& key) const {
-  const Index value = integer(key);
+  const Index value = read_key(*this, key, size_of);
   if (value < 1) reject(key, fmt::format("must be at least 1, found {}", value));
-  check_size(*this, key, value);
   return value;
 }
 
@@ -141,7 +143,6 @@ Dims LayerCall::pair(const std::string& key) const {
   if (values.size() != 2 || values[0] < 1 || values[1] < 1) {
     reject(key, fmt::format("expected one or two numbers of at least 1, found {}", to_string(values)));
   }
-  check_size(*this, key, std::max(values[0], values[1]));
   return values;
 }
 

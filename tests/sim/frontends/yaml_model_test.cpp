@@ -174,8 +174,8 @@ TEST_CASE("models past a limit are refused") {
 }
 
 TEST_CASE("the largest integer is refused as a size, before any arithmetic on it") {
-  const std::string layer =
-      GENERATE("dense, units", "conv2d, kernel_size: 1, filters", "conv2d, filters: 1, kernel_size");
+  const std::string layer = GENERATE("dense, units", "conv2d, kernel_size: 1, filters",
+                                     "conv2d, filters: 1, kernel_size", "slice, size: 1, begin");
   CHECK_THROWS_WITH(
       load_text("inputs: {x: [1, 4, 4, 2]}\nlayers: [{op: " + layer + ": 9223372036854775807}]"),
       Contains("m.yaml:3") && Contains("at most 2^44"));
