@@ -8,8 +8,6 @@
 namespace tilesim::kernels {
 namespace {
 
-/// Keeps every count of bits, bytes and cycles that derives from a tensor within 64 bits.
-constexpr Index kMostElements = Index{1} << 44;
 constexpr int kMostTensors = 1'000'000;
 
 }  // namespace

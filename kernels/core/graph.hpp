@@ -18,6 +18,9 @@ class Op;
 using OpPtr = std::shared_ptr<const Op>;
 using TensorId = int;
 
+/// Keeps every count of bits, bytes and cycles that derives from a tensor within 64 bits.
+inline constexpr Index kMostElements = Index{1} << 44;
+
 /// Where a tensor's value comes from.
 enum class Role : std::uint8_t {
   Result,    ///< A node computes it.

@@ -25,9 +25,8 @@ const std::string& text_of(const Argument& argument) {
 
 /// No tensor is larger, and within this range layers can add sizes and positions without overflow.
 Index size_of(const Argument& argument) {
-  constexpr Index kLargest = Index{1} << 44;
   const Index size = parse_integer(text_of(argument));
-  if (size > kLargest || size < -kLargest)
+  if (size > kMostElements || size < -kMostElements)
     refuse("{} is out of range; a size or a position may be at most 2^44", size);
   return size;
 }

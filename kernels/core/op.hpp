@@ -84,6 +84,8 @@ class Op {
   virtual Types infer(const Types& inputs) const = 0;
   /// Useful work; a multiply-add is 2.
   virtual Index flops(const Types& /*inputs*/, const Types& /*outputs*/) const { return 0; }
+  /// How many times its steps run, for an op that loops.
+  virtual Index turns(const Types& /*inputs*/) const { return 1; }
 
   /// Adds the backward pass, and returns a gradient (or none) for each input. The default refuses.
   virtual Tensors gradient(const Backward& backward) const;

@@ -5,32 +5,31 @@
 // Where a program meets the host. These take no simulated time.
 namespace tilesim::kernels {
 
-/// The host writes a graph input here. The stream's number is the input's tensor id.
-class FromHost : public Op {
+class HostOp : public Op {
  public:
-  explicit FromHost(int stream) : stream_(stream) {}
-  std::string name() const override { return "from_host"; }
+  explicit HostOp(int stream) : stream_(stream) {}
   Types infer(const Types& /*inputs*/) const override { return {}; }
   bool has_side_effects() const override { return true; }
   bool is_view() const override { return true; }
-  Values lower(const Lowering& lowering) const override;
 
- private:
+ protected:
   int stream_;
 };
 
-/// The host reads a tensor here, which keeps it alive until then.
-class ToHost : public Op {
+/// The host writes a graph input here. The stream's number is the input's tensor id.
+class FromHost : public HostOp {
  public:
-  explicit ToHost(int stream) : stream_(stream) {}
-  std::string name() const override { return "to_host"; }
-  Types infer(const Types& /*inputs*/) const override { return {}; }
-  bool has_side_effects() const override { return true; }
-  bool is_view() const override { return true; }
+  using HostOp::HostOp;
+  std::string name() const override { return "from_host"; }
   Values lower(const Lowering& lowering) const override;
+};
 
- private:
-  int stream_;
+/// The host reads a tensor here, which keeps it alive until then.
+class ToHost : public HostOp {
+ public:
+  using HostOp::HostOp;
+  std::string name() const override { return "to_host"; }
+  Values lower(const Lowering& lowering) const override;
 };
 
 }  // namespace tilesim::kernels

@@ -75,6 +75,8 @@ class Recurrence : public Op {
     return checked_mul(2 * x[0] * x[1], checked_mul(x[2] + outputs[0].shape[2], inputs[1].shape[1]));
   }
 
+  Index turns(const Types& inputs) const override { return inputs[0].shape[0]; }
+
   std::optional<Tensors> generic_form(const Tensors& tensors) const override {
     const RecurrenceInputs inputs = unpacked(tensors);
     const auto body = [&](const ScanInputs& turn) {
@@ -189,10 +191,6 @@ Tensors recurrence(const CellPtr& cell, const RecurrenceInputs& inputs, const Re
   const RecurrenceSpec spec{cell, static_cast<int>(inputs.states.size()), static_cast<bool>(inputs.valid),
                             options.go_backwards, options.recompute};
   return inputs.x.graph->add(std::make_shared<Recurrence>(spec), all);
-}
-
-Index turns_of(const Op& op, const Types& inputs) {
-  return dynamic_cast<const Recurrence*>(&op) != nullptr ? inputs[0].shape[0] : 1;
 }
 
 }  // namespace tilesim::kernels

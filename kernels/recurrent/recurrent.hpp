@@ -41,7 +41,4 @@ RecurrentResult bidirectional(CellKind kind, Tensor x, const RecurrentWeights& f
                               const RecurrentWeights& backward, RecurrentOptions options = {},
                               Tensor lengths = {});
 
-/// How many times the op's body runs: an LSTM's or a GRU's steps, and 1 for any other op.
-Index turns_of(const Op& op, const std::vector<TensorType>& inputs);
-
 }  // namespace tilesim::kernels

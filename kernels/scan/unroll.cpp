@@ -17,11 +17,7 @@ class Unstack : public Op {
   }
 
   Tensors gradient(const Backward& backward) const override {
-    Tensors parts = backward.output_gradients;
-    for (Tensor& part : parts) {
-      if (!part) part = fill(*backward.inputs[0].graph, backward.outputs[0].type(), 0);
-    }
-    return {concat(parts, 0)};
+    return {join_row_gradients(backward.output_gradients, backward.outputs[0])};
   }
 
   Values lower(const Lowering& lowering) const override {

@@ -252,6 +252,13 @@ Tensor concat(const Tensors& parts, Index axis) {
   return parts.size() == 1 ? parts.front() : emit<Concat>(parts, along);
 }
 
+Tensor join_row_gradients(Tensors gradients, Tensor part) {
+  for (Tensor& gradient : gradients) {
+    if (!gradient) gradient = fill(*part.graph, part.type(), 0);
+  }
+  return concat(gradients, 0);
+}
+
 Tensor pad(Tensor x, const Dims& before, const Dims& after, double value) {
   const Dims none = Dims::filled(x.rank(), 0);
   return before == none && after == none ? x : emit<Pad>({x}, before, after, value);

@@ -15,6 +15,8 @@ const Dims* transpose_order(const Op& op);
 Tensor slice(Tensor x, Index axis, Index start, Index count, Index step = 1);
 Tensor slice(Tensor x, const Box& box);
 Tensor concat(const Tensors& parts, Index axis);
+/// The gradient of a tensor that was cut by rows into parts like `part`. A missing gradient is zero.
+Tensor join_row_gradients(Tensors gradients, Tensor part);
 Tensor pad(Tensor x, const Dims& before, const Dims& after, double value = 0);
 Tensor broadcast_to(Tensor x, const Dims& shape);
 /// One number everywhere, in no memory.

@@ -1,7 +1,6 @@
 #include "sim/cli/shared_options.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/text.hpp"
 #include "base/words.hpp"

@@ -3,7 +3,6 @@
 
 #include "base/suggest.hpp"
 #include "kernels/core/op.hpp"
-#include "kernels/recurrent/recurrent.hpp"
 #include "sim/compiler/parallel/parallel.hpp"
 #include "sim/compiler/placement/placement.hpp"
 
@@ -52,7 +51,7 @@ double cycles_of(const kernels::Graph& graph, const Node& node, const tiles::Tar
       node.outputs.empty() ? memory::DType::Float32 : graph.info(node.outputs[0]).type.dtype;
   const auto flops = static_cast<double>(node.op->flops(graph.types(node.inputs), graph.types(node.outputs)));
   const double moved = 2 * bytes_of_tensors(graph, node.outputs) / target.tiles.copy_bytes_per_cycle;
-  const auto turns = static_cast<double>(turns_of(*node.op, graph.types(node.inputs)));
+  const auto turns = static_cast<double>(node.op->turns(graph.types(node.inputs)));
   return turns * kCyclesPerNode +
          (flops / (2 * kShareOfPeak * peak_macs_per_cycle(target.tiles, dtype, dtype)) + moved) /
              target.tiles.count;
