@@ -1,7 +1,7 @@
 format: 1
 extends: hexagon-v75
 description: Qualcomm Hexagon HTP v73 (Snapdragon 8 Gen 2)
-validation: Checked against the chip on four whole models (hexagon-models within 20%).
+validation: Fitted to four whole models. On forty others, which the fit never saw, the mean error is about 50%.
 
 clock: 1.1 GHz                        # assumed
 

@@ -5,7 +5,7 @@
 # Qualcomm publishes neither clocks nor latencies.
 format: 1
 description: Qualcomm Hexagon HTP v75 (Snapdragon 8 Gen 3)
-validation: Checked against the chip on four whole models (hexagon-models within 20%).
+validation: Fitted to four whole models. On forty others, which the fit never saw, the mean error is about 50%.
 
 clock: 1.47 GHz                       # assumed: Hao's 12.03 TFLOP/s at 4,096 multiply-adds a cycle
 placement: auto
