@@ -13,7 +13,7 @@ include(cmake/Folder.cmake)
 add_library(tilesim SHARED)
 
 # Each folder may include only the folders before it.
-foreach(folder base traces memory exchange tiles kernels sim)
+foreach(folder base traces memory exchange tiles graph kernels compiler frontends sim)
   add_subdirectory(${folder})
 endforeach()
 

@@ -1,1 +1,1 @@
-tilesim_folder(base)
+tilesim_folder(base USES yaml-cpp ${CMAKE_DL_LIBS})

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/dims.hpp"
@@ -35,5 +37,7 @@ struct HostTensor {
   std::vector<double> doubles() const;
   HostTensor as(DType other) const;
 };
+
+using NamedTensors = std::map<std::string, HostTensor>;
 
 }  // namespace tilesim::memory

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -9,11 +10,20 @@
 #include "memory/mapping.hpp"
 #include "memory/view.hpp"
 #include "tiles/codelet.hpp"
+#include "tiles/loop_index.hpp"
 #include "traces/event.hpp"
 
 namespace tilesim::tiles {
 
 using VariableId = int;
+
+/// Whose bytes a variable uses at each turn of a loop: the rotating buffers of strips, or the weights of a
+/// repeat's layers.
+struct Rotation {
+  std::vector<VariableId> among;
+  int depth = -1;
+  Pick pick;  ///< A position in `among`. If it is not set, the counter is; without a loop, the first.
+};
 
 /// A tensor with a place. In main memory its grid has one cell.
 struct Variable {
@@ -27,13 +37,11 @@ struct Variable {
   /// If set, this is only a way for a codelet to index that variable: other axes over the same cells and
   /// bytes.
   std::optional<VariableId> alias_of;
+  /// If set, it has no bytes of its own. Those that it uses are at least as many on each of its tiles.
+  std::optional<Rotation> rotation;
 };
 
-/// A number that depends on which replica runs the program, and on a loop's counter.
-using Pick = std::function<Index(int replica, Index counter)>;
-
-/// Moves a transfer with the counter of an enclosing loop. The axes that it moves along must be uncut, so
-/// that every turn costs the same.
+/// Moves a transfer with the counter of an enclosing loop. Every turn is priced as the unshifted one.
 struct LoopShift {
   int depth = 0;     ///< Which loop; 0 is the outermost.
   Index source = 0;  ///< Added to the view's offset at each turn.
@@ -89,6 +97,9 @@ struct DmaStart {
   std::vector<Fill> fills;
   std::vector<Transfer> transfers;
   std::optional<RowsById> by_id;  ///< Of its only transfer.
+  /// Steps with one ticket count as one: a Wait for any of them takes the oldest transfer that is not yet
+  /// waited for. So a loop may start the next turn's load before it waits for this turn's.
+  int ticket = 0;
 };
 
 /// This chip's end of a transfer over links. The n-th send from one chip to another on a channel meets the
@@ -131,15 +142,29 @@ struct HostRead {
 /// The steps up to the matching LoopEnd run `count` times.
 struct LoopBegin {
   Index count = 1;
+  /// Each turn in [alike_from, alike_to) runs the same steps as the turn `period` later, so that timing may
+  /// skip ahead there. A period of 0 promises nothing.
+  Index period = 0;
+  Index alike_from = 0;
+  Index alike_to = 0;
+  /// Of a repeat of equal layers: for each turn, what it adds to its steps' layer numbers.
+  std::vector<int> layer_offsets;
 };
 
 struct LoopEnd {};
 
-/// The steps up to the next Stagger, or to the end of the enclosing loop, run only in `count` turns of that
-/// loop, from turn `delay` on. To them, that turn's counter is 0.
+/// The steps up to the next Stagger, or to the end of the enclosing loop, run only in some turns of that
+/// loop. To them, the counter is the turn less `delay`.
 struct Stagger {
   Index delay = 0;
-  Index count = 1;
+  Index count = 1;  ///< How often they run.
+  /// For which values of their counter they run. Null: the first `count`.
+  std::shared_ptr<const std::vector<bool>> runs_at;
+
+  bool runs(Index counter) const {
+    return counter >= 0 &&
+           (runs_at ? counter < std::ssize(*runs_at) && (*runs_at)[counter] : counter < count);
+  }
 };
 
 struct Step {

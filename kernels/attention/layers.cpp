@@ -1,5 +1,5 @@
+#include "graph/layer.hpp"
 #include "kernels/attention/attention.hpp"
-#include "kernels/core/layer.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/product/product.hpp"
 #include "kernels/views/views.hpp"

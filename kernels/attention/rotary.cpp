@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "graph/layer.hpp"
 #include "kernels/attention/attention.hpp"
-#include "kernels/core/layer.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/views/views.hpp"
 

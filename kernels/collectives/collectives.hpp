@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/core/graph.hpp"
+#include "graph/graph.hpp"
 
 // Ops between replicas. Shapes are one replica's.
 namespace tilesim::kernels {

@@ -2,9 +2,11 @@
 // and are dispatched and combined by products with a mask, as in GShard.
 #include <cmath>
 
+#include "graph/layer.hpp"
+#include "kernels/activations/activations.hpp"
 #include "kernels/collectives/collectives.hpp"
 #include "kernels/collectives/unshared.hpp"
-#include "kernels/core/layer.hpp"
+#include "kernels/loss/cross_entropy.hpp"
 #include "kernels/product/product.hpp"
 #include "kernels/reduce/reduce.hpp"
 #include "kernels/softmax/softmax.hpp"

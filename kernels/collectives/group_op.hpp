@@ -1,8 +1,8 @@
 #pragma once
 
 #include "exchange/schedule.hpp"
+#include "graph/op.hpp"
 #include "kernels/collectives/collectives.hpp"
-#include "kernels/core/op.hpp"
 
 namespace tilesim::kernels {
 

@@ -1,5 +1,5 @@
+#include "graph/layer.hpp"
 #include "kernels/collectives/collectives.hpp"
-#include "kernels/core/layer.hpp"
 
 namespace tilesim::kernels {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "exchange/schedule.hpp"
-#include "kernels/core/program_builder.hpp"
+#include "graph/program_builder.hpp"
 
 // What the ops that use links share.
 namespace tilesim::kernels {

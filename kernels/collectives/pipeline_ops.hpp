@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/op.hpp"
+#include "graph/op.hpp"
 
 // What a pipeline's stage has beyond the model's own ops.
 namespace tilesim::kernels {

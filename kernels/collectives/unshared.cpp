@@ -1,7 +1,7 @@
 #include "kernels/collectives/unshared.hpp"
 
-#include "kernels/core/op.hpp"
-#include "kernels/core/value.hpp"
+#include "graph/op.hpp"
+#include "graph/value.hpp"
 
 namespace tilesim::kernels {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "kernels/core/graph.hpp"
+#include "graph/graph.hpp"
 
 namespace tilesim::kernels {
 

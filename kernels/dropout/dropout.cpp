@@ -1,7 +1,7 @@
 #include "kernels/dropout/dropout.hpp"
 
 #include "base/text.hpp"
-#include "kernels/core/layer.hpp"
+#include "graph/layer.hpp"
 #include "kernels/dropout/codelet.hpp"
 #include "kernels/elementwise/alignment.hpp"
 #include "kernels/views/views.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/program_builder.hpp"
+#include "graph/program_builder.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 
 // What ops over broadcast operands share: their shapes, and working where the data already lies.

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "kernels/core/op.hpp"
+#include "graph/op.hpp"
 #include "kernels/elementwise/expr.hpp"
 
 namespace tilesim::kernels {
@@ -37,10 +37,6 @@ Tensor cast(Tensor x, DType dtype);
 /// int32 0, 1, ..., count - 1.
 Tensor iota(Graph& graph, Index count);
 
-/// By its Keras name, such as "relu"; "linear" returns x. Refuses others.
-Tensor activate(Tensor x, const std::string& activation);
-/// The same as a formula. Nothing for softmax and log_softmax, which read a whole row.
-std::optional<Expr> activation_formula(const Expr& x, const std::string& activation);
 /// The tanh form if `approximate`, else the erf form.
 Tensor gelu(Tensor x, bool approximate);
 

@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "kernels/core/layer.hpp"
+#include "graph/layer.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 
 namespace tilesim::kernels {

@@ -5,7 +5,6 @@
 
 #include "kernels/elementwise/alignment.hpp"
 #include "kernels/elementwise/formulas.hpp"
-#include "kernels/reduce/reduce.hpp"
 #include "kernels/views/views.hpp"
 
 namespace tilesim::kernels {
@@ -155,16 +154,12 @@ Tensors keep_read(const Tensors& tensors, MapResults& results) {
   return kept;
 }
 
-/// The gradient of an input that was broadcast, summed without being stored first.
+/// The gradient of an input that was broadcast. Fusion makes one pass of the formula and the sum.
 Tensor summed_gradient(const std::string& name, const Tensors& tensors, const Expr& formula, Tensor input,
-                       const Dims& shape) {
-  MapResults term{{formula}};
+                       const Backward& backward) {
+  MapResults term{{formula, input.dtype()}};
   const Tensors read = keep_read(tensors, term);
-  const FusedReduction sum{Reduction::Sum,
-                           broadcast_axes(input.shape(), shape),
-                           {term[0].formula},
-                           {{Expr::operand(0), input.dtype()}}};
-  return reshape(reduce_fused(name, read, sum).front(), input.shape());
+  return backward.sum_to_shape(map(name, read, term).front(), input.shape());
 }
 
 }  // namespace
@@ -186,9 +181,9 @@ Tensors map_gradient(const std::string& name, const MapResults& results, const B
     if (!backward.wanted[i] || formula == nullptr || !is_float(input.dtype())) continue;
     if (formula->node().fn == Fn::Operand) {
       const Tensor passed = tensors[static_cast<std::size_t>(formula->node().value)];
-      gradients[i] = cast(sum_to_shape(passed, input.shape()), input.dtype());
+      gradients[i] = cast(backward.sum_to_shape(passed, input.shape()), input.dtype());
     } else if (input.shape().product() != shape.product()) {
-      gradients[i] = summed_gradient(gradient_name, tensors, *formula, input, shape);
+      gradients[i] = summed_gradient(gradient_name, tensors, *formula, input, backward);
     } else {
       full_size.push_back({*formula, input.dtype()});
       positions.push_back(i);
@@ -198,7 +193,7 @@ Tensors map_gradient(const std::string& name, const MapResults& results, const B
   const Tensors read = keep_read(tensors, full_size);
   const Tensors mapped = map(gradient_name, read, full_size);
   for (std::size_t i = 0; i < mapped.size(); ++i) {
-    gradients[positions[i]] = sum_to_shape(mapped[i], backward.inputs[positions[i]].shape());
+    gradients[positions[i]] = backward.sum_to_shape(mapped[i], backward.inputs[positions[i]].shape());
   }
   return gradients;
 }

@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "kernels/core/program_builder.hpp"
+#include "graph/program_builder.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/elementwise/formulas.hpp"
 

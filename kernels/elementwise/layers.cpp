@@ -1,6 +1,6 @@
 #include <limits>
 
-#include "kernels/core/layer.hpp"
+#include "graph/layer.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/views/views.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/rule.hpp"
+#include "graph/rule.hpp"
 #include "kernels/elementwise/expr.hpp"
 
 // Patterns for arithmetic that a framework has written out.

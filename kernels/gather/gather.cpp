@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "kernels/core/layer.hpp"
-#include "kernels/core/op.hpp"
+#include "graph/layer.hpp"
+#include "graph/op.hpp"
 #include "kernels/gather/slices.hpp"
 #include "kernels/views/views.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/op.hpp"
+#include "graph/op.hpp"
 #include "kernels/gather/codelets.hpp"
 
 namespace tilesim::kernels {

@@ -1,6 +1,6 @@
 #include "kernels/gather/slices.hpp"
 
-#include "kernels/core/outline.hpp"
+#include "graph/outline.hpp"
 #include "kernels/gather/plan.hpp"
 #include "kernels/reduce/codelet.hpp"
 #include "kernels/views/views.hpp"

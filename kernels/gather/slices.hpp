@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/graph.hpp"
+#include "graph/graph.hpp"
 #include "kernels/gather/codelets.hpp"
 
 namespace tilesim::kernels {

@@ -1,6 +1,6 @@
 #include "kernels/host/host_ops.hpp"
 
-#include "kernels/core/program_builder.hpp"
+#include "graph/program_builder.hpp"
 
 namespace tilesim::kernels {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/op.hpp"
+#include "graph/op.hpp"
 
 // Where a program meets the host. These take no simulated time.
 namespace tilesim::kernels {

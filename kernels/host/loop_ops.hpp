@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/program_builder.hpp"
+#include "graph/program_builder.hpp"
 
 // The nodes between these two markers become the body of one loop in the program.
 namespace tilesim::kernels {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/program_builder.hpp"
+#include "graph/program_builder.hpp"
 
 // What the central pass inserts between ops: changes of layout and of memory.
 namespace tilesim::kernels {

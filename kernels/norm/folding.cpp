@@ -1,6 +1,6 @@
 // A batch norm with fixed statistics needs its scale and shift worked out only once. What is left is one
 // multiply-add for each element, which a product before it takes into its epilogue.
-#include "kernels/core/rule.hpp"
+#include "graph/rule.hpp"
 
 namespace tilesim::kernels {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/core/layer.hpp"
+#include "graph/layer.hpp"
 #include "kernels/norm/norm.hpp"
 #include "kernels/reduce/reduce.hpp"
 #include "kernels/views/views.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/graph.hpp"
+#include "graph/graph.hpp"
 
 // In all of these, gamma and beta may be none, for 1 and 0. Variances are biased.
 namespace tilesim::kernels {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/op.hpp"
+#include "graph/op.hpp"
 #include "kernels/package/include/tilesim/op_package/description.hpp"
 
 namespace tilesim::kernels {

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <list>
 
-#include "kernels/core/layer.hpp"
+#include "graph/layer.hpp"
 #include "kernels/package/package_op.hpp"
 #include "kernels/package/terms.hpp"
 

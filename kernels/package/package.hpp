@@ -4,14 +4,16 @@
 #include <string_view>
 #include <vector>
 
-namespace tilesim::kernels {
-
+namespace tilesim::graph {
 struct Rule;
+}
+
+namespace tilesim::kernels {
 
 /// A loaded op package. Its ops are layer kinds from then on; its rules apply only where they are passed.
 struct OpPackage {
   std::string name;
-  std::vector<const Rule*> rules;
+  std::vector<const graph::Rule*> rules;
   std::vector<std::string> warnings;
 };
 

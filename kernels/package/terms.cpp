@@ -2,7 +2,7 @@
 
 #include "base/suggest.hpp"
 #include "base/words.hpp"
-#include "kernels/core/layer.hpp"
+#include "graph/layer.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/package/package.hpp"
 #include "kernels/package/package_op.hpp"

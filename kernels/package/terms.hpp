@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/rule.hpp"
+#include "graph/rule.hpp"
 #include "kernels/package/definition.hpp"
 
 // A package's nested Op(...) terms, as patterns and as nodes.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/program_builder.hpp"
+#include "graph/program_builder.hpp"
 #include "kernels/package/definition.hpp"
 
 namespace tilesim::kernels {

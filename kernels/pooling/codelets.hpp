@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/window.hpp"
+#include "graph/window.hpp"
 #include "tiles/codelet.hpp"
 
 namespace tilesim::kernels {

@@ -1,4 +1,4 @@
-#include "kernels/core/layer.hpp"
+#include "graph/layer.hpp"
 #include "kernels/pooling/pooling.hpp"
 #include "kernels/reduce/reduce.hpp"
 

@@ -1,6 +1,6 @@
 #include "kernels/pooling/pooling.hpp"
 
-#include "kernels/core/program_builder.hpp"
+#include "graph/program_builder.hpp"
 #include "kernels/pooling/codelets.hpp"
 
 namespace tilesim::kernels {

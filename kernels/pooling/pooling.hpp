@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/core/graph.hpp"
-#include "kernels/core/window.hpp"
+#include "graph/graph.hpp"
+#include "graph/window.hpp"
 
 namespace tilesim::kernels {
 

@@ -1,6 +1,6 @@
 // Element-wise work on a product's result is done as its sums are stored: a bias, a batch norm's scale and
 // shift, an activation, a residual.
-#include "kernels/core/rule.hpp"
+#include "graph/rule.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/elementwise/formulas.hpp"
 #include "kernels/product/product_op.hpp"

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "kernels/core/types.hpp"
-#include "kernels/core/window.hpp"
+#include "graph/types.hpp"
+#include "graph/window.hpp"
 
 namespace tilesim::kernels {
 

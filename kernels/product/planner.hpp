@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/op.hpp"
+#include "graph/op.hpp"
 #include "kernels/product/method.hpp"
 
 namespace tilesim::kernels {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/core/op.hpp"
-#include "kernels/core/window.hpp"
+#include "graph/op.hpp"
+#include "graph/window.hpp"
 
 namespace tilesim::kernels {
 

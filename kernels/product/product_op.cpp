@@ -1,6 +1,6 @@
 #include "kernels/product/product_op.hpp"
 
-#include "kernels/core/outline.hpp"
+#include "graph/outline.hpp"
 #include "kernels/elementwise/alignment.hpp"
 
 namespace tilesim::kernels {

@@ -1,4 +1,4 @@
-#include "kernels/core/layer.hpp"
+#include "graph/layer.hpp"
 #include "kernels/gather/gather.hpp"
 #include "kernels/recurrent/recurrent.hpp"
 #include "kernels/views/views.hpp"

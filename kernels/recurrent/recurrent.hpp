@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/graph.hpp"
+#include "graph/graph.hpp"
 
 // Recurrent layers over x of [batch, steps, features], with Keras's weights: an LSTM's gates stand in the
 // order input, forget, cell, output, and a GRU's in the order update, reset, candidate.

@@ -1,5 +1,5 @@
-#include "kernels/core/layer.hpp"
-#include "kernels/core/program_builder.hpp"
+#include "graph/layer.hpp"
+#include "graph/program_builder.hpp"
 #include "kernels/reduce/reduce.hpp"
 
 namespace tilesim::kernels {

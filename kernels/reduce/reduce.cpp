@@ -1,6 +1,6 @@
 #include "kernels/reduce/reduce.hpp"
 
-#include "kernels/core/layer.hpp"
+#include "graph/layer.hpp"
 #include "kernels/views/views.hpp"
 
 namespace tilesim::kernels {

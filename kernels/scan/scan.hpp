@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/op.hpp"
+#include "graph/op.hpp"
 
 // A small graph that runs once for each index of some tensors' first axis.
 namespace tilesim::kernels {

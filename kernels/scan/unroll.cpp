@@ -1,4 +1,4 @@
-#include "kernels/core/value.hpp"
+#include "graph/value.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/scan/scan.hpp"
 #include "kernels/views/views.hpp"

@@ -1,7 +1,7 @@
 #include "kernels/softmax/softmax.hpp"
 
-#include "kernels/core/layer.hpp"
-#include "kernels/core/value.hpp"
+#include "graph/layer.hpp"
+#include "graph/value.hpp"
 #include "kernels/reduce/reduce.hpp"
 
 namespace tilesim::kernels {

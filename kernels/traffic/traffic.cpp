@@ -1,8 +1,8 @@
 // A synthetic exchange, for studying the fabric and the links.
 #include "kernels/traffic/traffic.hpp"
 
+#include "graph/layer.hpp"
 #include "kernels/collectives/link_steps.hpp"
-#include "kernels/core/layer.hpp"
 
 namespace tilesim::kernels {
 namespace {

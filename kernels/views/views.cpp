@@ -1,7 +1,6 @@
 #include "kernels/views/views.hpp"
 
-#include "kernels/core/program_builder.hpp"
-#include "kernels/reduce/reduce.hpp"
+#include "graph/program_builder.hpp"
 
 namespace tilesim::kernels {
 namespace {
@@ -170,7 +169,7 @@ class Broadcast : public ViewOp {
     return {{inputs[0].dtype, shape_}};
   }
   Tensors gradient(const Backward& pass) const override {
-    return {sum_to_shape(pass.output_gradients[0], pass.inputs[0].shape())};
+    return {pass.sum_to_shape(pass.output_gradients[0], pass.inputs[0].shape())};
   }
   Values lower(const Lowering& lowering) const override { return {lowering.inputs[0].broadcast(shape_)}; }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/graph.hpp"
+#include "graph/graph.hpp"
 
 // Ops that only re-index their input. They cost nothing until a consumer needs the data moved.
 namespace tilesim::kernels {

@@ -3,39 +3,42 @@
 
 #include "base/overloaded.hpp"
 #include "base/suggest.hpp"
+#include "frontends/import/reach.hpp"
+#include "frontends/onnx/onnx.hpp"
+#include "frontends/tensorflow/graph_def.hpp"
+#include "frontends/tensorflow/tensorflow.hpp"
 #include "sim/api/handles.hpp"
-#include "sim/frontends/import/reach.hpp"
-#include "sim/frontends/onnx/onnx.hpp"
-#include "sim/frontends/tensorflow/graph_def.hpp"
-#include "sim/frontends/tensorflow/tensorflow.hpp"
+#include "sim/runtime/evaluate.hpp"
 #include "sim/train/data_file.hpp"
 
 namespace tilesim {
 namespace {
 
+using frontends::SourceNode;
 using sim::Handles;
-using sim::SourceNode;
 
-sim::ElementType stored_type(Type type) {
-  using enum sim::ElementType::Kind;
-  sim::ElementType stored{std::array{Float32, Float16, BFloat16, Int32, Bool}.at(static_cast<int>(type))};
+frontends::ElementType stored_type(Type type) {
+  using enum frontends::ElementType::Kind;
+  frontends::ElementType stored{
+      std::array{Float32, Float16, BFloat16, Int32, Bool}.at(static_cast<int>(type))};
   stored.name = name_of(stored.dtype());
   return stored;
 }
 
-sim::StoredTensor stored_array(const Array& array, Type type) {
-  return sim::StoredTensor::encode(stored_type(type), sim::from_array(array, stored_type(type).dtype()));
+frontends::StoredTensor stored_array(const Array& array, Type type) {
+  return frontends::StoredTensor::encode(stored_type(type),
+                                         sim::from_array(array, stored_type(type).dtype()));
 }
 
-std::string unused_name(const sim::SourceGraph& source, const std::string& stem) {
+std::string unused_name(const frontends::SourceGraph& source, const std::string& stem) {
   std::string name = stem;
   for (std::size_t number = source.nodes().size(); source.find(name); ++number)
     name = fmt::format("{}_{}", stem, number);
   return name;
 }
 
-Op add_node(const std::shared_ptr<sim::GraphState>& graph, SourceNode node) {
-  if (graph->dialect != &sim::tensorflow_dialect())
+Op add_node(const std::shared_ptr<sim::GraphState>& graph, frontends::SourceNode node) {
+  if (graph->dialect != &frontends::tensorflow_dialect())
     refuse("ops cannot be added to a graph from {}", graph->dialect->name);
   if (node.name.empty()) node.name = unused_name(graph->source, node.op);
   const std::string name = node.name;
@@ -43,15 +46,15 @@ Op add_node(const std::shared_ptr<sim::GraphState>& graph, SourceNode node) {
   return Handles::op(graph, name);
 }
 
-sim::Attribute to_attribute(const Attributes::mapped_type& value) {
-  return std::visit(Overloaded{[](bool flag) { return sim::Attribute{{flag ? 1 : 0}}; },
+frontends::Attribute to_attribute(const Attributes::mapped_type& value) {
+  return std::visit(Overloaded{[](bool flag) { return frontends::Attribute{{flag ? 1 : 0}}; },
                                [](int whole) {
-                                 return sim::Attribute{{whole}, {static_cast<double>(whole)}};
+                                 return frontends::Attribute{{whole}, {static_cast<double>(whole)}};
                                },
-                               [](double number) { return sim::Attribute{.numbers = {number}}; },
-                               [](const std::string& text) { return sim::Attribute{.texts = {text}}; },
-                               [](const Shape& list) { return sim::Attribute{list}; },
-                               [](Type type) { return sim::Attribute{.type = stored_type(type)}; }},
+                               [](double number) { return frontends::Attribute{.numbers = {number}}; },
+                               [](const std::string& text) { return frontends::Attribute{.texts = {text}}; },
+                               [](const Shape& list) { return frontends::Attribute{list}; },
+                               [](Type type) { return frontends::Attribute{.type = stored_type(type)}; }},
                     value);
 }
 
@@ -59,14 +62,14 @@ Op binary_op(const std::string& type, const Op& a, const Op& b) {
   return Handles::graph(Handles::state_of(a)).op(type, {a, b});
 }
 
-Graph imported_graph(sim::SourceGraph source, const sim::Dialect& dialect) {
+Graph imported_graph(frontends::SourceGraph source, const frontends::Dialect& dialect) {
   return Handles::graph(std::make_shared<sim::GraphState>(sim::GraphState{std::move(source), &dialect}));
 }
 
-Graph from_graph_def(const std::string& content, sim::GraphDefFormat format, const std::string& path) {
-  sim::SourceGraph source = sim::parse_graph_def(content, format, path);
-  sim::classify_nodes(source);
-  return imported_graph(std::move(source), sim::tensorflow_dialect());
+Graph from_graph_def(const std::string& content, frontends::GraphDefFormat format, const std::string& path) {
+  frontends::SourceGraph source = frontends::parse_graph_def(content, format, path);
+  frontends::classify_nodes(source);
+  return imported_graph(std::move(source), frontends::tensorflow_dialect());
 }
 
 }  // namespace
@@ -76,7 +79,7 @@ Array sim::to_array(const memory::HostTensor& tensor) {
 }
 
 memory::HostTensor sim::from_array(const Array& array, memory::DType dtype) {
-  const Dims shape = StoredTensor{.extents = array.shape}.shape();
+  const Dims shape = frontends::StoredTensor{.extents = array.shape}.shape();
   if (shape.product() != std::ssize(array.values))
     refuse("an array of the shape {} needs {} values, and has {}", to_string(shape), shape.product(),
            array.values.size());
@@ -91,47 +94,52 @@ memory::HostTensor sim::from_array(const Array& array, memory::DType dtype) {
 Array read_array(const std::string& path) { return sim::to_array(sim::read_data_file(path).rows); }
 
 Shape Op::shape() const {
-  sim::Model model = import_model(graph_->source, *graph_->dialect,
-                                  {.shapes = graph_->shapes, .fetches = {name_}, .values = false});
+  compiler::Model model = frontends::import_model(
+      graph_->source, *graph_->dialect,
+      {.evaluate = sim::evaluate_constant, .shapes = graph_->shapes, .fetches = {name_}, .values = false});
   const Dims& shape = model.graph.get(name_).shape();
   return {shape.begin(), shape.end()};
 }
 
 void Op::fix_shape(const Shape& shape) const {
-  const SourceNode& node = *graph_->source.producer(name_);
-  if (node.kind != SourceNode::Kind::Input)
+  const frontends::SourceNode& node = *graph_->source.producer(name_);
+  if (node.kind != frontends::SourceNode::Kind::Input)
     refuse("'{}' is no placeholder, so its shape cannot be fixed", name_);
-  graph_->shapes[node.name] = sim::StoredTensor{.extents = shape}.shape();
+  graph_->shapes[node.name] = frontends::StoredTensor{.extents = shape}.shape();
 }
 
 Graph::Graph()
-    : state_(std::make_shared<sim::GraphState>(sim::GraphState{.dialect = &sim::tensorflow_dialect()})) {}
+    : state_(
+          std::make_shared<sim::GraphState>(sim::GraphState{.dialect = &frontends::tensorflow_dialect()})) {}
 
 Op Graph::placeholder(const std::string& name, const Shape& shape, Type type) {
   return add_node(state_, {.name = name,
                            .op = "Placeholder",
-                           .kind = SourceNode::Kind::Input,
+                           .kind = frontends::SourceNode::Kind::Input,
                            .tensor = {stored_type(type), shape}});
 }
 
 Op Graph::constant(const Array& value, Type type) {
-  return add_node(state_,
-                  {.op = "Const", .kind = SourceNode::Kind::Constant, .tensor = stored_array(value, type)});
+  return add_node(
+      state_,
+      {.op = "Const", .kind = frontends::SourceNode::Kind::Constant, .tensor = stored_array(value, type)});
 }
 
 Op Graph::variable(const std::string& name, const Array& initial_value, Type type) {
   return add_node(state_, {.name = name,
                            .op = "VariableV2",
                            .inputs = {constant(initial_value, type).name()},
-                           .kind = SourceNode::Kind::Variable,
+                           .kind = frontends::SourceNode::Kind::Variable,
                            .tensor = {stored_type(type), initial_value.shape}});
 }
 
 Op Graph::op(const std::string& type, const std::vector<Op>& inputs, const Attributes& attributes,
              const std::string& name) {
-  SourceNode node{
-      .name = name, .op = type, .kind = type == "Identity" ? SourceNode::Kind::Alias : SourceNode::Kind::Op};
-  if (node.kind == SourceNode::Kind::Op && state_->dialect->find(type) == nullptr) {
+  frontends::SourceNode node{
+      .name = name,
+      .op = type,
+      .kind = type == "Identity" ? frontends::SourceNode::Kind::Alias : frontends::SourceNode::Kind::Op};
+  if (node.kind == frontends::SourceNode::Kind::Op && state_->dialect->find(type) == nullptr) {
     const std::set<std::string> known = state_->dialect->supported_ops();
     refuse_unknown("op", type, {known.begin(), known.end()});
   }
@@ -145,9 +153,9 @@ Op Graph::op(const std::string& type, const std::vector<Op>& inputs, const Attri
 }
 
 Op Graph::initializer() {
-  SourceNode all{.name = unused_name(state_->source, "init"), .op = "NoOp"};
-  for (const SourceNode& node : state_->source.nodes()) {
-    if (node.kind == SourceNode::Kind::Variable) all.initializes.push_back(node.name);
+  frontends::SourceNode all{.name = unused_name(state_->source, "init"), .op = "NoOp"};
+  for (const frontends::SourceNode& node : state_->source.nodes()) {
+    if (node.kind == frontends::SourceNode::Kind::Variable) all.initializes.push_back(node.name);
   }
   return add_node(state_, std::move(all));
 }
@@ -164,15 +172,15 @@ Op operator/(const Op& a, const Op& b) { return binary_op("RealDiv", a, b); }
 Op matmul(const Op& a, const Op& b) { return binary_op("BatchMatMulV2", a, b); }
 
 void Importer::import_graph_def(const std::string& bytes) {
-  graph_ = from_graph_def(bytes, sim::GraphDefFormat::Binary, "");
+  graph_ = from_graph_def(bytes, frontends::GraphDefFormat::Binary, "");
 }
 
 void Importer::import_protobuf(const std::string& path) {
-  graph_ = from_graph_def(sim::read_graph_def_file(path), sim::graph_def_format(path), path);
+  graph_ = from_graph_def(frontends::read_graph_def_file(path), frontends::graph_def_format(path), path);
 }
 
 void Importer::import_onnx(const std::string& path) {
-  graph_ = imported_graph(sim::onnx_source_graph(path, {}), sim::onnx_dialect());
+  graph_ = imported_graph(frontends::onnx_source_graph(path, {}), frontends::onnx_dialect());
 }
 
 std::vector<Op> Importer::get_op_handle(const std::vector<std::string>& names) const {
@@ -184,19 +192,19 @@ std::vector<Op> Importer::get_op_handle(const std::vector<std::string>& names) c
 
 std::vector<std::string> Importer::unimplemented_ops() const {
   const sim::GraphState& graph = *Handles::state_of(graph_);
-  const std::vector<SourceNode>& nodes = graph.source.nodes();
+  const std::vector<frontends::SourceNode>& nodes = graph.source.nodes();
   std::vector<int> initializers;
   for (int at = 0; at < std::ssize(nodes); ++at) {
     if (!nodes[at].initializes.empty()) initializers.push_back(at);
   }
-  const std::vector<int> behind =
-      needed_nodes(graph.source, initializers, {}, [](const SourceNode& /*node*/) { return false; });
+  const std::vector<int> behind = frontends::needed_nodes(
+      graph.source, initializers, {}, [](const frontends::SourceNode& /*node*/) { return false; });
   const std::set<int> setting_up(behind.begin(), behind.end());
   std::set<std::string> ops;
   for (int at = 0; at < std::ssize(nodes); ++at) {
-    const SourceNode& node = nodes[at];
+    const frontends::SourceNode& node = nodes[at];
     const bool sets_up = node.op == "NoOp" || node.op == "VarIsInitializedOp" || setting_up.contains(at);
-    if (node.kind == SourceNode::Kind::Op && !sets_up && graph.dialect->find(node.op) == nullptr)
+    if (node.kind == frontends::SourceNode::Kind::Op && !sets_up && graph.dialect->find(node.op) == nullptr)
       ops.insert(node.op);
   }
   return {ops.begin(), ops.end()};

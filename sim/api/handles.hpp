@@ -1,14 +1,14 @@
 #pragma once
 
+#include "frontends/import/dialect.hpp"
 #include "sim/api/tilesim.hpp"
-#include "sim/frontends/import/dialect.hpp"
 
 // What lies behind the installed header's handles.
 namespace tilesim::sim {
 
 struct GraphState {
-  SourceGraph source;
-  const Dialect* dialect = nullptr;
+  frontends::SourceGraph source;
+  const frontends::Dialect* dialect = nullptr;
   std::map<std::string, Dims> shapes;  ///< From Op::fix_shape().
 };
 

@@ -1,12 +1,13 @@
 // Each computation is a Session of its own. A variable moves between them through the host, when a call
 // follows another computation's updates.
+#include "base/yaml/files.hpp"
+#include "frontends/import/reach.hpp"
+#include "graph/initial_values.hpp"
 #include "sim/api/handles.hpp"
 #include "sim/config/architecture.hpp"
-#include "sim/config/files.hpp"
-#include "sim/frontends/import/reach.hpp"
-#include "sim/runtime/initial_values.hpp"
+#include "sim/runtime/evaluate.hpp"
+#include "sim/runtime/saved_weights.hpp"
 #include "sim/train/batches.hpp"
-#include "sim/train/saved_weights.hpp"
 #include "traces/writers.hpp"
 
 namespace tilesim::sim {
@@ -21,11 +22,11 @@ struct TransformerState {
     std::vector<Op> parameters;
     std::vector<std::string> results;  ///< Empty for one that is no tensor.
     std::vector<std::string> resets;   ///< The variables that it initialises.
-    std::optional<Training> training;
+    std::optional<compiler::Training> training;
 
     std::unique_ptr<Session> session;  ///< Null if it only initialises.
     std::vector<memory::DType> parameter_types;
-    std::map<std::string, kernels::TensorInfo> weights;
+    std::map<std::string, graph::TensorInfo> weights;
     std::map<std::string, SharedValue> loaded;  ///< What the session's weights hold.
   };
 
@@ -43,13 +44,13 @@ using Declared = TransformerState::Declared;
 
 /// Notes the variables that a NoOp or an assignment initialises. False if the node gives a tensor instead.
 bool add_resets(Declared& declared, const std::string& name) {
-  const SourceGraph& source = declared.graph->source;
+  const frontends::SourceGraph& source = declared.graph->source;
   const int root = source.get(name).node;
   if (source.nodes()[root].op != "NoOp" && source.nodes()[root].initializes.empty()) return false;
-  std::vector<int> nodes = control_dependencies(source, {root});
+  std::vector<int> nodes = frontends::control_dependencies(source, {root});
   nodes.push_back(root);
   for (const int position : nodes) {
-    const SourceNode& node = source.nodes()[position];
+    const frontends::SourceNode& node = source.nodes()[position];
     if (node.changes_state && node.initializes.empty())
       refuse("'{}' runs {}, which is no initialiser; train with SgdOptimizer::minimize()", name,
              node.describe());
@@ -61,28 +62,30 @@ bool add_resets(Declared& declared, const std::string& name) {
 void add_result(Declared& declared, const Op& result) {
   const double learning_rate = Handles::learning_rate_of(result);
   if (learning_rate != 0 && declared.training) refuse("a computation can have only one optimiser's updates");
-  if (learning_rate != 0) declared.training = Training{.loss = result.name(), .learning_rate = learning_rate};
+  if (learning_rate != 0)
+    declared.training = compiler::Training{.loss = result.name(), .learning_rate = learning_rate};
   declared.results.push_back(learning_rate != 0 || add_resets(declared, result.name()) ? "" : result.name());
 }
 
-Model import_for(const Declared& declared, const TransformerState& state,
-                 const std::vector<std::string>& fetches) {
+compiler::Model import_for(const Declared& declared, const TransformerState& state,
+                           const std::vector<std::string>& fetches) {
   const GraphState& graph = *declared.graph;
-  LoadOptions options{.target = &state.target,
-                      .settings = state.options.settings,
-                      .shapes = graph.shapes,
-                      .fetches = fetches,
-                      .loss = declared.training ? declared.training->loss : "",
-                      .inference = true,
-                      .values = state.options.values};
+  frontends::LoadOptions options{.target = &state.target,
+                                 .evaluate = evaluate_constant,
+                                 .settings = state.options.settings,
+                                 .shapes = graph.shapes,
+                                 .fetches = fetches,
+                                 .loss = declared.training ? declared.training->loss : "",
+                                 .inference = true,
+                                 .values = state.options.values};
   for (const Op& parameter : declared.parameters) {
     options.fetches.push_back(parameter.name());
     // One with a default is an input only if it is given a shape.
-    const SourceNode& node = *graph.source.producer(parameter.name());
+    const frontends::SourceNode& node = *graph.source.producer(parameter.name());
     if (!node.inputs.empty() && !options.shapes.contains(node.name))
       options.shapes[node.name] = node.tensor.shape();
   }
-  Model model = import_model(graph.source, *graph.dialect, options);
+  compiler::Model model = frontends::import_model(graph.source, *graph.dialect, options);
   model.name = graph.source.path.empty() ? "graph" : file_stem(graph.source.path);
   model.training = declared.training;
   return model;
@@ -92,7 +95,7 @@ void compile_computation(Declared& declared, const TransformerState& state) {
   const std::set<std::string> distinct(declared.results.begin(), declared.results.end());
   const std::vector<std::string> fetches(distinct.upper_bound(""), distinct.end());
   if (fetches.empty() && !declared.training) return;
-  Model model = import_for(declared, state, fetches);
+  compiler::Model model = import_for(declared, state, fetches);
   std::set<std::string> given;
   declared.parameter_types.clear();
   for (const Op& parameter : declared.parameters) {
@@ -106,12 +109,12 @@ void compile_computation(Declared& declared, const TransformerState& state) {
                input);
     }
   }
-  for (kernels::TensorId id = 0; id < model.graph.tensor_count(); ++id) {
-    if (model.graph.info(id).role == kernels::Role::Weight)
+  for (graph::TensorId id = 0; id < model.graph.tensor_count(); ++id) {
+    if (model.graph.info(id).role == graph::Role::Weight)
       declared.weights[model.graph.info(id).name] = model.graph.info(id);
   }
   declared.session =
-      std::make_unique<Session>(std::move(model), state.target, Request{.fetches = fetches},
+      std::make_unique<Session>(std::move(model), state.target, compiler::Request{.fetches = fetches},
                                 SessionOptions{.values = state.options.values, .seed = state.options.seed});
 }
 
@@ -126,7 +129,7 @@ void collect_updates(TransformerState& state) {
 
 memory::HostTensor current_value(TransformerState& state, const Declared& declared, const std::string& name) {
   const TransformerState::SharedValue& value = state.variables[{declared.graph.get(), name}];
-  return value ? *value : initial_value(declared.weights.at(name), state.options.seed);
+  return value ? *value : graph::initial_value(declared.weights.at(name), state.options.seed);
 }
 
 /// The arguments, and the variables that have changed since this computation last ran.
@@ -152,7 +155,7 @@ namespace tilesim {
 using sim::Handles;
 
 Transformer::Transformer(const TransformerOptions& options) {
-  sim::check_sections(options.settings);
+  check_sections(options.settings);
   state_ = std::make_shared<sim::TransformerState>(
       sim::TransformerState{options, sim::load_target(options.arch, options.settings)});
 }
@@ -168,7 +171,7 @@ Computation Transformer::computation(const std::vector<Op>& results, const std::
     }
   }
   for (const Op& parameter : parameters) {
-    if (declared.graph->source.producer(parameter.name())->kind != sim::SourceNode::Kind::Input)
+    if (declared.graph->source.producer(parameter.name())->kind != frontends::SourceNode::Kind::Input)
       refuse("the parameter '{}' is no placeholder", parameter.name());
   }
   for (const Op& result : results) sim::add_result(declared, result);

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "sim/cli/cli.hpp"
+#include "sim/runtime/main_memory.hpp"
 #include "traces/terminal.hpp"
 
 namespace tilesim::sim {
@@ -26,3 +27,7 @@ Console standard_console() {
 }
 
 }  // namespace tilesim::sim
+
+int tilesim::run_command_line(int count, char** words) {
+  return sim::run_cli({words + 1, words + count}, sim::standard_console());
+}

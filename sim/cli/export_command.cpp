@@ -1,9 +1,10 @@
 #include <filesystem>
 
 #include "base/file.hpp"
+#include "frontends/tensorflow/freeze.hpp"
 #include "sim/cli/shared_options.hpp"
-#include "sim/frontends/tensorflow/freeze.hpp"
-#include "sim/train/saved_weights.hpp"
+#include "sim/runtime/evaluate.hpp"
+#include "sim/runtime/saved_weights.hpp"
 #include "traces/json.hpp"
 
 namespace tilesim::sim {
@@ -31,8 +32,8 @@ int export_model(const Arguments& arguments, const Console& console) {
   NamedTensors weights;
   if (arguments.has("weights"))
     weights = at_place("--weights", [&] { return read_saved_weights(arguments.text("weights")); });
-  FrozenGraph frozen =
-      freeze_graph_def(model, weights, arguments.all("fetch"), arguments.integer("seed", 0, 0));
+  frontends::FrozenGraph frozen = frontends::freeze_graph_def(
+      model, weights, arguments.all("fetch"), arguments.integer("seed", 0, 0), evaluate_constant);
   write_graph(path, names_file, std::move(frozen.graph_def));
   for (const std::string& note : frozen.notes) console.tell("note: " + note);
   if (arguments.has("json")) {

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/words.hpp"
+#include "compiler/summary.hpp"
 #include "sim/cli/shared_options.hpp"
-#include "sim/compiler/summary.hpp"
 #include "traces/json.hpp"
 #include "traces/terminal.hpp"
 
@@ -11,16 +11,16 @@ namespace {
 
 using traces::Json;
 
-std::vector<const kernels::TensorInfo*> model_inputs(const kernels::Graph& graph) {
-  std::vector<const kernels::TensorInfo*> inputs;
+std::vector<const graph::TensorInfo*> model_inputs(const graph::Graph& graph) {
+  std::vector<const graph::TensorInfo*> inputs;
   for (int id = 0; id < graph.tensor_count(); ++id) {
-    if (graph.info(id).role == kernels::Role::Input) inputs.push_back(&graph.info(id));
+    if (graph.info(id).role == graph::Role::Input) inputs.push_back(&graph.info(id));
   }
   return inputs;
 }
 
 /// Null for a layer that gives no tensor of its name.
-const memory::TensorType* layer_output(const kernels::Graph& graph, const kernels::Layer& layer) {
+const memory::TensorType* layer_output(const graph::Graph& graph, const graph::Layer& layer) {
   const auto found = graph.names().find(layer.name);
   return found == graph.names().end() ? nullptr : &graph.info(graph.current(found->second)).type;
 }
@@ -33,13 +33,13 @@ Json tensor_object(const std::string& name, const memory::TensorType* type) {
   return object;
 }
 
-std::string inspection_json(const Model& model, const GraphSummary& summary) {
+std::string inspection_json(const compiler::Model& model, const compiler::GraphSummary& summary) {
   Json inputs = Json::array();
-  for (const kernels::TensorInfo* input : model_inputs(model.graph))
+  for (const graph::TensorInfo* input : model_inputs(model.graph))
     inputs.push_back(tensor_object(input->name, &input->type));
   Json layers = Json::array();
-  for (const kernels::Layer& layer : model.graph.layers()) {
-    const LayerTotals& totals = summary.layers.at(layers.size());
+  for (const graph::Layer& layer : model.graph.layers()) {
+    const compiler::LayerTotals& totals = summary.layers.at(layers.size());
     Json object = tensor_object(layer.name, layer_output(model.graph, layer));
     object["op"] = layer.op;
     object["parameters"] = totals.parameters;
@@ -56,14 +56,14 @@ std::string inspection_json(const Model& model, const GraphSummary& summary) {
                             {"layers", layers}});
 }
 
-std::string inspection_text(const Model& model, const GraphSummary& summary) {
+std::string inspection_text(const compiler::Model& model, const compiler::GraphSummary& summary) {
   using traces::grouped;
   std::vector<traces::TextRow> rows{{"name", "op", "output", "parameters", "FLOPs"}};
-  for (const kernels::TensorInfo* input : model_inputs(model.graph)) {
+  for (const graph::TensorInfo* input : model_inputs(model.graph)) {
     rows.push_back({input->name, "input", to_string(input->type)});
   }
   for (std::size_t at = 0; at < summary.layers.size(); ++at) {
-    const kernels::Layer& layer = model.graph.layers()[at];
+    const graph::Layer& layer = model.graph.layers()[at];
     const memory::TensorType* output = layer_output(model.graph, layer);
     rows.push_back({layer.name, layer.op, output != nullptr ? to_string(*output) : "",
                     grouped(summary.layers[at].parameters), grouped(summary.layers[at].flops)});
@@ -79,12 +79,12 @@ std::string inspection_text(const Model& model, const GraphSummary& summary) {
 }
 
 /// Most exported models leave their batch open, and listing their ops should not need one.
-Model load_with_any_batch(JobSpec spec) {
+compiler::Model load_with_any_batch(JobSpec spec) {
   try {
     return load_job(spec).model;
   } catch (const InputError&) {
     spec.open_batch = 1;
-    Model model = load_job(spec).model;
+    compiler::Model model = load_job(spec).model;
     model.notes.emplace_back("the open batch is taken as 1; --shape gives another");
     return model;
   }
@@ -93,8 +93,8 @@ Model load_with_any_batch(JobSpec spec) {
 int inspect_model(const Arguments& arguments, const Console& console) {
   JobSpec spec = read_job_spec(arguments);
   spec.list_unsupported = true;
-  const Model model = load_with_any_batch(spec);
-  const GraphSummary summary = summarize(model.graph);
+  const compiler::Model model = load_with_any_batch(spec);
+  const compiler::GraphSummary summary = compiler::summarize(model.graph);
   for (const std::string& note : model.notes) console.tell("note: " + note);
   if (arguments.has("json")) {
     console.out(inspection_json(model, summary));

@@ -1,13 +1,13 @@
 #include "base/suggest.hpp"
 #include "base/words.hpp"
-#include "kernels/core/layer.hpp"
+#include "base/yaml/files.hpp"
+#include "frontends/formats/load.hpp"
+#include "frontends/formats/supported_ops.hpp"
+#include "frontends/plan_keys.hpp"
+#include "graph/layer.hpp"
 #include "kernels/package/package.hpp"
 #include "sim/cli/shared_options.hpp"
-#include "sim/config/files.hpp"
 #include "sim/explore/sweep.hpp"
-#include "sim/frontends/load.hpp"
-#include "sim/frontends/plan_keys.hpp"
-#include "sim/frontends/supported_ops.hpp"
 #include "traces/terminal.hpp"
 
 namespace tilesim::sim {
@@ -39,14 +39,14 @@ std::string op_listing() {
   constexpr std::size_t kNamesPerLine = 6;
   std::vector<TextRow> rows;
   std::vector<TextRow> bare_names;
-  for (const kernels::LayerKind* kind : kernels::layer_kinds()) {
+  for (const graph::LayerKind* kind : graph::layer_kinds()) {
     if (kind->parameters.empty()) {
       if (bare_names.empty() || bare_names.back().size() == kNamesPerLine) bare_names.emplace_back();
       bare_names.back().push_back(kind->name);
       continue;
     }
     std::vector<std::string> parameters;
-    for (const kernels::Parameter& parameter : kind->parameters) {
+    for (const graph::Parameter& parameter : kind->parameters) {
       parameters.push_back(parameter.name + (parameter.fallback.empty() ? "" : "=" + parameter.fallback));
     }
     rows.push_back({kind->name, join(parameters)});
@@ -56,10 +56,10 @@ std::string op_listing() {
 }
 
 std::string op_description(const std::string& name) {
-  const kernels::LayerKind* kind = kernels::find_layer_kind(name);
-  if (kind == nullptr) refuse_unknown("op", name, layer_kind_names());
+  const graph::LayerKind* kind = graph::find_layer_kind(name);
+  if (kind == nullptr) refuse_unknown("op", name, frontends::layer_kind_names());
   std::vector<TextRow> rows;
-  for (const kernels::Parameter& parameter : kind->parameters) {
+  for (const graph::Parameter& parameter : kind->parameters) {
     rows.push_back(
         {parameter.name, parameter.fallback.empty() ? "(required)" : parameter.fallback, parameter.help});
   }
@@ -69,14 +69,15 @@ std::string op_description(const std::string& name) {
 }
 
 std::string catalogue() {
-  kernels::PlanOptions plan;
-  Training training;
+  graph::PlanOptions plan;
+  compiler::Training training;
   return fmt::format(
       "Presets ('tilesim list --arch NAME' shows every key and value)\n{}\nModels\n{}\nSweeps\n{}\n"
       "Ops, with their arguments and defaults ('tilesim list --op NAME' explains one)\n{}\n"
       "Plan and training keys, with their defaults\n{}{}",
       shelf_listing(kPresets), shelf_listing(kBundledModels), shelf_listing(kBundledSweeps), op_listing(),
-      key_listing(plan_keys(plan), "  plan."), key_listing(training_keys(training), "  training."));
+      key_listing(frontends::plan_keys(plan), "  plan."),
+      key_listing(frontends::training_keys(training), "  training."));
 }
 
 std::string architecture_listing(const Arguments& arguments) {
@@ -93,7 +94,7 @@ int list_contents(const Arguments& arguments, const Console& console) {
   const bool wants_machine = arguments.has("arch") || arguments.has("set");
   if (wants_machine) console.show(architecture_listing(arguments));
   if (arguments.has("op")) console.show(op_description(arguments.text("op")));
-  if (arguments.has("imports")) console.show(supported_ops_page());
+  if (arguments.has("imports")) console.show(frontends::supported_ops_page());
   if (!wants_machine && !arguments.has("op") && !arguments.has("imports")) console.show(catalogue());
   return kExitDone;
 }

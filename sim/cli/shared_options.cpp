@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "base/words.hpp"
-#include "sim/frontends/npy.hpp"
+#include "frontends/npy.hpp"
 #include "traces/writers.hpp"
 
 namespace tilesim::sim {
@@ -22,7 +22,7 @@ std::map<std::string, std::string> add_tensors(const NamedTensors& tensors, cons
                                                traces::OutputFolder& folder) {
   std::map<std::string, std::string> files;
   for (const auto& [name, tensor] : tensors)
-    files[name] = folder.add_named_after(prefix + name, ".npy", encode_npy(tensor));
+    files[name] = folder.add_named_after(prefix + name, ".npy", frontends::encode_npy(tensor));
   return files;
 }
 

@@ -1,6 +1,6 @@
 #include "sim/cli/progress.hpp"
 #include "sim/cli/shared_options.hpp"
-#include "sim/train/saved_weights.hpp"
+#include "sim/runtime/saved_weights.hpp"
 #include "sim/train/trainer.hpp"
 
 namespace tilesim::sim {

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "base/words.hpp"
-#include "sim/config/files.hpp"
+#include "base/yaml/files.hpp"
 
 namespace tilesim::sim {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "sim/config/key_table.hpp"
-#include "sim/config/settings.hpp"
+#include "base/yaml/key_table.hpp"
+#include "base/yaml/settings.hpp"
 #include "tiles/target.hpp"
 
 namespace tilesim::sim {

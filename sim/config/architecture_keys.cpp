@@ -1,6 +1,7 @@
 // One line for each key of an architecture file. A range keeps cycle counts within 64 bits and the host's
 // memory bounded; it does not say what is sensible.
 #include "base/words.hpp"
+#include "memory/dtype_key.hpp"
 #include "sim/config/architecture.hpp"
 
 namespace tilesim::sim {
@@ -19,8 +20,10 @@ constexpr Range kCodeSize{0, 16 * kMiB};
 KeyTable mode_keys(tiles::MatrixMode& mode, const double* clock) {
   using enum memory::DType;
   KeyTable keys(clock);
-  keys.dtype("input", &mode.input, {Float32, Float16, BFloat16, Int8, Int4, Float8}, "the operands' type");
-  keys.dtype("partials", &mode.partials, {Float32, Float16, BFloat16, Int32}, "the type of the sums");
+  keys.add(memory::dtype_key("input", &mode.input, {Float32, Float16, BFloat16, Int8, Int4, Float8},
+                             "the operands' type"));
+  keys.add(memory::dtype_key("partials", &mode.partials, {Float32, Float16, BFloat16, Int32},
+                             "the type of the sums"));
   keys.number("block_in", &mode.block_in, None, kExtent, "input channels of a weight block");
   keys.number("block_out", &mode.block_out, None, kExtent, "output channels of a weight block");
   keys.number("row_cycles", &mode.row_cycles, Time, kRate, "to stream one row through a block");

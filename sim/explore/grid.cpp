@@ -3,8 +3,8 @@
 #include <set>
 #include <span>
 
-#include "sim/explore/estimates.hpp"
 #include "sim/explore/point.hpp"
+#include "sim/findings/estimates.hpp"
 
 namespace tilesim::sim {
 namespace {

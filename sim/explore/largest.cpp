@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "sim/compiler/executable.hpp"
+#include "compiler/executable.hpp"
 #include "sim/explore/replan.hpp"
 
 namespace tilesim::sim {
@@ -17,7 +17,7 @@ bool fits_with(JobSpec spec, const std::string& key, Index value) {
   }
   Job job = load_job(spec);
   try {
-    return compile(std::move(job.model), job.target, job.request, false).fits();
+    return compiler::compile(std::move(job.model), job.target, job.request, false).fits();
   } catch (const FitError&) {
     return false;
   }

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <set>
 
-#include "sim/explore/limits.hpp"
 #include "sim/explore/replan.hpp"
+#include "sim/findings/limits.hpp"
 #include "traces/figures.hpp"
 #include "traces/findings_writers.hpp"
 
@@ -129,7 +129,7 @@ class Candidates {
   }
 
   const Job& job_;
-  const kernels::PlanOptions& plan_;
+  const graph::PlanOptions& plan_;
   const traces::Report& report_;
   traces::BytesByCategory bytes_;
   Bytes excess_;

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "sim/config/files.hpp"
-#include "sim/config/settings.hpp"
+#include "base/yaml/files.hpp"
+#include "base/yaml/settings.hpp"
 #include "traces/sweep_results.hpp"
 
 namespace tilesim::sim {

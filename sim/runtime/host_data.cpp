@@ -3,18 +3,17 @@
 #include <cmath>
 
 #include "base/suggest.hpp"
+#include "graph/initial_values.hpp"
 #include "kernels/collectives/unshared.hpp"
-#include "sim/runtime/initial_values.hpp"
 #include "sim/runtime/replica_axis.hpp"
 #include "sim/runtime/rows.hpp"
 
 namespace tilesim::sim {
 namespace {
 
-using kernels::Role;
+using graph::Role;
 
-void check_ids(const kernels::Graph& graph, const kernels::TensorInfo& input,
-               const memory::HostTensor& feed) {
+void check_ids(const graph::Graph& graph, const graph::TensorInfo& input, const memory::HostTensor& feed) {
   if (input.type.dtype != memory::DType::Int32) return;
   const std::vector<double> ids = feed.doubles();
   for (std::size_t at = 0; at < ids.size(); ++at) {
@@ -22,7 +21,7 @@ void check_ids(const kernels::Graph& graph, const kernels::TensorInfo& input,
       refuse("element {} is {}, and the tensor holds integers", at, ids[at]);
     if (input.index_limit == 0 || (ids[at] >= 0 && ids[at] < static_cast<double>(input.index_limit)))
       continue;
-    const auto reads_input = [&](const kernels::Node& node) {
+    const auto reads_input = [&](const graph::Node& node) {
       return node.origin.layer >= 0 &&
              std::ranges::any_of(node.inputs, [&](auto id) { return &graph.info(id) == &input; });
     };
@@ -49,20 +48,20 @@ Index micro_batch_of(const tiles::RunPosition& position) {
 
 }  // namespace
 
-HostData::HostData(const Executable& executable, std::uint64_t seed)
+HostData::HostData(const compiler::Executable& executable, std::uint64_t seed)
     : executable_(executable),
       seed_(seed),
       unshared_weights_(kernels::unshared_weights(executable.model.graph)) {}
 
-bool HostData::is_per_replica(kernels::TensorId id) const {
+bool HostData::is_per_replica(graph::TensorId id) const {
   const Role role = executable_.model.graph.info(id).role;
   return executable_.model.plan.replicas > 1 &&
          (role == Role::Input || role == Role::Result || unshared_weights_.contains(id));
 }
 
-kernels::TensorId HostData::find_feedable(const std::string& name) const {
-  const kernels::Graph& graph = executable_.model.graph;
-  const auto feedable = [&](kernels::TensorId id) {
+graph::TensorId HostData::find_feedable(const std::string& name) const {
+  const graph::Graph& graph = executable_.model.graph;
+  const auto feedable = [&](graph::TensorId id) {
     return graph.info(id).role != Role::Result && graph.info(id).role != Role::Constant;
   };
   const auto found = graph.names().find(name);
@@ -74,13 +73,13 @@ kernels::TensorId HostData::find_feedable(const std::string& name) const {
   refuse("cannot feed '{}', which is no input or weight; {}", name, suggest(name, choices));
 }
 
-std::map<kernels::TensorId, memory::HostTensor> HostData::accept(const NamedTensors& feeds) {
-  const kernels::Graph& graph = executable_.model.graph;
-  std::map<kernels::TensorId, memory::HostTensor> weights;
+std::map<graph::TensorId, memory::HostTensor> HostData::accept(const NamedTensors& feeds) {
+  const graph::Graph& graph = executable_.model.graph;
+  std::map<graph::TensorId, memory::HostTensor> weights;
   inputs_.clear();
   for (const auto& named : feeds) {
-    const kernels::TensorId id = find_feedable(named.first);
-    const kernels::TensorInfo& tensor = graph.info(id);
+    const graph::TensorId id = find_feedable(named.first);
+    const graph::TensorInfo& tensor = graph.info(id);
     const memory::HostTensor& feed = named.second;
     at_place(fmt::format("the feed for '{}'", named.first), [&] {
       const Index turns = tensor.role == Role::Input ? executable_.model.plan.micro_batches : 1;
@@ -101,21 +100,21 @@ std::map<kernels::TensorId, memory::HostTensor> HostData::accept(const NamedTens
 }
 
 memory::HostTensor HostData::provide(int stream, const tiles::RunPosition& position) {
-  const kernels::TensorInfo& input = executable_.model.graph.info(stream);
+  const graph::TensorInfo& input = executable_.model.graph.info(stream);
   const Index turn = micro_batch_of(position);
   const Index rows = input.type.shape.empty() ? 0 : input.type.shape[0];
   if (const auto fed = inputs_.find(stream); fed != inputs_.end())
     return take_rows(is_per_replica(stream) ? take_replica(fed->second, position.replica) : fed->second,
                      turn * rows, rows);
   if (!input.value) drawn_.insert(input.name);
-  return drawn_input(input, seed_of_replica(seed_, position.replica) +
-                                position.step * executable_.model.plan.micro_batches + turn);
+  return graph::drawn_input(input, seed_of_replica(seed_, position.replica) +
+                                       position.step * executable_.model.plan.micro_batches + turn);
 }
 
 void HostData::receive(int stream, const tiles::RunPosition& position, memory::HostTensor tensor) {
-  const SentTensor& sent = executable_.sent[stream];
-  if (sent.kind == SentTensor::Kind::Output) return;
-  const kernels::Graph& graph = executable_.model.graph;
+  const compiler::SentTensor& sent = executable_.sent[stream];
+  if (sent.kind == compiler::SentTensor::Kind::Output) return;
+  const graph::Graph& graph = executable_.model.graph;
   const bool per_replica = is_per_replica(graph.current(graph.names().at(sent.name)));
   if (position.replica > 0 && !per_replica) return;
   std::vector<memory::HostTensor>& parts = received_[stream];
@@ -126,8 +125,8 @@ void HostData::receive(int stream, const tiles::RunPosition& position, memory::H
 StepResult HostData::take_result() {
   StepResult result;
   for (auto& [stream, parts] : std::exchange(received_, {})) {
-    const SentTensor& sent = executable_.sent[stream];
-    (sent.kind == SentTensor::Kind::Value ? result.values : result.gradients)[sent.name] =
+    const compiler::SentTensor& sent = executable_.sent[stream];
+    (sent.kind == compiler::SentTensor::Kind::Value ? result.values : result.gradients)[sent.name] =
         stack_replicas(std::move(parts));
   }
   return result;

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "sim/compiler/executable.hpp"
+#include "compiler/executable.hpp"
 #include "sim/runtime/session.hpp"
 #include "tiles/host.hpp"
 
@@ -11,15 +11,15 @@ namespace tilesim::sim {
 /// The host's end of the program's streams: feeds go in, fetches come out.
 class HostData : public tiles::Host {
  public:
-  HostData(const Executable& executable, std::uint64_t seed);
+  HostData(const compiler::Executable& executable, std::uint64_t seed);
 
   /// Whether the replicas have different values of this tensor, so that the host's has a leading axis for
   /// them.
-  bool is_per_replica(kernels::TensorId id) const;
+  bool is_per_replica(graph::TensorId id) const;
 
   /// Checks the feeds of the next step, keeps the inputs, and returns the weights among them in their own
   /// types.
-  std::map<kernels::TensorId, memory::HostTensor> accept(const NamedTensors& feeds);
+  std::map<graph::TensorId, memory::HostTensor> accept(const NamedTensors& feeds);
   StepResult take_result();
   const std::set<std::string>& drawn_inputs() const { return drawn_; }
 
@@ -27,13 +27,13 @@ class HostData : public tiles::Host {
   void receive(int stream, const tiles::RunPosition& position, memory::HostTensor tensor) override;
 
  private:
-  kernels::TensorId find_feedable(const std::string& name) const;
+  graph::TensorId find_feedable(const std::string& name) const;
 
-  const Executable& executable_;
+  const compiler::Executable& executable_;
   std::uint64_t seed_;
-  std::map<kernels::TensorId, memory::HostTensor> inputs_;
+  std::map<graph::TensorId, memory::HostTensor> inputs_;
   std::set<std::string> drawn_;
-  std::set<kernels::TensorId> unshared_weights_;
+  std::set<graph::TensorId> unshared_weights_;
   std::map<int, std::vector<memory::HostTensor>> received_;  ///< By stream, then replica.
 };
 

@@ -1,22 +1,23 @@
 #include "sim/runtime/job.hpp"
 
+#include "frontends/formats/load.hpp"
+#include "frontends/npy.hpp"
+#include "frontends/plan_keys.hpp"
 #include "kernels/package/package.hpp"
-#include "sim/frontends/load.hpp"
-#include "sim/frontends/npy.hpp"
-#include "sim/frontends/plan_keys.hpp"
+#include "sim/runtime/evaluate.hpp"
 #include "sim/runtime/rows.hpp"
-#include "sim/train/saved_weights.hpp"
+#include "sim/runtime/saved_weights.hpp"
 
 namespace tilesim::sim {
 namespace {
 
 NamedTensors read_tensors(const std::map<std::string, std::string>& files) {
   NamedTensors tensors;
-  for (const auto& [name, path] : files) tensors[name] = read_npy(path);
+  for (const auto& [name, path] : files) tensors[name] = frontends::read_npy(path);
   return tensors;
 }
 
-void add_package(const kernels::OpPackage& package, Model& model) {
+void add_package(const kernels::OpPackage& package, compiler::Model& model) {
   model.package_rules.insert(model.package_rules.end(), package.rules.begin(), package.rules.end());
   for (const std::string& warning : package.warnings)
     model.notes.push_back(fmt::format("warning for the op package {}: {}", package.name, warning));
@@ -26,7 +27,7 @@ void add_package(const kernels::OpPackage& package, Model& model) {
 
 Job load_job(const JobSpec& spec) {
   Job job{.target = load_target(spec.arch, spec.settings),
-          .model = Model(),  // Not left out: see "A fault of GCC 12" in docs/robustness.md.
+          .model = compiler::Model(),  // Not left out: see "A fault of GCC 12" in docs/robustness.md.
           .settings = spec.settings,
           .request = spec.request,
           .session = spec.session,
@@ -37,18 +38,19 @@ Job load_job(const JobSpec& spec) {
       refuse("cannot trace tile {}: the tiles are 0 to {}", tile, job.target.tiles.count - 1);
     }
   }
-  LoadOptions options{.target = &job.target,
-                      .settings = spec.settings,
-                      .shapes = spec.shapes,
-                      .constants = read_tensors(spec.constant_files),
-                      .fetches = spec.request.fetches,
-                      .loss = spec.request.loss,
-                      .list_unsupported = spec.list_unsupported,
-                      .batch = spec.batch,
-                      .open_batch = spec.open_batch,
-                      .inference = spec.inference,
-                      .values = job.session.values};
-  const kernels::PlanOptions plan = read_plan(spec.settings, nullptr);
+  frontends::LoadOptions options{.target = &job.target,
+                                 .evaluate = evaluate_constant,
+                                 .settings = spec.settings,
+                                 .shapes = spec.shapes,
+                                 .constants = read_tensors(spec.constant_files),
+                                 .fetches = spec.request.fetches,
+                                 .loss = spec.request.loss,
+                                 .list_unsupported = spec.list_unsupported,
+                                 .batch = spec.batch,
+                                 .open_batch = spec.open_batch,
+                                 .inference = spec.inference,
+                                 .values = job.session.values};
+  const graph::PlanOptions plan = frontends::read_plan(spec.settings, nullptr);
   for (const auto& [name, batch] : spec.data_shapes) {
     const Dims shape = shape_of_micro_batches(batch, plan.micro_batches);
     options.feed_shapes[name] = plan.replicas > 1 ? shape.inserted(0, plan.replicas) : shape;
@@ -62,7 +64,7 @@ Job load_job(const JobSpec& spec) {
     const kernels::OpPackage& package = kernels::load_op_package(path);
     if (std::ranges::count(packages, &package) == 0) packages.push_back(&package);
   }
-  job.model = load_model(spec.model, options);
+  job.model = frontends::load_model(spec.model, options);
   for (const kernels::OpPackage* package : packages) add_package(*package, job.model);
   if (spec.inference) job.model.training.reset();
   if (!spec.weights_folder.empty()) {

@@ -17,7 +17,7 @@ struct JobSpec {
   std::map<std::string, Dims> shapes;
   std::map<std::string, std::string> feed_files;
   std::map<std::string, std::string> constant_files;
-  Request request;
+  compiler::Request request;
   SessionOptions session;  ///< Feeds, fetches and gradients turn `values` on.
   bool list_unsupported = false;
   std::vector<std::string> op_packages;  ///< Paths of shared libraries.
@@ -32,9 +32,9 @@ struct JobSpec {
 /// A JobSpec with its files read. Change any part before running it.
 struct Job {
   tiles::Target target;
-  Model model;
+  compiler::Model model;
   Settings settings;
-  Request request;
+  compiler::Request request;
   SessionOptions session;
   NamedTensors feeds;
 };

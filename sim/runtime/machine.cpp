@@ -48,8 +48,8 @@ struct Machine::Modules {
   }
 };
 
-Machine::Machine(const Executable& executable, const SessionOptions& options, traces::EventSink& sink,
-                 tiles::Host* host)
+Machine::Machine(const compiler::Executable& executable, const SessionOptions& options,
+                 traces::EventSink& sink, tiles::Host* host)
     : modules_(std::make_unique<Modules>()) {
   const tiles::Target& target = executable.target;
   const int stages = static_cast<int>(executable.stages.size());
@@ -61,7 +61,7 @@ Machine::Machine(const Executable& executable, const SessionOptions& options, tr
                               target.links.setup, memory::Clock(target.clock));
   }
   std::vector<int> first_steps{0};
-  for (const Stage& stage : executable.stages) {
+  for (const compiler::Stage& stage : executable.stages) {
     modules_->stretches.push_back(find_stretches(stage.loaded, target));
     first_steps.push_back(first_steps.back() + static_cast<int>(stage.loaded.program.steps.size()));
   }

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "sim/compiler/executable.hpp"
+#include "compiler/executable.hpp"
 #include "sim/runtime/session.hpp"
 #include "tiles/host.hpp"
 
@@ -13,7 +13,7 @@ namespace tilesim::sim {
 class Machine {
  public:
   /// Without a host, values are off.
-  Machine(const Executable& executable, const SessionOptions& options, traces::EventSink& sink,
+  Machine(const compiler::Executable& executable, const SessionOptions& options, traces::EventSink& sink,
           tiles::Host* host);
   ~Machine();
 

@@ -1,7 +1,6 @@
 #include "sim/runtime/main_memories.hpp"
 
 #include "memory/main_memory.hpp"
-#include "sim/cli/cli.hpp"
 
 namespace tilesim {
 namespace {
@@ -15,10 +14,6 @@ std::function<MainMemoryTarget(const MainMemoryRequest&)>& users_main_memory() {
 
 void use_main_memory(std::function<MainMemoryTarget(const MainMemoryRequest&)> make) {
   users_main_memory() = std::move(make);
-}
-
-int run_command_line(int count, char** words) {
-  return sim::run_cli({words + 1, words + count}, sim::standard_console());
 }
 
 MainMemoryTarget sim::make_main_memory(int chip, const tiles::Target& target, Bytes stored) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/api/main_memory.hpp"
+#include "sim/runtime/main_memory.hpp"
 #include "tiles/target.hpp"
 
 namespace tilesim::sim {

@@ -31,7 +31,7 @@ void describe_host_link(const tiles::Program& program, const tiles::Target& targ
 
 }  // namespace
 
-void describe_pod(const Executable& executable, traces::Report& report) {
+void describe_pod(const compiler::Executable& executable, traces::Report& report) {
   const tiles::Target& target = executable.target;
   report.replicas = executable.model.plan.replicas;
   report.stages = static_cast<int>(executable.stages.size());
@@ -39,7 +39,8 @@ void describe_pod(const Executable& executable, traces::Report& report) {
   report.peak_flops_per_second *= report.chips;
   if (report.chips > 1)
     report.topology = exchange::Topology(target.links, std::max(report.chips, target.chips)).name();
-  for (const Stage& stage : executable.stages) describe_host_link(stage.loaded.program, target, report);
+  for (const compiler::Stage& stage : executable.stages)
+    describe_host_link(stage.loaded.program, target, report);
 
   const auto over_replicas = [&](std::initializer_list<Index*> totals) {
     for (Index* total : totals) *total = checked_mul(*total, report.replicas);
@@ -51,11 +52,11 @@ void describe_pod(const Executable& executable, traces::Report& report) {
     over_replicas({&layer.flops, &layer.exchange_bytes, &layer.main_bytes});
 }
 
-std::vector<traces::CollectiveReport> describe_collectives(const Executable& executable,
+std::vector<traces::CollectiveReport> describe_collectives(const compiler::Executable& executable,
                                                            const traces::Report& report) {
   std::vector<traces::CollectiveReport> collectives;
   auto timed = report.steps.begin();
-  for (const Stage& stage : executable.stages) {
+  for (const compiler::Stage& stage : executable.stages) {
     std::map<int, std::size_t> of_node;
     for (const tiles::CollectivePlan& plan : stage.loaded.program.collectives) {
       of_node[plan.node] = collectives.size();

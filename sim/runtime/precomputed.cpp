@@ -1,6 +1,6 @@
 #include "sim/runtime/precomputed.hpp"
 
-#include "sim/runtime/initial_values.hpp"
+#include "graph/initial_values.hpp"
 #include "sim/runtime/session.hpp"
 
 namespace tilesim::sim {
@@ -13,21 +13,21 @@ tiles::Target scratch_machine() {
   return target;
 }
 
-TensorValues evaluate_precomputed(const kernels::Precomputed& precomputed, const TensorValues& sources) {
-  Model model;
+TensorValues evaluate_precomputed(const graph::Precomputed& precomputed, const TensorValues& sources) {
+  compiler::Model model;
   NamedTensors feeds;
-  std::map<kernels::TensorId, kernels::Tensor> copies;
+  std::map<graph::TensorId, graph::Tensor> copies;
   for (const auto& [id, value] : sources) {
     copies[id] = model.graph.input(std::to_string(id), value.type());
     feeds[std::to_string(id)] = value;
   }
-  for (const kernels::Node& node : precomputed.nodes) {
-    kernels::Tensors inputs;
-    for (const kernels::TensorId id : node.inputs) inputs.push_back(copies.at(id));
-    const kernels::Tensors outputs = model.graph.add(node.op, inputs);
+  for (const graph::Node& node : precomputed.nodes) {
+    graph::Tensors inputs;
+    for (const graph::TensorId id : node.inputs) inputs.push_back(copies.at(id));
+    const graph::Tensors outputs = model.graph.add(node.op, inputs);
     for (std::size_t i = 0; i < outputs.size(); ++i) copies[node.outputs[i]] = outputs[i];
   }
-  Request request;
+  compiler::Request request;
   for (const auto& [weight, result] : precomputed.weights) {
     request.fetches.push_back(std::to_string(weight));
     model.graph.name(copies.at(result), request.fetches.back());
@@ -42,19 +42,19 @@ TensorValues evaluate_precomputed(const kernels::Precomputed& precomputed, const
 
 }  // namespace
 
-PrecomputedWeights::PrecomputedWeights(const Executable& executable, std::uint64_t seed)
+PrecomputedWeights::PrecomputedWeights(const compiler::Executable& executable, std::uint64_t seed)
     : executable_(executable), seed_(seed) {}
 
 void PrecomputedWeights::add_to(TensorValues& written) {
-  const kernels::Precomputed& precomputed = executable_.rewritten.precomputed;
-  for (const kernels::Node& node : precomputed.nodes) {
-    for (const kernels::TensorId id : node.inputs) {
-      const kernels::TensorInfo& source = executable_.model.graph.info(id);
+  const graph::Precomputed& precomputed = executable_.rewritten.precomputed;
+  for (const graph::Node& node : precomputed.nodes) {
+    for (const graph::TensorId id : node.inputs) {
+      const graph::TensorInfo& source = executable_.model.graph.info(id);
       if (written.contains(id)) {
         sources_[id] = written.at(id);
         is_current_ = false;
-      } else if (source.role != kernels::Role::Result && !sources_.contains(id)) {
-        sources_[id] = initial_value(source, seed_);
+      } else if (source.role != graph::Role::Result && !sources_.contains(id)) {
+        sources_[id] = graph::initial_value(source, seed_);
       }
     }
   }

@@ -1,22 +1,22 @@
 #pragma once
 
-#include "sim/compiler/executable.hpp"
+#include "compiler/executable.hpp"
 
 namespace tilesim::sim {
 
-using TensorValues = std::map<kernels::TensorId, memory::HostTensor>;
+using TensorValues = std::map<graph::TensorId, memory::HostTensor>;
 
 /// Works out the weights that rules derived from other weights, by ordinary codelets on a machine of its own.
 class PrecomputedWeights {
  public:
-  PrecomputedWeights(const Executable& executable, std::uint64_t seed);
+  PrecomputedWeights(const compiler::Executable& executable, std::uint64_t seed);
 
   /// Adds them to the weights that are about to be written: the first time, and whenever a source is among
   /// those.
   void add_to(TensorValues& written);
 
  private:
-  const Executable& executable_;
+  const compiler::Executable& executable_;
   std::uint64_t seed_;
   TensorValues sources_;
   bool is_current_ = false;

@@ -5,7 +5,7 @@
 
 namespace tilesim::sim {
 
-Reporter::Reporter(const Executable& executable, const SessionOptions& options)
+Reporter::Reporter(const compiler::Executable& executable, const SessionOptions& options)
     : executable_(executable), report_(describe(executable, options.traced_tiles)) {
   report_.validation = executable.target.validation;
   describe_pod(executable, report_);

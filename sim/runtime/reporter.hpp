@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/compiler/executable.hpp"
+#include "compiler/executable.hpp"
 #include "sim/runtime/session.hpp"
 
 namespace tilesim::sim {
@@ -8,7 +8,7 @@ namespace tilesim::sim {
 /// Makes the report: what the compiler knows once, and the timing from each run's events.
 class Reporter : public traces::EventSink {
  public:
-  Reporter(const Executable& executable, const SessionOptions& options);
+  Reporter(const compiler::Executable& executable, const SessionOptions& options);
 
   /// Forgets the last run's timing.
   void begin_run();
@@ -17,7 +17,7 @@ class Reporter : public traces::EventSink {
   traces::Report& report() { return report_; }
 
  private:
-  const Executable& executable_;
+  const compiler::Executable& executable_;
   traces::Report report_;
 };
 

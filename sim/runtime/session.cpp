@@ -2,9 +2,9 @@
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
-#include "sim/explore/limits.hpp"
+#include "graph/initial_values.hpp"
+#include "sim/findings/limits.hpp"
 #include "sim/runtime/host_data.hpp"
-#include "sim/runtime/initial_values.hpp"
 #include "sim/runtime/machine.hpp"
 #include "sim/runtime/precomputed.hpp"
 #include "sim/runtime/replica_axis.hpp"
@@ -14,9 +14,9 @@ namespace tilesim::sim {
 namespace {
 
 /// Refuses values that cannot be computed, before any memory is taken for them.
-void check_values_possible(const Executable& executable) {
+void check_values_possible(const compiler::Executable& executable) {
   Bytes needed = 0;
-  for (const Stage& stage : executable.stages) {
+  for (const compiler::Stage& stage : executable.stages) {
     for (const tiles::Variable& variable : stage.loaded.program.variables) {
       if (has_values(variable.dtype)) continue;
       refuse("'{}' is {}, which is simulated for time and memory only; run it without values", variable.name,
@@ -37,7 +37,7 @@ void check_values_possible(const Executable& executable) {
 }  // namespace
 
 struct Session::Parts {
-  Parts(Executable compiled, const SessionOptions& session_options)
+  Parts(compiler::Executable compiled, const SessionOptions& session_options)
       : executable(std::move(compiled)),
         options(session_options),
         reporter(executable, options),
@@ -50,17 +50,17 @@ struct Session::Parts {
   int replicas() const { return executable.model.plan.replicas; }
   int stages() const { return static_cast<int>(executable.stages.size()); }
 
-  memory::HostTensor first_value(kernels::TensorId id) const {
-    const kernels::TensorInfo& weight = executable.model.graph.info(id);
-    if (!host.is_per_replica(id)) return initial_value(weight, options.seed);
+  memory::HostTensor first_value(graph::TensorId id) const {
+    const graph::TensorInfo& weight = executable.model.graph.info(id);
+    if (!host.is_per_replica(id)) return graph::initial_value(weight, options.seed);
     std::vector<memory::HostTensor> values;
     for (int replica = 0; replica < replicas(); ++replica)
-      values.push_back(initial_value(weight, seed_of_replica(options.seed, replica)));
+      values.push_back(graph::initial_value(weight, seed_of_replica(options.seed, replica)));
     return stack_replicas(values);
   }
 
   /// To every chip that holds it. Returns whether any does.
-  bool write_weight(kernels::TensorId id, const memory::HostTensor& value) {
+  bool write_weight(graph::TensorId id, const memory::HostTensor& value) {
     bool held = false;
     for (int chip = 0; chip < replicas() * stages(); ++chip) {
       const auto& residents = executable.stages[chip % stages()].residents;
@@ -73,10 +73,10 @@ struct Session::Parts {
   }
 
   /// Writes the fed weights and, the first time, all others.
-  void load_weights(std::map<kernels::TensorId, memory::HostTensor> fed) {
+  void load_weights(std::map<graph::TensorId, memory::HostTensor> fed) {
     precomputed.add_to(fed);
     if (!std::exchange(weights_loaded, true)) {
-      for (const Stage& stage : executable.stages) {
+      for (const compiler::Stage& stage : executable.stages) {
         for (const auto& resident : stage.residents) {
           if (!fed.contains(resident.first)) write_weight(resident.first, first_value(resident.first));
         }
@@ -87,21 +87,21 @@ struct Session::Parts {
     }
   }
 
-  Executable executable;
+  compiler::Executable executable;
   SessionOptions options;
   Reporter reporter;
   HostData host;
   std::optional<Machine> machine;
   PrecomputedWeights precomputed{executable, options.seed};
   bool weights_loaded = false;
-  std::map<kernels::TensorId, memory::HostTensor> off_device;  ///< Fed weights that the program does not use.
+  std::map<graph::TensorId, memory::HostTensor> off_device;  ///< Fed weights that the program does not use.
 };
 
-Session::Session(Model model, const tiles::Target& target, const Request& request,
+Session::Session(compiler::Model model, const tiles::Target& target, const compiler::Request& request,
                  const SessionOptions& options)
-    : Session(compile(std::move(model), target, request, options.values), options) {}
+    : Session(compiler::compile(std::move(model), target, request, options.values), options) {}
 
-Session::Session(Executable executable, const SessionOptions& options)
+Session::Session(compiler::Executable executable, const SessionOptions& options)
     : parts_(std::make_unique<Parts>(std::move(executable), options)) {}
 
 Session::~Session() = default;
@@ -127,18 +127,18 @@ StepResult Session::step(const NamedTensors& feeds) {
 const traces::Report& Session::report() const { return parts_->reporter.report(); }
 
 std::vector<std::string> Session::weight_names() const {
-  const kernels::Graph& graph = parts_->executable.model.graph;
+  const graph::Graph& graph = parts_->executable.model.graph;
   std::vector<std::string> names;
-  for (kernels::TensorId id = 0; id < graph.tensor_count(); ++id) {
+  for (graph::TensorId id = 0; id < graph.tensor_count(); ++id) {
     if (parts_->executable.rewritten.precomputed.weights.contains(id)) continue;
-    if (graph.info(id).role == kernels::Role::Weight) names.push_back(graph.info(id).name);
+    if (graph.info(id).role == graph::Role::Weight) names.push_back(graph.info(id).name);
   }
   return names;
 }
 
 memory::HostTensor Session::read_weight(const std::string& name) {
   ensure(parts_->options.values, "weights are read only with values on");
-  const kernels::Tensor weight = parts_->executable.model.graph.get(name);
+  const graph::Tensor weight = parts_->executable.model.graph.get(name);
   parts_->load_weights({});
   for (int stage = 0; stage < parts_->stages(); ++stage) {
     const auto& residents = parts_->executable.stages[stage].residents;

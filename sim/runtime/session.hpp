@@ -7,12 +7,16 @@
 #include <string>
 #include <vector>
 
-#include "sim/compiler/request.hpp"
+#include "compiler/request.hpp"
 #include "traces/report.hpp"
+
+namespace tilesim::compiler {
+struct Executable;
+}
 
 namespace tilesim::sim {
 
-using NamedTensors = std::map<std::string, memory::HostTensor>;
+using memory::NamedTensors;
 
 struct SessionOptions {
   bool values = false;
@@ -27,14 +31,12 @@ struct StepResult {
   NamedTensors gradients;  ///< Request::gradients.
 };
 
-struct Executable;
-
 /// A compiled model on a simulated machine. Weights stay in the machine's memory from one step to the next.
 class Session {
  public:
-  Session(Model model, const tiles::Target& target, const Request& request,
+  Session(compiler::Model model, const tiles::Target& target, const compiler::Request& request,
           const SessionOptions& options = {});
-  Session(Executable executable, const SessionOptions& options);
+  Session(compiler::Executable executable, const SessionOptions& options);
   ~Session();
 
   /// Runs the program once. Feeds name inputs, or weights to overwrite; one of the wrong name, shape or range

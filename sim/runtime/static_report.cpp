@@ -1,8 +1,8 @@
 #include "sim/runtime/static_report.hpp"
 
 #include "base/overloaded.hpp"
-#include "kernels/core/op.hpp"
-#include "sim/compiler/expand.hpp"
+#include "compiler/passes/expand.hpp"
+#include "graph/op.hpp"
 #include "tiles/step_pricer.hpp"
 
 namespace tilesim::sim {
@@ -19,13 +19,13 @@ const char* kind_of(const tiles::Step& step) {
       step.action);
 }
 
-void describe_layers(const Executable& executable, traces::Report& report) {
-  const kernels::Graph& graph = executable.model.graph;
+void describe_layers(const compiler::Executable& executable, traces::Report& report) {
+  const graph::Graph& graph = executable.model.graph;
   for (int index = 0; index < std::ssize(graph.layers()); ++index) {
-    const kernels::Layer& layer = graph.layers()[index];
+    const graph::Layer& layer = graph.layers()[index];
     const bool generic =
-        implementation_of(graph, index, executable.model.plan) == kernels::Implementation::Generic;
-    const LayerTotals& totals = executable.summary.layers[index];
+        compiler::implementation_of(graph, index, executable.model.plan) == graph::Implementation::Generic;
+    const compiler::LayerTotals& totals = executable.summary.layers[index];
     report.layers.push_back({.name = layer.name,
                              .op = layer.op,
                              .implementation = generic ? "generic" : "optimized",
@@ -34,7 +34,7 @@ void describe_layers(const Executable& executable, traces::Report& report) {
   }
 }
 
-void describe_steps(const Stage& stage, int stage_number, traces::Report& report) {
+void describe_steps(const compiler::Stage& stage, int stage_number, traces::Report& report) {
   const auto& [program, pricing, allocation] = stage.loaded;
   const std::vector<Index> runs = count_runs(program);
   for (std::size_t index = 0; index < program.steps.size(); ++index) {
@@ -73,7 +73,7 @@ traces::VariableReport describe_variable(const tiles::Variable& variable, int fu
 }
 
 /// `first_step` is where the stage's steps start in the report.
-void describe_memory(const Stage& stage, int stage_number, int first_step, traces::Report& report) {
+void describe_memory(const compiler::Stage& stage, int stage_number, int first_step, traces::Report& report) {
   const auto& [program, pricing, allocation] = stage.loaded;
   traces::MemoryReport& memory = report.memory;
   if (allocation.peak_tile_bytes() > memory.peak_tile_bytes) {
@@ -98,9 +98,9 @@ void describe_memory(const Stage& stage, int stage_number, int first_step, trace
 }
 
 /// The type that most of the work is done in.
-memory::DType working_type(const kernels::Graph& graph) {
+memory::DType working_type(const graph::Graph& graph) {
   std::map<memory::DType, Index> flops{{memory::DType::Float32, 0}};
-  for (const kernels::Node& node : graph.nodes()) {
+  for (const graph::Node& node : graph.nodes()) {
     if (node.inputs.empty()) continue;
     flops[graph.info(node.inputs[0]).type.dtype] +=
         node.op->flops(graph.types(node.inputs), graph.types(node.outputs));
@@ -109,11 +109,11 @@ memory::DType working_type(const kernels::Graph& graph) {
 }
 
 /// The first axis of the first input, with a note if another input's differs.
-Index batch_size(const kernels::Graph& graph, std::vector<std::string>& notes) {
-  const kernels::TensorInfo* first = nullptr;
-  for (kernels::TensorId id = 0; id < graph.tensor_count(); ++id) {
-    const kernels::TensorInfo& input = graph.info(id);
-    if (input.role != kernels::Role::Input || input.type.shape.empty()) continue;
+Index batch_size(const graph::Graph& graph, std::vector<std::string>& notes) {
+  const graph::TensorInfo* first = nullptr;
+  for (graph::TensorId id = 0; id < graph.tensor_count(); ++id) {
+    const graph::TensorInfo& input = graph.info(id);
+    if (input.role != graph::Role::Input || input.type.shape.empty()) continue;
     if (first == nullptr) first = &input;
     if (input.type.shape[0] == first->type.shape[0]) continue;
     notes.push_back(fmt::format("samples are counted along the first axis of '{}'; that of '{}' differs",
@@ -125,9 +125,9 @@ Index batch_size(const kernels::Graph& graph, std::vector<std::string>& notes) {
 
 }  // namespace
 
-traces::Report describe(const Executable& executable, const std::vector<int>& traced_tiles) {
+traces::Report describe(const compiler::Executable& executable, const std::vector<int>& traced_tiles) {
   const tiles::Target& target = executable.target;
-  const kernels::Graph& graph = executable.model.graph;
+  const graph::Graph& graph = executable.model.graph;
   traces::Report report;
   report.model = executable.model.name;
   report.arch = target.name;
@@ -154,7 +154,7 @@ traces::Report describe(const Executable& executable, const std::vector<int>& tr
     if (tile < 0 || tile >= target.tiles.count)
       refuse("cannot trace tile {}: the chip has tiles 0 to {}", tile, target.tiles.count - 1);
     report.tile_details.push_back({tile});
-    for (const Stage& stage : executable.stages) {
+    for (const compiler::Stage& stage : executable.stages) {
       const std::vector<Cycles> busy = price_tile(stage.loaded.program, target, tile).busy_cycles;
       report.tile_details.back().busy_cycles.insert(report.tile_details.back().busy_cycles.end(),
                                                     busy.begin(), busy.end());

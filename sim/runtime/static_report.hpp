@@ -1,10 +1,10 @@
 #pragma once
 
-#include "sim/compiler/executable.hpp"
+#include "compiler/executable.hpp"
 
 namespace tilesim::sim {
 
 /// All of the report that needs no run: layers, steps, memory and traffic.
-traces::Report describe(const Executable& executable, const std::vector<int>& traced_tiles);
+traces::Report describe(const compiler::Executable& executable, const std::vector<int>& traced_tiles);
 
 }  // namespace tilesim::sim

@@ -1,19 +1,20 @@
 #include "sim/train/accuracy.hpp"
 
 #include "base/words.hpp"
+#include "kernels/loss/cross_entropy.hpp"
 #include "kernels/reduce/reduce.hpp"
 #include "kernels/softmax/softmax.hpp"
-#include "sim/train/saved_weights.hpp"
+#include "sim/runtime/saved_weights.hpp"
 
 namespace tilesim::sim {
 namespace {
 
 constexpr const char* kPredictions = "(predicted classes)";
 
-kernels::Tensor find_logits(kernels::Graph& graph, const std::string& loss) {
+graph::Tensor find_logits(graph::Graph& graph, const std::string& loss) {
   graph.prune({graph.get(loss).id});
   for (int node = static_cast<int>(graph.nodes().size()) - 1; node >= 0; --node) {
-    if (const kernels::Tensor logits = kernels::logits_of(graph, graph.nodes()[node])) return logits;
+    if (const graph::Tensor logits = kernels::logits_of(graph, graph.nodes()[node])) return logits;
   }
   refuse("--test-data measures a classifier, and there is no softmax or cross-entropy behind the loss '{}'",
          loss);
@@ -31,8 +32,8 @@ std::vector<double> classes_of(const memory::HostTensor& labels, Index choices) 
 
 AccuracyTest::AccuracyTest(Job job, const std::string& loss, DataFiles files)
     : job_(std::move(job)), batches_(std::move(files), job_.model) {
-  kernels::Graph& graph = job_.model.graph;
-  const kernels::Tensor logits = find_logits(graph, loss);
+  graph::Graph& graph = job_.model.graph;
+  const graph::Tensor logits = find_logits(graph, loss);
   std::vector<std::string> labels = keys_of(batches_.data());
   for (const std::string& input : inputs_behind(logits)) {
     if (std::erase(labels, input) == 0 && !job_.feeds.contains(input))
@@ -40,7 +41,7 @@ AccuracyTest::AccuracyTest(Job job, const std::string& loss, DataFiles files)
   }
   if (labels.size() != 1) refuse("--test-data needs one file of labels, and got {}", labels.size());
   const Index count = graph.get(labels[0]).shape().product();
-  const kernels::Tensor predictions = kernels::argmax(logits, -1);
+  const graph::Tensor predictions = kernels::argmax(logits, -1);
   if (count != logits.shape().product() && count != predictions.shape().product()) {
     refuse("--test-data: '{}' holds no classes for logits of {}", labels[0], to_string(logits.shape()));
   }

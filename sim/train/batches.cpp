@@ -4,14 +4,13 @@
 
 namespace tilesim::sim {
 
-Batches::Batches(DataFiles files, Model& model) : replicas_(model.plan.replicas) {
+Batches::Batches(DataFiles files, compiler::Model& model) : replicas_(model.plan.replicas) {
   ensure(!files.empty(), "batches come from data");
   const std::string first = files.begin()->second.path;
   for (auto& [name, file] : files) {
     const std::string path = file.path;
-    const kernels::TensorInfo& input =
-        at_place(path, [&, &key = name] { return model.graph.get(key); }).info();
-    if (input.role != kernels::Role::Input) refuse("{}: '{}' is not an input", path, name);
+    const graph::TensorInfo& input = at_place(path, [&, &key = name] { return model.graph.get(key); }).info();
+    if (input.role != graph::Role::Input) refuse("{}: '{}' is not an input", path, name);
     const Index count = (data_[name] = fit_to_input(std::move(file), input, model.notes)).shape[0];
     if (count != rows()) refuse("{} has {} rows, and {} has {}", first, rows(), path, count);
     const Index per_step = checked_mul(input.type.shape[0], model.plan.micro_batches * replicas_);
@@ -30,18 +29,18 @@ NamedTensors Batches::feeds(Index step, NamedTensors feeds) const {
   return feeds;
 }
 
-std::vector<std::string> inputs_behind(kernels::Tensor tensor) {
-  const kernels::Graph& graph = *tensor.graph;
+std::vector<std::string> inputs_behind(graph::Tensor tensor) {
+  const graph::Graph& graph = *tensor.graph;
   std::vector<bool> behind(graph.tensor_count());
   behind[tensor.id] = true;
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](kernels::TensorId id) { return behind[id]; })) continue;
-    for (const kernels::TensorId input : node->inputs) behind[input] = true;
+    if (std::ranges::none_of(node->outputs, [&](graph::TensorId id) { return behind[id]; })) continue;
+    for (const graph::TensorId input : node->inputs) behind[input] = true;
   }
   std::vector<std::string> names;
-  for (kernels::TensorId id = 0; id < graph.tensor_count(); ++id) {
-    const kernels::TensorInfo& info = graph.info(id);
-    if (behind[id] && info.role == kernels::Role::Input && !info.value) names.push_back(info.name);
+  for (graph::TensorId id = 0; id < graph.tensor_count(); ++id) {
+    const graph::TensorInfo& info = graph.info(id);
+    if (behind[id] && info.role == graph::Role::Input && !info.value) names.push_back(info.name);
   }
   return names;
 }

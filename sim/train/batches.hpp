@@ -12,7 +12,7 @@ class Batches {
  public:
   /// Refuses files that name no input, do not suit theirs, or differ in their number of rows. Conversions are
   /// added to the model's notes.
-  Batches(DataFiles files, Model& model);
+  Batches(DataFiles files, compiler::Model& model);
 
   const NamedTensors& data() const { return data_; }
   Index rows() const { return data_.begin()->second.shape[0]; }
@@ -29,6 +29,6 @@ class Batches {
 };
 
 /// The names of the inputs that the tensor is computed from, other than those with a default value.
-std::vector<std::string> inputs_behind(kernels::Tensor tensor);
+std::vector<std::string> inputs_behind(graph::Tensor tensor);
 
 }  // namespace tilesim::sim

@@ -9,7 +9,7 @@
 #include "base/file.hpp"
 #include "base/narrow.hpp"
 #include "base/text.hpp"
-#include "sim/frontends/npy.hpp"
+#include "frontends/npy.hpp"
 
 namespace tilesim::sim {
 namespace {
@@ -102,14 +102,14 @@ DataFile read_data_file(const std::string& path) {
   return at_place(path, [&] {
     const std::string content = read_unzipped(path);
     const bool is_npy = content.starts_with("\x93NUMPY");
-    DataFile file{path, is_npy ? decode_npy(content) : decode_idx(content)};
+    DataFile file{path, is_npy ? frontends::decode_npy(content) : decode_idx(content)};
     if (file.rows.shape.empty() || file.rows.elements() == 0) refuse("holds no rows");
     file.holds_pixels = !is_npy && content[2] == kIdxUnsignedBytes && file.rows.shape.size() > 1;
     return file;
   });
 }
 
-HostTensor fit_to_input(DataFile file, const kernels::TensorInfo& input, std::vector<std::string>& notes) {
+HostTensor fit_to_input(DataFile file, const graph::TensorInfo& input, std::vector<std::string>& notes) {
   const auto note = [&](const std::string& what) {
     notes.push_back(fmt::format("{}: {} for '{}'", file.path, what, input.name));
   };

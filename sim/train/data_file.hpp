@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/core/graph.hpp"
+#include "graph/graph.hpp"
 
 namespace tilesim::sim {
 
@@ -19,7 +19,7 @@ DataFile read_data_file(const std::string& path);
 
 /// Gives the rows the input's shape: pixels are divided by 255, labels become one-hot, and rows are reshaped.
 /// Each conversion adds a note.
-memory::HostTensor fit_to_input(DataFile file, const kernels::TensorInfo& input,
+memory::HostTensor fit_to_input(DataFile file, const graph::TensorInfo& input,
                                 std::vector<std::string>& notes);
 
 }  // namespace tilesim::sim

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "sim/frontends/plan_keys.hpp"
+#include "frontends/plan_keys.hpp"
 #include "sim/train/accuracy.hpp"
 
 namespace tilesim::sim {
@@ -29,7 +29,7 @@ Job load_for(const DataFiles& files, JobSpec spec, const std::optional<Index>& b
   }
   Job job = load_job(spec);
   for (const auto& entry : files) {
-    const kernels::Tensor input = job.model.graph.find(entry.first);
+    const graph::Tensor input = job.model.graph.find(entry.first);
     if (!batch || !input || input.rank() == 0 || input.shape()[0] == *batch) continue;
     refuse("--batch is {}, and the model fixes '{}' at {}", *batch, entry.first, to_string(input.shape()));
   }
@@ -38,10 +38,10 @@ Job load_for(const DataFiles& files, JobSpec spec, const std::optional<Index>& b
 
 /// Returns the loss's name.
 std::string set_up_training(Job& job, const TrainSpec& spec) {
-  std::optional<Training>& training = job.model.training;
+  std::optional<compiler::Training>& training = job.model.training;
   if (!training && job.request.loss.empty()) refuse("the model has no `training`; name its loss with --loss");
-  if (!training) training = Training{job.request.loss};
-  training_keys(*training).read({spec.training});
+  if (!training) training = compiler::Training{job.request.loss};
+  frontends::training_keys(*training).read({spec.training});
   job.request.loss.clear();
   for (const std::string& input :
        inputs_behind(at_place("the loss", [&] { return job.model.graph.get(training->loss); }))) {
@@ -69,7 +69,7 @@ double mean_of(const memory::HostTensor& tensor) {
 TrainResult run_steps(Job job, const Batches& batches, Index steps) {
   const std::string loss = job.model.training->loss;
   const auto is_weight = [&](const std::string& name) {
-    return job.model.graph.get(name).info().role == kernels::Role::Weight;
+    return job.model.graph.get(name).info().role == graph::Role::Weight;
   };
   std::vector<std::string>& fetches = job.request.fetches;
   const bool loss_is_fetched = std::erase(fetches, loss) > 0;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "sim/config/key_table.hpp"
+#include "base/yaml/key_table.hpp"
 
 namespace tilesim::sim {
 

@@ -4,8 +4,8 @@
 
 #include "base/suggest.hpp"
 #include "base/words.hpp"
-#include "sim/config/quantity.hpp"
-#include "sim/frontends/yaml/model_file.hpp"
+#include "base/yaml/quantity.hpp"
+#include "frontends/yaml/model_file.hpp"
 #include "traces/json.hpp"
 
 namespace tilesim::sim {
@@ -46,7 +46,7 @@ Field read_row_model(Field model, const std::string& file) {
     model.text = name_or_path_in(kBundledModels, model, file);
     return model;
   }
-  check_model_keys(model);
+  frontends::check_model_keys(model);
   if (model.find("format") != nullptr) check_format(model);
   if (const Field* base = model.find("extends"))
     base->reject("only a model in a file of its own may extend another");

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "sim/config/files.hpp"
-#include "sim/config/settings.hpp"
+#include "base/yaml/files.hpp"
+#include "base/yaml/settings.hpp"
 #include "traces/validation.hpp"
 
 namespace tilesim::sim {

@@ -1,7 +1,7 @@
 #include "sim/validate/predict.hpp"
 
 #include "base/suggest.hpp"
-#include "sim/frontends/yaml/yaml_model.hpp"
+#include "frontends/yaml/yaml_model.hpp"
 #include "sim/runtime/job.hpp"
 
 namespace tilesim::sim {
@@ -12,8 +12,8 @@ Job job_of_row(const Measurement& row, Settings settings) {
   if (row.model.is_text()) return load_job({.model = row.model.text, .arch = row.arch, .settings = settings});
   check_sections(settings);
   Job job{.target = load_target(row.arch, settings)};
-  job.model = load_yaml_document(row.model, row.place,
-                                 {.target = &job.target, .settings = settings, .values = false});
+  job.model = frontends::load_yaml_document(row.model, row.place,
+                                            {.target = &job.target, .settings = settings, .values = false});
   return job;
 }
 

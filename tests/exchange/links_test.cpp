@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
+#include "compiler/executable.hpp"
 #include "exchange/topology.hpp"
-#include "sim/compiler/executable.hpp"
 #include "tests/support/pod.hpp"
 #include "tests/support/simulate.hpp"
 
@@ -14,7 +14,7 @@ constexpr double kLargeBytes = 4.0 * kLargeElements;
 
 /// Layers on a float32 input `x`, over equal links of kLinkRate.
 sim::Job link_job(const std::string& layers, Index elements, const std::string& topology, int chips,
-                  sim::Settings settings = {}) {
+                  Settings settings = {}) {
   settings.insert({{"plan.replicas", std::to_string(chips)},
                    {"arch.links.topology", topology},
                    {"arch.links.wrap_from", "0"},
@@ -66,7 +66,7 @@ TEST_CASE("large collectives take the time of the closed forms") {
                                                      {"torus", 16, 2, 4},
                                                      {"torus", 64, 3, 6}}));
   CAPTURE(topology, chips);
-  const sim::Settings settings{{"arch.links.axes", std::to_string(std::max(axes, 2))}};
+  const Settings settings{{"arch.links.axes", std::to_string(std::max(axes, 2))}};
   const double gather = (chips - 1.0) / chips * kLargeBytes / (ports * kLinkRate);
   check_against(time_job(link_job("{op: all_gather}", kLargeElements / chips, topology, chips, settings)),
                 gather);
@@ -129,7 +129,7 @@ TEST_CASE("many collectives finish on a torus with unequal axes and latencies") 
 
 TEST_CASE("a simulation that stalls with work left is an error") {
   const sim::Job job = link_job("{op: collective_permute, source_target_pairs: [[0, 1]]}", 8, "ring", 2);
-  sim::Executable executable = compile(job.model, job.target, {}, false);
+  compiler::Executable executable = compiler::compile(job.model, job.target, {}, false);
   for (tiles::Step& step : executable.stages[0].loaded.program.steps) {
     if (auto* links = std::get_if<tiles::LinkStart>(&step.action)) links->sends.clear();
   }

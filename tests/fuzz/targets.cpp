@@ -6,11 +6,12 @@
 #include "base/file.hpp"
 #include "base/suggest.hpp"
 #include "base/words.hpp"
-#include "sim/compiler/summary.hpp"
+#include "compiler/summary.hpp"
+#include "frontends/formats/load.hpp"
 #include "sim/config/architecture.hpp"
 #include "sim/explore/sweep.hpp"
-#include "sim/frontends/load.hpp"
 #include "sim/migrate/review.hpp"
+#include "sim/runtime/evaluate.hpp"
 #include "sim/train/data_file.hpp"
 #include "tests/fuzz/mutators.hpp"
 #include "tests/support/cli.hpp"
@@ -27,7 +28,10 @@ const tiles::Target& default_machine() {
 }
 
 void read_as_model(const std::string& path) {
-  sim::summarize(sim::load_model(path, {.target = &default_machine(), .open_batch = 2}).graph);
+  compiler::summarize(
+      frontends::load_model(
+          path, {.target = &default_machine(), .evaluate = sim::evaluate_constant, .open_batch = 2})
+          .graph);
 }
 
 void read_as_architecture(const std::string& path) { sim::load_target(path); }

@@ -15,7 +15,7 @@ struct PodTrial {
   int replicas = 0;
   Groups groups;
   std::string arch;
-  sim::Settings settings;
+  Settings settings;
 
   int members() const { return static_cast<int>(groups[0].size()); }
   std::string assignment() const {
@@ -55,7 +55,7 @@ std::pair<HostTensor, HostTensor> run_layer(const PodTrial& pod, const std::stri
                            "  - {{name: loss, op: reduce_sum}}\n",
                            to_string(x.shape.erased(0)), to_string(dy.shape.erased(0)), layer),
                pod.arch, pod.settings);
-  const sim::Request request{{"y"}, "loss", {"x"}};
+  const compiler::Request request{{"y"}, "loss", {"x"}};
   Simulated run = simulate(job.model, job.target, request, {{"x", x}, {"dy", dy}});
   REQUIRE(run.report.memory.fits);
   CHECK(run.report.cycles == time_model(job.model, job.target, request).cycles);

@@ -2,8 +2,8 @@
 
 #include <catch2/catch.hpp>
 
+#include "compiler/executable.hpp"
 #include "kernels/elementwise/elementwise.hpp"
-#include "sim/compiler/executable.hpp"
 #include "tests/support/simulate.hpp"
 
 namespace tilesim::kernels {
@@ -24,8 +24,8 @@ struct ConvolutionCase {
 
   Dims kernel() const { return {window[0].size, window[1].size, image[3] / groups, filters}; }
 
-  sim::Model model() const {
-    sim::Model model{.outputs = {"y"}};
+  compiler::Model model() const {
+    compiler::Model model{.outputs = {"y"}};
     Graph& graph = model.graph;
     graph.name(
         conv2d(graph.input("x", {dtype, image}), graph.weight("w", {dtype, kernel()}, {}), window, groups),
@@ -70,29 +70,29 @@ ConvolutionCase random_convolution(Random& random) {
   return drawn;
 }
 
-sim::Model matmul_model(DType dtype, const Dims& a, const Dims& b, bool transpose_a = false,
-                        bool transpose_b = false) {
-  sim::Model model{.outputs = {"y"}};
+compiler::Model matmul_model(DType dtype, const Dims& a, const Dims& b, bool transpose_a = false,
+                             bool transpose_b = false) {
+  compiler::Model model{.outputs = {"y"}};
   Graph& graph = model.graph;
   graph.name(matmul(graph.input("a", {dtype, a}), graph.input("b", {dtype, b}), transpose_a, transpose_b),
              "y");
   return model;
 }
 
-Index macs_of(const sim::Executable& executable) {
+Index macs_of(const compiler::Executable& executable) {
   Index macs = 0;
   for (const tiles::StepPrice& price : executable.stages[0].loaded.pricing.steps) macs += price.macs;
   return macs;
 }
 
 /// Sums of the tests' values are exact in float32, so only the result is rounded.
-void check_product(const sim::Model& model, const tiles::Target& target, const sim::NamedTensors& feeds,
+void check_product(const compiler::Model& model, const tiles::Target& target, const sim::NamedTensors& feeds,
                    const std::vector<double>& want, Index macs) {
   const DType dtype = feeds.begin()->second.dtype;
   const testing::Simulated run = testing::simulate(model, target, {.fetches = {"y"}}, feeds);
   REQUIRE(largest_error(run.values.at("y"),
                         HostTensor::from_doubles(dtype, {std::ssize(want)}, want).doubles()) == 0);
-  REQUIRE(macs_of(sim::compile(model, target, {}, false)) == macs);
+  REQUIRE(macs_of(compiler::compile(model, target, {}, false)) == macs);
   REQUIRE(run.report.flops == 2 * macs);
 
   const traces::Report timed = testing::time_model(model, target);
@@ -109,7 +109,7 @@ void check_product(const sim::Model& model, const tiles::Target& target, const s
 }
 
 /// A small TCM and a tight allowance make the planner split over time too.
-tiles::Target random_tight_machine(Random& random, sim::Model& model) {
+tiles::Target random_tight_machine(Random& random, compiler::Model& model) {
   tiles::Target target = testing::random_machine(random);
   target.tcm.size = 96 * kKiB;
   target.tiles.code = {};
@@ -123,7 +123,7 @@ TEST_CASE("Convolutions equal plain loops on random shapes and machines") {
   Random random(4);
   for (int trial = 0; trial < 250; ++trial) {
     const ConvolutionCase drawn = random_convolution(random);
-    sim::Model model = drawn.model();
+    compiler::Model model = drawn.model();
     const tiles::Target target = random_tight_machine(random, model);
     const sim::NamedTensors feeds{{"x", random_tensor(random, {drawn.dtype, drawn.image})},
                                   {"w", random_tensor(random, {drawn.dtype, drawn.kernel()})}};
@@ -145,7 +145,8 @@ TEST_CASE("Matrix products equal plain loops, batched and transposed") {
     const Index b_groups = pick(random, 0, 1) == 0 ? 1 : groups;
     const TensorType a_type{DType::Float16, transpose_a ? Dims{groups, k, m} : Dims{groups, m, k}};
     const TensorType b_type{DType::Float16, transpose_b ? Dims{b_groups, n, k} : Dims{b_groups, k, n}};
-    sim::Model model = matmul_model(DType::Float16, a_type.shape, b_type.shape, transpose_a, transpose_b);
+    compiler::Model model =
+        matmul_model(DType::Float16, a_type.shape, b_type.shape, transpose_a, transpose_b);
     const tiles::Target target = random_tight_machine(random, model);
     const sim::NamedTensors feeds{{"a", random_tensor(random, a_type)}, {"b", random_tensor(random, b_type)}};
     const std::vector<double> a = feeds.at("a").doubles();
@@ -190,7 +191,7 @@ TEST_CASE("Float16 partials round between blocks, and float32 partials do not") 
   const sim::NamedTensors feeds{
       {"a", HostTensor::from_floats(DType::Float16, {64, 48}, std::vector<float>(64 * 48, 1))},
       {"b", HostTensor::from_floats(DType::Float16, {48, 16}, b)}};
-  sim::Model model = matmul_model(DType::Float16, {64, 48}, {48, 16});
+  compiler::Model model = matmul_model(DType::Float16, {64, 48}, {48, 16});
   const tiles::Target tile = preset("ipu-mk2", {"arch.tiles.count=1"});
   CHECK(testing::simulate(model, tile, {.fetches = {"y"}}, feeds).values.at("y").floats()[0] == 2050);
   model.plan.partials = DType::Float16;
@@ -212,7 +213,7 @@ TEST_CASE("Groups divide a convolution's work and weights") {
 
 TEST_CASE("An operand that is scattered over many tiles is collected in two exchanges") {
   constexpr Index kSize = 256;
-  sim::Model model{.outputs = {"y"}};
+  compiler::Model model{.outputs = {"y"}};
   Graph& graph = model.graph;
   // The ReLU leaves a row on each tile, and each tile of the product wants some columns of all rows.
   const Tensor rows = apply(Fn::Relu, {graph.input("a", {DType::Float16, {kSize, kSize}})});
@@ -240,7 +241,7 @@ TEST_CASE("Padding is never fetched, and weights are loaded once for any batch")
   CHECK(valid.output_extent(224) == 109);
   CHECK(same.output_extent(224) == 112);
   const Index batch = GENERATE(1, 3, 8);
-  sim::Model model = ConvolutionCase{{batch, 224, 224, 3}, 64, 1, {same, same}, DType::Float16}.model();
+  compiler::Model model = ConvolutionCase{{batch, 224, 224, 3}, 64, 1, {same, same}, DType::Float16}.model();
   const traces::Report report = testing::time_model(
       model, preset("tpu-v5e", {"arch.memory.tcm.persistent=false", "arch.memory.main.bandwidth=1e15"}));
   CHECK(report.flops == 2 * batch * 112 * 112 * 64 * 147);
@@ -250,12 +251,13 @@ TEST_CASE("Padding is never fetched, and weights are loaded once for any batch")
 TEST_CASE(
     "Products of one element and of over 2^32 multiply-adds are counted, and larger than 64 bits refused") {
   const tiles::Target mk2 = preset("ipu-mk2");
-  CHECK(macs_of(sim::compile(matmul_model(DType::Float16, {1, 1}, {1, 1}), mk2, {}, false)) == 1);
-  CHECK(macs_of(sim::compile(matmul_model(DType::Float16, {4096, 4096}, {4096, 4096}), mk2, {}, false)) ==
-        Index{1} << 36);
+  CHECK(macs_of(compiler::compile(matmul_model(DType::Float16, {1, 1}, {1, 1}), mk2, {}, false)) == 1);
+  CHECK(macs_of(compiler::compile(matmul_model(DType::Float16, {4096, 4096}, {4096, 4096}), mk2, {},
+                                  false)) == Index{1} << 36);
   const Index huge = Index{1} << 22;
-  CHECK_THROWS_WITH(sim::compile(matmul_model(DType::Float16, {huge, huge}, {huge, huge}), mk2, {}, false),
-                    Catch::Contains("overflows"));
+  CHECK_THROWS_WITH(
+      compiler::compile(matmul_model(DType::Float16, {huge, huge}, {huge, huge}), mk2, {}, false),
+      Catch::Contains("overflows"));
 }
 
 }  // namespace tilesim::kernels

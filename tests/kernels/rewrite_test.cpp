@@ -1,9 +1,10 @@
-#include "kernels/core/rewrite.hpp"
+#include "graph/rewrite.hpp"
 
 #include <catch2/catch.hpp>
 #include <cmath>
 
-#include "kernels/core/rule.hpp"
+#include "graph/rule.hpp"
+#include "kernels/activations/activations.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/norm/norm.hpp"
 #include "kernels/product/product.hpp"
@@ -129,7 +130,7 @@ struct NormalisedProduct {
     return y;
   }
 
-  sim::Model model;
+  compiler::Model model;
 };
 
 TEST_CASE(
@@ -165,13 +166,13 @@ TEST_CASE("a batch norm whose weights train is not folded") {
   NormalisedProduct network;
   Graph& graph = network.model.graph;
   graph.name(reshape(slice(reshape(graph.get("y"), {-1}), 0, 0, 1), {}), "loss");
-  network.model.training = sim::Training{"loss"};
+  network.model.training = compiler::Training{"loss"};
   CHECK(uses_of(testing::time_model(network.model, testing::preset("ipu-mk2", {"arch.tiles.count=4"})),
                 "fold_batch_norm") == 0);
 }
 
 TEST_CASE("an operand along the rows is not taken for one along the columns") {
-  sim::Model model;
+  compiler::Model model;
   Graph& graph = model.graph;
   const Tensor x = graph.input("x", {DType::Float32, {2, 2}});
   graph.name(transpose(matmul(x, x), {1, 0}) + graph.input("row", {DType::Float32, {2}}), "y");

@@ -3,9 +3,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/activations/activations.hpp"
 #include "kernels/dropout/dropout.hpp"
 #include "kernels/gather/gather.hpp"
 #include "kernels/gather/slices.hpp"
+#include "kernels/loss/cross_entropy.hpp"
 #include "kernels/norm/norm.hpp"
 #include "kernels/pooling/pooling.hpp"
 #include "kernels/reduce/reduce.hpp"

@@ -1,11 +1,11 @@
 #include "tests/support/imported.hpp"
 
-#include "sim/frontends/npy.hpp"
+#include "frontends/npy.hpp"
 
 namespace tilesim::testing {
 
-sim::JobResult ModelFile::run(const sim::NamedTensors& feeds, const sim::Request& request,
-                              const sim::Settings& settings) const {
+sim::JobResult ModelFile::run(const sim::NamedTensors& feeds, const compiler::Request& request,
+                              const Settings& settings) const {
   sim::JobSpec spec{.model = path, .settings = settings, .request = request};
   spec.settings.emplace("arch.tiles.count", "12");
   for (const auto& [name, value] : feeds)
@@ -31,7 +31,7 @@ std::string ModelFile::refusal(const std::vector<std::string>& options) const {
 }
 
 std::string ModelFile::binding(const std::string& name, const memory::HostTensor& value) const {
-  return name + "=" + folder.write(name + ".npy", sim::encode_npy(value));
+  return name + "=" + folder.write(name + ".npy", frontends::encode_npy(value));
 }
 
 memory::HostTensor float_tensor(const Dims& shape, const std::vector<float>& values) {

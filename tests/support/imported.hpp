@@ -11,8 +11,8 @@ class ModelFile {
  public:
   ModelFile(const std::string& name, const std::string& content) : path(folder.write(name, content)) {}
 
-  sim::JobResult run(const sim::NamedTensors& feeds, const sim::Request& request,
-                     const sim::Settings& settings = {}) const;
+  sim::JobResult run(const sim::NamedTensors& feeds, const compiler::Request& request,
+                     const Settings& settings = {}) const;
   std::vector<double> fetch(const std::string& name, const sim::NamedTensors& feeds = {}) const;
 
   /// A command on this model, with --json.

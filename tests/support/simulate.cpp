@@ -12,7 +12,7 @@ Index pick(Random& random, Index least, Index most) {
 }
 
 tiles::Target preset(const std::string& name, const std::vector<std::string>& settings) {
-  sim::Settings parsed;
+  Settings parsed;
   for (const std::string& setting : settings) {
     const std::size_t equals = setting.find('=');
     parsed[setting.substr(0, equals)] = setting.substr(equals + 1);
@@ -48,14 +48,15 @@ memory::HostTensor random_tensor(Random& random, const memory::TensorType& type)
   return memory::HostTensor::from_doubles(type.dtype, type.shape, values);
 }
 
-Simulated simulate(const sim::Model& model, const tiles::Target& target, const sim::Request& request,
-                   const sim::NamedTensors& feeds) {
+Simulated simulate(const compiler::Model& model, const tiles::Target& target,
+                   const compiler::Request& request, const sim::NamedTensors& feeds) {
   sim::Session session(model, target, request, {.values = true});
   sim::StepResult result = session.step(feeds);
   return {std::move(result.values), std::move(result.gradients), session.report()};
 }
 
-traces::Report time_model(const sim::Model& model, const tiles::Target& target, const sim::Request& request) {
+traces::Report time_model(const compiler::Model& model, const tiles::Target& target,
+                          const compiler::Request& request) {
   sim::Session session(model, target, request);
   session.step();
   return session.report();

@@ -29,12 +29,12 @@ struct Simulated {
 };
 
 /// Runs one step with values.
-Simulated simulate(const sim::Model& model, const tiles::Target& target, const sim::Request& request,
-                   const sim::NamedTensors& feeds = {});
+Simulated simulate(const compiler::Model& model, const tiles::Target& target,
+                   const compiler::Request& request, const sim::NamedTensors& feeds = {});
 
 /// Runs one step without values.
-traces::Report time_model(const sim::Model& model, const tiles::Target& target,
-                          const sim::Request& request = {});
+traces::Report time_model(const compiler::Model& model, const tiles::Target& target,
+                          const compiler::Request& request = {});
 
 /// The largest absolute difference; infinite if the sizes differ or a value is NaN.
 double largest_error(const memory::HostTensor& got, const std::vector<double>& want);

@@ -9,7 +9,7 @@
 
 namespace tilesim::testing {
 
-using kernels::Tensor;
+using graph::Tensor;
 
 Array Array::of(const Dims& shape, const std::function<double(const Dims&)>& element) {
   Array result{shape, {}};
@@ -34,7 +34,7 @@ void Array::for_each(const std::function<void(const Dims&)>& visit) const {
 
 Trial::Trial(int seed) : seed_(seed), random_(seed) {
   graph().begin_layer({"trial", "trial"});
-  if (seed % 2 == 1) model_.plan.implementation = kernels::Implementation::Generic;
+  if (seed % 2 == 1) model_.plan.implementation = graph::Implementation::Generic;
 }
 
 Index Trial::pick(Index low, Index high) { return testing::pick(random_, low, high); }
@@ -78,15 +78,18 @@ std::pair<Tensor, Array> Trial::input(const Dims& shape) {
   switch (pick(0, 4)) {
     case 0: return {x, value};
     case 1: return {placed(x), value};
-    case 2: return {reshape(placed(reshape(x, {-1})), shape), value};
-    case 3: return {transpose(placed(transpose(x, order)), inverse_permutation(order)), value};
+    case 2: return {kernels::reshape(placed(kernels::reshape(x, {-1})), shape), value};
+    case 3:
+      return {kernels::transpose(placed(kernels::transpose(x, order)), inverse_permutation(order)), value};
     default: break;
   }
   if (shape.empty() || shape[order[0]] == 1) return {x, value};
   const Index axis = order[0];
   const Index cut = pick(1, shape[axis] - 1);
-  return {kernels::concat({placed(slice(x, axis, 0, cut)), slice(x, axis, cut, shape[axis] - cut)}, axis),
-          value};
+  return {
+      kernels::concat(
+          {placed(kernels::slice(x, axis, 0, cut)), kernels::slice(x, axis, cut, shape[axis] - cut)}, axis),
+      value};
 }
 
 void Trial::expect(Tensor tensor, const Array& value) {
@@ -96,7 +99,7 @@ void Trial::expect(Tensor tensor, const Array& value) {
 }
 
 sim::NamedTensors Trial::run() {
-  sim::Request request;
+  compiler::Request request;
   for (const auto& entry : expected_) request.fetches.push_back(entry.first);
   model_.outputs = request.fetches;
   static const std::array machines{preset("ipu-mk2", {"arch.tiles.count=1", "arch.memory.tcm.size=8 MiB"}),

@@ -28,8 +28,8 @@ class Trial {
  public:
   explicit Trial(int seed);
 
-  kernels::Graph& graph() { return model_.graph; }
-  kernels::PlanOptions& plan() { return model_.plan; }
+  graph::Graph& graph() { return model_.graph; }
+  graph::PlanOptions& plan() { return model_.plan; }
   int steps = 1;
 
   /// From `low` to `high`, inclusive.
@@ -40,21 +40,21 @@ class Trial {
   /// At least one.
   Dims axes(int rank);
 
-  kernels::Tensor feed(const Array& value, memory::DType dtype = memory::DType::Float32);
+  graph::Tensor feed(const Array& value, memory::DType dtype = memory::DType::Float32);
   /// Random values, which reach the op under test in a random layout.
-  std::pair<kernels::Tensor, Array> input(const Dims& shape);
+  std::pair<graph::Tensor, Array> input(const Dims& shape);
 
-  void expect(kernels::Tensor tensor, const Array& value);
+  void expect(graph::Tensor tensor, const Array& value);
   /// Runs the graph, and compares within a tolerance that is both absolute and relative.
   void check(double tolerance = 1e-4);
-  Array value_of(kernels::Tensor tensor);
+  Array value_of(graph::Tensor tensor);
 
  private:
   sim::NamedTensors run();
 
   int seed_;
   std::mt19937 random_;
-  sim::Model model_;
+  compiler::Model model_;
   sim::NamedTensors feeds_;
   std::map<std::string, Array> expected_;
 };

@@ -130,7 +130,7 @@ std::vector<tiles::Target> attention_machines() {
 
 TEST_CASE("rotary turns each pair of features by its position") {
   Random random(1);
-  const sim::Model model = model_of(
+  const compiler::Model model = model_of(
       "inputs: {x: [1, 5, 3, 8]}\nlayers: [{name: y, op: rotary, max_wavelength: 50, start_index: 7}]");
   sim::NamedTensors feeds = random_feeds(model, random);
   Row want;
@@ -156,7 +156,7 @@ TEST_CASE("grouped attention matches plain loops, whatever the mask and the bloc
         batch, positions, 2 * pick(random, 1, 3), key_heads * pick(random, 1, 3), key_heads, causal,
         pick(random, 1, positions), rotates ? "100" : "none");
     CAPTURE(trial, text);
-    const sim::Model model =
+    const compiler::Model model =
         model_of(text, {{"plan.implementation", trial % 5 == 0 ? "generic" : "optimized"}});
     const sim::NamedTensors feeds = random_feeds(model, random);
     Row want;
@@ -194,7 +194,7 @@ TEST_CASE(
     for (const Index tokens : {4, 1, 2}) {
       context += tokens;
       CAPTURE(target.name, context);
-      const sim::Model model =
+      const compiler::Model model =
           model_of(fmt::format("extends: llama-8b\nplan: {{dtype: float32}}\nparams: {{batch: 2, tokens: {}, "
                                "context: {}, depth: {}, width: 16, "
                                "hidden: 24, heads: 4, key_value_heads: 2, words: 40}}",
@@ -228,7 +228,7 @@ TEST_CASE("llama-8b's decode step on tpu-v4 reads its weights and cache once, at
   constexpr double kGammas = 65 * 4096;
   constexpr double kCache = 32 * 2 * 2048 * 1024;
   const auto [type, bytes_each] = GENERATE(table<std::string, double>({{"", 2}, {"int4", 0.5}}));
-  const sim::Settings settings = type.empty() ? sim::Settings{} : sim::Settings{{"plan.weight_dtype", type}};
+  const Settings settings = type.empty() ? Settings{} : Settings{{"plan.weight_dtype", type}};
   const traces::Report report =
       run_job(sim::load_job({.model = "llama-8b", .arch = "tpu-v4", .settings = settings})).report;
   CHECK(report.parameters == 8'030'261'248);
@@ -244,7 +244,7 @@ TEST_CASE("llama-8b's decode step on tpu-v4 reads its weights and cache once, at
 
 TEST_CASE("a lookup in main memory loads only the rows that it names") {
   const int parts = GENERATE(1, 4);
-  const sim::Model model = model_of(fmt::format(
+  const compiler::Model model = model_of(fmt::format(
       "plan: {{placement: main}}\ninputs: {{ids: {{shape: [5], dtype: int32}}}}\n"
       "layers: [{{name: y, op: embedding, input_dim: 400, output_dim: 64, serialization_factor: {}}}]",
       parts));

@@ -20,7 +20,7 @@ std::string package_path(const std::string& name) {
 }
 
 sim::Job package_job(const std::string& package, const std::string& model, const std::string& arch,
-                     sim::Settings settings = {}) {
+                     Settings settings = {}) {
   const testing::TempFolder folder;
   return sim::load_job({.model = folder.write("model.yaml", "format: 1\n" + model),
                         .arch = arch,
@@ -36,7 +36,7 @@ std::vector<double> feed_randomly(sim::Job& job, const std::string& name) {
 
 struct PackageMachine {
   std::string arch;
-  sim::Settings settings;
+  Settings settings;
 };
 
 std::vector<PackageMachine> package_machines() {

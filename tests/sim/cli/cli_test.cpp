@@ -3,9 +3,9 @@
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
+#include "base/yaml/files.hpp"
+#include "frontends/npy.hpp"
 #include "sim/cli/progress.hpp"
-#include "sim/config/files.hpp"
-#include "sim/frontends/npy.hpp"
 
 namespace tilesim::sim {
 namespace {
@@ -31,8 +31,8 @@ json parsed_output(const CliResult& result) {
 
 std::string write_floats(const TempFolder& folder, const std::string& name, const Dims& shape,
                          const std::vector<float>& values) {
-  return folder.write(name,
-                      encode_npy(memory::HostTensor::from_floats(memory::DType::Float32, shape, values)));
+  return folder.write(
+      name, frontends::encode_npy(memory::HostTensor::from_floats(memory::DType::Float32, shape, values)));
 }
 
 TEST_CASE("run computes from feeds, and writes the fetched tensor inside the output folder") {
@@ -42,7 +42,7 @@ TEST_CASE("run computes from feeds, and writes the fetched tensor inside the out
       run_yaml(folder, kSmallModel,
                {"--feed", "x=" + write_floats(folder, "x.npy", {1, 2}, {1, 2}), flag,
                 "../fc/kernel=" + write_floats(folder, "w.npy", {2, 2}, {3, 4, 5, 6}), "--fetch", "../fc"}));
-  CHECK(read_npy(folder.path("out/" + report["values"]["../fc"].get<std::string>())).floats() ==
+  CHECK(frontends::read_npy(folder.path("out/" + report["values"]["../fc"].get<std::string>())).floats() ==
         std::vector<float>{13, 16});
   CHECK(report["parameters"] == 4);
   CHECK(report["flops"] == 8);

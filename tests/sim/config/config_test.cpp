@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
+#include "base/yaml/files.hpp"
 #include "sim/config/architecture.hpp"
-#include "sim/config/files.hpp"
 #include "tests/support/cli.hpp"
 
 namespace tilesim::sim {

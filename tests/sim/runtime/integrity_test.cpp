@@ -1,13 +1,16 @@
 // Values come from executing the program that is timed, so a wrong program gives wrong values.
 #include <catch2/catch.hpp>
 
+#include "compiler/executable.hpp"
+#include "kernels/activations/activations.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/product/product.hpp"
-#include "sim/compiler/executable.hpp"
 #include "tests/support/simulate.hpp"
 
 namespace tilesim::sim {
 namespace {
+
+using kernels::operator+;
 
 constexpr Index kSide = 48;
 
@@ -17,12 +20,12 @@ struct ResidualProduct {
     testing::Random random(7);
     const memory::TensorType type{memory::DType::Float32, {kSide, kSide}};
     feeds = {{"a", testing::random_tensor(random, type)}, {"b", testing::random_tensor(random, type)}};
-    Model model;
-    const kernels::Tensor a = model.graph.input("a", type);
-    const kernels::Tensor b = model.graph.input("b", type);
-    model.graph.name(matmul(matmul(a, b), b) + a, "y");
-    executable =
-        compile(model, testing::preset("ipu-mk2", {"arch.tiles.count=16"}), {.fetches = {"y"}}, true);
+    compiler::Model model;
+    const graph::Tensor a = model.graph.input("a", type);
+    const graph::Tensor b = model.graph.input("b", type);
+    model.graph.name(kernels::matmul(kernels::matmul(a, b), b) + a, "y");
+    executable = compiler::compile(model, testing::preset("ipu-mk2", {"arch.tiles.count=16"}),
+                                   {.fetches = {"y"}}, true);
 
     const std::vector<double> right = feeds.at("b").doubles();
     const auto times_b = [&](const std::vector<double>& left, std::vector<double> sum) {
@@ -36,12 +39,12 @@ struct ResidualProduct {
                    feeds.at("a").doubles());
   }
 
-  double error_of(const Executable& changed) const {
+  double error_of(const compiler::Executable& changed) const {
     return testing::largest_error(Session(changed, {.values = true}).step(feeds).values.at("y"), want);
   }
 
   NamedTensors feeds;
-  Executable executable;
+  compiler::Executable executable;
   std::vector<double> want;
 };
 
@@ -55,7 +58,7 @@ TEST_CASE_METHOD(ResidualProduct, "Dropping any one transfer gives wrong values"
     const auto* exchange = std::get_if<tiles::Exchange>(&steps[step].action);
     for (int transfer = 0; exchange != nullptr && transfer < std::ssize(exchange->transfers);
          ++transfer, ++dropped) {
-      Executable broken = executable;
+      compiler::Executable broken = executable;
       auto& transfers =
           std::get<tiles::Exchange>(broken.stages[0].loaded.program.steps[step].action).transfers;
       transfers.erase(transfers.begin() + transfer);
@@ -66,7 +69,7 @@ TEST_CASE_METHOD(ResidualProduct, "Dropping any one transfer gives wrong values"
 }
 
 TEST_CASE_METHOD(ResidualProduct, "Two live tensors at one address give wrong values") {
-  Executable broken = executable;
+  compiler::Executable broken = executable;
   tiles::LoadedProgram& loaded = broken.stages[0].loaded;
   const auto first_product = std::ranges::find_if(loaded.program.steps, [](const tiles::Step& step) {
     return std::holds_alternative<tiles::ComputeSet>(step.action);
@@ -79,8 +82,8 @@ TEST_CASE_METHOD(ResidualProduct, "Two live tensors at one address give wrong va
 }
 
 TEST_CASE("A program fits a TCM of exactly its size, and not one a byte smaller") {
-  Model model{.outputs = {"y"}};
-  model.graph.name(activate(model.graph.input("x", {memory::DType::Float32, {1000}}), "relu"), "y");
+  compiler::Model model{.outputs = {"y"}};
+  model.graph.name(kernels::activate(model.graph.input("x", {memory::DType::Float32, {1000}}), "relu"), "y");
   tiles::Target target = testing::preset("ipu-mk2", {"arch.tiles.count=1", "arch.memory.tcm.reserved=96"});
   target.tiles.code = {};
   target.tcm.size = 96 + 2 * 4000;
@@ -92,9 +95,9 @@ TEST_CASE("A program fits a TCM of exactly its size, and not one a byte smaller"
 
 TEST_CASE("A long chain reuses its memory, and its report grows with its layers alone") {
   const auto report_of = [](int layers) {
-    Model model{.outputs = {"y"}};
-    kernels::Tensor x = model.graph.input("x", {memory::DType::Float32, {1472, 256}});
-    for (int layer = 0; layer < layers; ++layer) x = activate(x, "tanh");
+    compiler::Model model{.outputs = {"y"}};
+    graph::Tensor x = model.graph.input("x", {memory::DType::Float32, {1472, 256}});
+    for (int layer = 0; layer < layers; ++layer) x = kernels::activate(x, "tanh");
     model.graph.name(x, "y");
     return testing::time_model(model, testing::preset("ipu-mk2"));
   };

@@ -20,7 +20,7 @@ std::string with_loss(const std::string& inputs, const std::string& layers) {
 }
 
 /// Compares each gradient with central differences of the loss along a random direction.
-void check_against_differences(const sim::Model& model, Random& random) {
+void check_against_differences(const compiler::Model& model, Random& random) {
   constexpr double kStep = 1e-3;
   const tiles::Target target = preset("ipu-mk2", {fmt::format("arch.tiles.count={}", pick(random, 1, 9))});
   const sim::NamedTensors feeds = random_feeds(model, random);
@@ -144,7 +144,7 @@ TEST_CASE("gradients of recurrent layers match finite differences") {
 TEST_CASE("dropout draws its forward mask again in the backward pass, at its rate") {
   constexpr double kElements = 40'000;
   const std::string recompute = GENERATE("false", "true");
-  const sim::Model model = model_of(
+  const compiler::Model model = model_of(
       "inputs: {x: [200, 200]}\nlayers: [{name: y, op: dropout, rate: 0.3, training: true}, {op: relu}, {op: "
       "relu}, {name: loss, op: reduce_sum}]",
       {{"plan.recompute", recompute}});
@@ -159,7 +159,7 @@ TEST_CASE("dropout draws its forward mask again in the backward pass, at its rat
 
 TEST_CASE("an LSTM follows its equations, holds its state beyond a length, and runs backwards") {
   const bool backwards = GENERATE(false, true);
-  const sim::Model model =
+  const compiler::Model model =
       model_of(fmt::format("inputs: {{x: [1, 5, 1], n: {{shape: [1], dtype: int32}}}}\n"
                            "layers: [{{name: y, op: lstm, inputs: [x, n], units: 1, return_sequences: true, "
                            "return_state: true, go_backwards: {}}}]",
@@ -190,7 +190,7 @@ TEST_CASE("an LSTM follows its equations, holds its state beyond a length, and r
 TEST_CASE("attention weighs each head's values by the softmax of its scaled scores") {
   constexpr int kPositions = 3;
   constexpr int kWidth = 4;
-  const sim::Model model = model_of(
+  const compiler::Model model = model_of(
       "inputs: {x: [1, 3, 4]}\nlayers: [{name: y, op: multi_head_attention, num_heads: 2, key_dim: 2}]");
   Random random(7);
   const sim::NamedTensors feeds = random_feeds(model, random);
@@ -225,7 +225,7 @@ TEST_CASE("attention weighs each head's values by the softmax of its scaled scor
 
 TEST_CASE("a reduction with partials on many tiles sums them all") {
   Random random(11);
-  const sim::Model model =
+  const compiler::Model model =
       model_of("inputs: {x: [37, 11, 70]}\nlayers: [{name: y, op: reduce_sum, axis: [0, 1]}]");
   const HostTensor x = random_tensor(random, {memory::DType::Float32, {37, 11, 70}});
   const std::vector<double> elements = x.doubles();

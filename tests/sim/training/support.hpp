@@ -7,18 +7,18 @@
 namespace tilesim::testing {
 
 /// A model from the text of a file without its `format` line.
-inline sim::Model model_of(const std::string& text, const sim::Settings& settings = {}) {
+inline compiler::Model model_of(const std::string& text, const Settings& settings = {}) {
   const TempFolder folder;
   return sim::load_job({.model = folder.write("model.yaml", "format: 1\n" + text), .settings = settings})
       .model;
 }
 
 /// A value for each float input and trainable weight. No two elements are equal, so a maximum is never a tie.
-inline sim::NamedTensors random_feeds(const sim::Model& model, Random& random) {
+inline sim::NamedTensors random_feeds(const compiler::Model& model, Random& random) {
   sim::NamedTensors feeds;
-  for (kernels::TensorId id = 0; id < model.graph.tensor_count(); ++id) {
-    const kernels::TensorInfo& info = model.graph.info(id);
-    if (!is_float(info.type.dtype) || (info.role != kernels::Role::Input && !info.trainable)) continue;
+  for (graph::TensorId id = 0; id < model.graph.tensor_count(); ++id) {
+    const graph::TensorInfo& info = model.graph.info(id);
+    if (!is_float(info.type.dtype) || (info.role != graph::Role::Input && !info.trainable)) continue;
     std::vector<double> values(info.type.shape.product());
     for (std::size_t i = 0; i < values.size(); ++i)
       values[i] = (2 * static_cast<double>(i) + 0.7) / static_cast<double>(values.size()) - 1;

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "base/words.hpp"
-#include "sim/frontends/npy.hpp"
-#include "sim/train/saved_weights.hpp"
+#include "frontends/npy.hpp"
+#include "sim/runtime/saved_weights.hpp"
 #include "tests/sim/training/support.hpp"
 
 namespace tilesim::testing {
@@ -17,7 +17,7 @@ using traces::Category;
 
 tiles::Target small_chip() { return preset("ipu-mk2", {"arch.tiles.count=6"}); }
 
-sim::NamedTensors weights_after(const sim::Model& model, const sim::NamedTensors& feeds, int steps) {
+sim::NamedTensors weights_after(const compiler::Model& model, const sim::NamedTensors& feeds, int steps) {
   sim::Session session(model, small_chip(), {}, {.values = true});
   for (int step = 0; step < steps; ++step) session.step(feeds);
   sim::NamedTensors weights;
@@ -34,7 +34,7 @@ void check_same(const sim::NamedTensors& got, const sim::NamedTensors& want) {
 
 TEST_CASE("optimisers follow Keras's rules, whatever the loss scale") {
   const std::string optimizer = GENERATE("sgd", "momentum", "adam");
-  const sim::Model model = model_of(
+  const compiler::Model model = model_of(
       "layers: [{name: w, op: weight, shape: [1], stddev: 1}, {op: square}, {name: loss, op: reduce_sum}]\n"
       "training: {loss: loss, learning_rate: 0.1}",
       {{"training.optimizer", optimizer}, {"training.loss_scale", GENERATE("1", "64")}});
@@ -80,8 +80,8 @@ sim::NamedTensors tagger_rows(Index rows) {
 }
 
 TEST_CASE("a step's early updates use the gradients at the initial weights") {
-  const sim::Model model = model_of(kTagger);
-  sim::Model frozen = model;
+  const compiler::Model model = model_of(kTagger);
+  compiler::Model frozen = model;
   frozen.training.reset();
   sim::NamedTensors want = weights_after(model, {}, 0);
   const sim::NamedTensors gradients =
@@ -105,14 +105,14 @@ TEST_CASE("micro-batches, recomputation, slices and main memory do not change wh
       weights_after(model_of(kTagger, {{"plan.micro_batches", "3"}, {"plan.placement", "main"}}), feeds, 3),
       whole);
 
-  sim::Settings noisy{{"model.rate", "0.25"}, {"plan.micro_batches", "3"}};
+  Settings noisy{{"model.rate", "0.25"}, {"plan.micro_batches", "3"}};
   const sim::NamedTensors kept = weights_after(model_of(kTagger, noisy), feeds, 3);
   noisy["plan.recompute"] = "true";
   check_same(weights_after(model_of(kTagger, noisy), feeds, 3), kept);
 }
 
 traces::Report time_training(const std::string& input, const std::string& layers,
-                             const sim::Settings& settings = {}) {
+                             const Settings& settings = {}) {
   return time_model(model_of(fmt::format("dtype: float16\ninputs: {{x: {}}}\nlayers: [{}, {{name: loss, op: "
                                          "reduce_sum}}]\ntraining: {{loss: loss}}",
                                          input, layers),
@@ -126,7 +126,7 @@ Bytes peak_of(const traces::Report& report, Category category) {
   return peak;
 }
 
-sim::Settings generic() { return {{"plan.implementation", "generic"}}; }
+Settings generic() { return {{"plan.implementation", "generic"}}; }
 
 TEST_CASE("a looped recurrent layer is smaller than an unrolled one, and its code does not grow") {
   const std::string layer =
@@ -244,7 +244,7 @@ TEST_CASE("train learns from IDX files, and later runs start from its weights") 
   REQUIRE(cli({"run", images.model, "--shape", "x=1x4", "--shape", "labels=1x4", "--weights", out, "--out",
                out, "--fetch", "logits/bias"})
               .status == 0);
-  CHECK(sim::read_npy(out + "/value-logits_bias.npy").bytes == after_60.at("logits/bias").bytes);
+  CHECK(frontends::read_npy(out + "/value-logits_bias.npy").bytes == after_60.at("logits/bias").bytes);
   // Another model's result in the same folder leaves the weights too.
   REQUIRE(cli({"run", "resnet18", "--out", out}).status == 0);
   check_same(after_60, sim::read_saved_weights(out));
@@ -269,7 +269,7 @@ TEST_CASE("train refuses bad data, and stops when the loss is NaN") {
   CHECK_THAT(data("x", idx_file({5, 1, 3}, std::string(15, 1))), Contains("takes rows of [4]"));
   std::vector<double> pixels(20);
   pixels[8] = std::nan("");
-  CHECK_THAT(data("x", sim::encode_npy(HostTensor::from_doubles(DType::Float32, {5, 4}, pixels))),
+  CHECK_THAT(data("x", frontends::encode_npy(HostTensor::from_doubles(DType::Float32, {5, 4}, pixels))),
              Contains("stopped at step 2") && Contains("NaN"));
   CHECK_THAT(images.train({"--optimizer", "adan"}).err, Contains("'adam'"));
 }

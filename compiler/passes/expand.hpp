@@ -1,0 +1,15 @@
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace tilesim::compiler {
+
+Implementation implementation_of(const Graph& graph, int layer, const PlanOptions& plan);
+
+/// Writes the ops of `generic` layers out in primitive ops. Runs before autodiff.
+void expand_generic(Graph& graph, const PlanOptions& plan);
+
+/// Replaces composite ops until only those with a lowering are left.
+void decompose(Graph& graph);
+
+}  // namespace tilesim::compiler

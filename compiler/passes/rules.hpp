@@ -1,0 +1,13 @@
+#pragma once
+
+#include "compiler/executable.hpp"
+
+namespace tilesim::compiler {
+
+/// Before autodiff: the built-in rules that recognise ops, and the rules of the model's op packages.
+void recognise_ops(Executable& executable, const Request& request);
+
+/// After autodiff, on primitive ops: folding and fusion.
+void fuse_ops(Executable& executable);
+
+}  // namespace tilesim::compiler

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "compiler/model.hpp"
+#include "tiles/target.hpp"
+
+namespace tilesim::compiler {
+
+/// What one step computes.
+struct Request {
+  /// Sent to the host. If empty, the model's outputs are computed and nothing is sent.
+  std::vector<std::string> fetches;
+  /// Differentiate this scalar. Empty: the loss of the model's `training`, if it has any.
+  std::string loss;
+  /// Inputs and weights whose gradients are sent to the host.
+  std::vector<std::string> gradients;
+  /// Told what is under way, and the share of that which is done.
+  std::function<void(const std::string& task, double done)> progress;
+};
+
+}  // namespace tilesim::compiler

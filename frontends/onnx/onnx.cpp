@@ -1,0 +1,84 @@
+#include "frontends/onnx/onnx.hpp"
+
+namespace tilesim::frontends {
+namespace {
+
+constexpr Index kNewestOpset = 21;
+
+std::string onnx_advice(const std::string& op) {
+  if (op.find("::") != std::string::npos) return "an op of a custom domain needs an op package of that name";
+  return op == "If" || op == "Loop" || op == "Scan" ? "export the model with its control flow unrolled" : "";
+}
+
+/// A model without its weights fills each from a stored shape. Masks and states have shapes that nodes give.
+void make_fills_weights(SourceGraph& source, const LoadOptions& options) {
+  for (SourceNode& node : source.nodes()) {
+    if (node.op != "ConstantOfShape" || node.inputs.size() != 1 || node.attributes.size() != 1) continue;
+    const SourceNode* shape = source.producer(node.inputs[0]);
+    const std::optional<StoredTensor>& value = node.attributes.begin()->second.tensor;
+    if (shape == nullptr || shape->op != "Initializer" ||
+        shape->tensor.type.kind != ElementType::Kind::Int64 || options.constants.contains(shape->name) ||
+        !value || value->type.kind > ElementType::Kind::Float64) {
+      continue;
+    }
+    const StoredTensor::Decoded extents = at_place(shape->describe(), [&] { return shape->tensor.decode(); });
+    if (extents.too_wide) continue;
+    const std::vector<double> numbers = extents.value.doubles();
+    node.kind = SourceNode::Kind::Parameter;
+    node.tensor = {.type = value->type,
+                   .extents = {numbers.begin(), numbers.end()},
+                   .bytes = value->bytes,
+                   .repeats_last = true};
+    node.inputs.clear();
+  }
+}
+
+}  // namespace
+
+ElementType onnx_element_type(Index number) {
+  using enum ElementType::Kind;
+  static const std::vector<ElementType> kTypes{
+      {Other, "undefined"},  {Float32, "float"}, {Other, "uint8"},     {Other, "int8"},
+      {Other, "uint16"},     {Other, "int16"},   {Int32, "int32"},     {Int64, "int64"},
+      {Other, "string"},     {Bool, "bool"},     {Float16, "float16"}, {Float64, "double"},
+      {Other, "uint32"},     {Other, "uint64"},  {Other, "complex64"}, {Other, "complex128"},
+      {BFloat16, "bfloat16"}};
+  return number >= 0 && number < std::ssize(kTypes) ? kTypes[number]
+                                                    : ElementType{Other, fmt::format("number {}", number)};
+}
+
+const Dialect& onnx_dialect() {
+  static const Dialect kDialect = [] {
+    Dialect dialect{.name = "ONNX", .source_ops = {"Constant", "Identity"}, .advice = onnx_advice};
+    add_onnx_elementwise(dialect);
+    add_onnx_images(dialect);
+    add_onnx_layers(dialect);
+    add_onnx_recurrent(dialect);
+    add_onnx_reductions(dialect);
+    add_onnx_shapes(dialect);
+    return dialect;
+  }();
+  return kDialect;
+}
+
+SourceGraph onnx_source_graph(const std::string& path, const LoadOptions& options) {
+  SourceGraph source = read_onnx_model(path);
+  at_place(path, [&] {
+    const auto is_standard = [](const SourceNode& node) { return onnx_dialect().rules.contains(node.op); };
+    // The ops that differ before opset 6 have attributes or inputs there that no rule reads, and so are
+    // refused.
+    if ((source.version < 1 || source.version > kNewestOpset) &&
+        std::ranges::any_of(source.nodes(), is_standard)) {
+      refuse("its opset is {}, and tilesim reads up to {}; export or convert it to that one", source.version,
+             kNewestOpset);
+    }
+    make_fills_weights(source, options);
+  });
+  return source;
+}
+
+compiler::Model load_onnx_model(const std::string& path, const LoadOptions& options) {
+  return import_model(onnx_source_graph(path, options), onnx_dialect(), options);
+}
+
+}  // namespace tilesim::frontends

@@ -1,0 +1,1 @@
+tilesim_folder(graph)

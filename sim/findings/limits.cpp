@@ -1,0 +1,259 @@
+#include "sim/findings/limits.hpp"
+
+#include <algorithm>
+
+#include "base/yaml/quantity.hpp"
+#include "sim/findings/estimates.hpp"
+#include "traces/figures.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+using traces::Activity;
+using traces::Category;
+using traces::Flags;
+using traces::Limit;
+using traces::ratio;
+
+constexpr std::size_t kLimitsNamed = 3;
+
+Flags flag(const std::string& key, auto value, Unit unit = Unit::None) {
+  std::string text = format_quantity(static_cast<double>(value), unit);
+  std::erase(text, ' ');
+  return {{key, text}};
+}
+
+/// The cycles of one cause, by layer.
+class Blame {
+ public:
+  void add(int layer, double cycles) {
+    total_ += cycles;
+    if (layer >= 0 && cycles > 0) by_layer_[layer] += cycles;
+  }
+  double total() const { return total_; }
+  std::string worst_layer(const traces::Report& report) const {
+    const auto worst =
+        std::ranges::max_element(by_layer_, {}, [](const auto& entry) { return entry.second; });
+    return worst == by_layer_.end() ? "" : report.layers[worst->first].name;
+  }
+
+ private:
+  double total_ = 0;
+  std::map<int, double> by_layer_;
+};
+
+/// The three things that `cycles.compute` is made of.
+struct ComputeSplit {
+  Blame at_peak;
+  Blame unfilled;
+  Blame vector;
+  bool narrow_partials_are_faster = false;
+  bool multiplies_float32 = false;
+};
+
+ComputeSplit split_compute(const compiler::Executable& executable, const traces::Report& report) {
+  const tiles::TileSpec& tile = executable.target.tiles;
+  ComputeSplit split;
+  auto reported = report.steps.begin();
+  for (const compiler::Stage& stage : executable.stages) {
+    const tiles::Program& program = stage.loaded.program;
+    for (std::size_t index = 0; index < program.steps.size(); ++index) {
+      const traces::StepReport& step = *reported++;
+      const tiles::StepPrice& price = stage.loaded.pricing.steps[index];
+      const auto runs = static_cast<double>(step.runs);
+      const double cycles = runs * static_cast<double>(price.tile_cycles);
+      const auto* set = std::get_if<tiles::ComputeSet>(&program.steps[index].action);
+      if (set == nullptr) continue;
+      if (price.macs == 0 || set->inputs.empty()) {
+        split.vector.add(step.layer, cycles);
+        continue;
+      }
+      const memory::DType type = program.variables[set->inputs.front()].dtype;
+      const double peak = peak_macs_per_cycle(tile, type, executable.model.plan.partials);
+      const double ideal = std::min(cycles, runs * ratio(price.macs, peak * tile.count));
+      split.at_peak.add(step.layer, ideal);
+      split.unfilled.add(step.layer, cycles - ideal);
+      const double peak_float16 =
+          peak_macs_per_cycle(tile, memory::DType::Float16, executable.model.plan.partials);
+      split.narrow_partials_are_faster |=
+          type == memory::DType::Float16 && peak_macs_per_cycle(tile, type, type) > peak;
+      split.multiplies_float32 |= type == memory::DType::Float32 && peak_float16 > peak;
+    }
+  }
+  return split;
+}
+
+/// Chooses for each cause a flag of the plan or the model if one applies, and else one of the architecture.
+class Adviser {
+ public:
+  Adviser(const compiler::Executable& executable, const traces::Report& report)
+      : executable_(executable),
+        target_(executable.target),
+        plan_(executable.model.plan),
+        report_(report),
+        batch_(batch_parameter(executable.model, report)) {}
+
+  std::vector<Limit> of_cycles() const {
+    const ComputeSplit split = split_compute(executable_, report_);
+    const auto compute = [&](const char* cause, const Blame& blame, Flags flags) {
+      const double all = split.at_peak.total() + split.unfilled.total() + split.vector.total();
+      return Limit{cause, "cycles", share_of(Activity::Compute) * ratio(blame.total(), all),
+                   blame.worst_layer(report_), std::move(flags)};
+    };
+    return {
+        compute("arithmetic at the peak rate", split.at_peak, faster_arithmetic(split)),
+        compute("matrix units that are not filled", split.unfilled,
+                larger_batch_or(flag("arch.tiles.matrix.load_bytes_per_cycle",
+                                     2 * target_.tiles.matrix.load_bytes_per_cycle))),
+        compute("vector work", split.vector,
+                plan_.implementation == graph::Implementation::Generic
+                    ? Flags{{"plan.implementation", "optimized"}}
+                    : flag("arch.tiles.vector.bytes", 2 * target_.tiles.vector.bytes)),
+        waiting(target_.tiles.count > 1 ? "exchange between tiles" : "copies within the tile",
+                Activity::Exchange,
+                target_.tiles.count > 1
+                    ? flag("arch.exchange.bytes_per_cycle", 2 * target_.fabric.bytes_per_cycle)
+                    : flag("arch.tiles.copy_bytes_per_cycle", 2 * target_.tiles.copy_bytes_per_cycle)),
+        waiting("barriers between steps", Activity::Sync,
+                larger_batch_or(flag("arch.exchange.sync_latency", target_.fabric.sync_latency / 2))),
+        waiting("waiting for main memory", Activity::Dma, less_dma()),
+        waiting("waiting for other chips", Activity::Link,
+                plan_.stages > 1 || has_backward_pass(report_)
+                    ? flag("plan.micro_batches", 2 * plan_.micro_batches)
+                    : flag("arch.links.bandwidth", 2 * target_.links.wire.bandwidth, Unit::Bandwidth)),
+    };
+  }
+
+  std::vector<Limit> of_fullest_tile() const {
+    const traces::TileReport tile = traces::fullest_tile(report_);
+    std::vector<Limit> limits =
+        of_bytes(tile.bytes, "the fullest tile", tile.peak_bytes,
+                 traces::largest_on_fullest_tile(report_, report_.variables.size()),
+                 flag("arch.memory.tcm.size", round_up(tile.peak_bytes, kKiB), Unit::Size));
+    limits.push_back({"gaps between variables", "the fullest tile", ratio(gap_bytes(tile), tile.peak_bytes),
+                      "", flag("plan.temporary_memory", plan_.temporary_memory / 2)});
+    return limits;
+  }
+
+  std::vector<Limit> of_main_memory() const {
+    // Variables share addresses over time, so all beyond the lasting ones counts as activations.
+    const auto variables = traces::largest_in_main_memory(report_, report_.variables.size());
+    const Bytes peak = report_.memory.peak_main_bytes;
+    traces::BytesByCategory bytes;
+    for (const traces::VariableReport* variable : variables) {
+      const bool lasts =
+          variable->category == Category::Weights || variable->category == Category::OptimizerState;
+      if (lasts) bytes[variable->category] += variable->bytes;
+    }
+    bytes[Category::Activations] = std::max<Bytes>(0, peak - bytes.total());
+    return of_bytes(bytes, "main memory", bytes.total(), variables,
+                    flag("arch.memory.main.size", round_up(peak, kMiB), Unit::Size));
+  }
+
+ private:
+  double share_of(Activity activity) const { return ratio(report_.cycles[activity], report_.cycles.total()); }
+
+  Limit waiting(const char* cause, Activity activity, Flags flags) const {
+    Blame blame;
+    for (int layer = 0; layer < std::ssize(report_.layers); ++layer)
+      blame.add(layer, static_cast<double>(report_.layers[layer].cycles[activity]));
+    return {cause, "cycles", share_of(activity), blame.worst_layer(report_), std::move(flags)};
+  }
+
+  Flags larger_batch_or(Flags otherwise) const {
+    return batch_ > 0 ? flag("model.batch", 2 * batch_) : std::move(otherwise);
+  }
+
+  Flags faster_arithmetic(const ComputeSplit& split) const {
+    if (split.multiplies_float32 && !plan_.dtype) return {{"plan.dtype", "float16"}};
+    if (split.narrow_partials_are_faster) return {{"plan.partials", "float16"}};
+    return flag("arch.tiles.matrix.units", 2 * target_.tiles.matrix.units);
+  }
+
+  bool can_narrow_weights() const {
+    return !plan_.weight_dtype && plan_.dtype != memory::DType::Int8 && !has_backward_pass(report_);
+  }
+
+  Flags less_dma() const {
+    if (plan_.placement == graph::Placement::Main) return {{"plan.placement", "auto"}};
+    // At two bytes each, weights are then most of the traffic.
+    if (can_narrow_weights() && 4 * report_.parameters > report_.traffic.main_bytes)
+      return {{"plan.weight_dtype", "int8"}};
+    return flag("arch.memory.main.bandwidth", 2 * target_.main.bandwidth, Unit::Bandwidth);
+  }
+
+  std::vector<Limit> of_bytes(const traces::BytesByCategory& bytes, const char* of, Bytes whole,
+                              const std::vector<const traces::VariableReport*>& largest,
+                              const Flags& larger) const {
+    const auto held = [&](const char* cause, std::vector<Category> categories, Flags flags) {
+      Bytes sum = 0;
+      for (const Category category : categories) sum += bytes[category];
+      const auto worst = std::ranges::find_if(largest, [&](const auto* variable) {
+        return std::ranges::count(categories, variable->category) > 0;
+      });
+      return Limit{cause, of, ratio(sum, whole), worst == largest.end() ? "" : (*worst)->name,
+                   std::move(flags)};
+    };
+    const Flags more_stages = flag("plan.stages", 2 * plan_.stages);
+    Flags fewer_activations = batch_ > 1 ? flag("model.batch", batch_ / 2) : larger;
+    if (has_backward_pass(report_) && !plan_.recompute) fewer_activations = {{"plan.recompute", "true"}};
+    using enum Category;
+    Flags fewer_weights = can_narrow_weights() ? Flags{{"plan.weight_dtype", "int8"}} : more_stages;
+    const bool far_too_many = bytes[Weights] > 2 * report_.memory.tile_capacity_bytes;
+    if (far_too_many && keeps_all_on_tiles(plan_, target_) && target_.main.size > 0)
+      fewer_weights = {{"plan.placement", "auto"}};
+    return {held("weights", {Weights}, fewer_weights), held("optimiser state", {OptimizerState}, more_stages),
+            held("activations", {Activations}, fewer_activations),
+            held("temporaries and exchange buffers", {Temporaries, ExchangeBuffers},
+                 flag("plan.temporary_memory", plan_.temporary_memory / 2)),
+            held("code and stacks", {VertexCode, VertexState, ControlCode, ExchangeCode, Stacks, Reserved},
+                 larger)};
+  }
+
+  const compiler::Executable& executable_;
+  const tiles::Target& target_;
+  const graph::PlanOptions& plan_;
+  const traces::Report& report_;
+  Index batch_;
+};
+
+std::vector<Limit> find_limits(const compiler::Executable& executable, const traces::Report& report) {
+  const Adviser adviser(executable, report);
+  const bool tile_overflows = report.memory.peak_tile_bytes > report.memory.tile_capacity_bytes;
+  std::vector<Limit> limits;
+  if (report.memory.fits) {
+    limits = adviser.of_cycles();
+  } else {
+    limits = tile_overflows ? adviser.of_fullest_tile() : adviser.of_main_memory();
+  }
+  std::erase_if(limits, [](const Limit& limit) { return limit.share <= 0; });
+  std::ranges::stable_sort(limits, std::greater{}, &Limit::share);
+  limits.resize(std::min(limits.size(), kLimitsNamed));
+  return limits;
+}
+
+}  // namespace
+
+Index batch_parameter(const compiler::Model& model, const traces::Report& report) {
+  if (std::ranges::count(model.parameters, "batch") == 0) return 0;
+  return report.samples / (model.plan.micro_batches * model.plan.replicas);
+}
+
+bool keeps_all_on_tiles(const graph::PlanOptions& plan, const tiles::Target& target) {
+  return plan.placement ? plan.placement == graph::Placement::Tcm : target.default_placement == "tcm";
+}
+
+bool has_backward_pass(const traces::Report& report) {
+  return std::ranges::count(report.steps, traces::Phase::Backward, &traces::StepReport::phase) > 0;
+}
+
+traces::Findings conclude(const compiler::Executable& executable, const traces::Report& report) {
+  const tiles::Target& target = executable.target;
+  return {.estimates = estimate_costs(executable, report),
+          .main_bytes_per_second = target.main.bandwidth * report.chips,
+          .exchange_bytes_per_second =
+              target.fabric.bytes_per_cycle * target.clock * target.tiles.count * report.chips,
+          .limits = find_limits(executable, report)};
+}
+
+}  // namespace tilesim::sim
