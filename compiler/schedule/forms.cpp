@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "compiler/schedule/strips.hpp"
+
 namespace tilesim::compiler {
 namespace {
 
@@ -81,7 +83,7 @@ class FormChooser {
   static Bytes smallest_strip_bytes(const Task& task, const Form& form) {
     const Box corner{Dims::filled(task.outputs[0].shape.size(), 0),
                      Dims::filled(task.outputs[0].shape.size(), 1)};
-    const std::optional<Strip> strip = task.op->strip(task.inputs, corner);
+    const std::optional<Strip> strip = strip_of(*task.op, task.inputs, corner);
     Bytes bytes =
         stored_bytes(form.outputs[0].layout.value_or(Layout::Flat), task.outputs[0].dtype, corner.extent);
     for (std::size_t i = 0; strip && i < task.inputs.size(); ++i) {

@@ -6,6 +6,34 @@
 
 namespace tilesim::compiler {
 
+std::optional<Strip> strip_of(const Op& op, const Types& inputs, const Box& box) {
+  const std::optional<IterationSpace> space = op.space(inputs);
+  if (!space || space->outputs[0].size() != static_cast<std::size_t>(box.rank())) return std::nullopt;
+  const Types outputs = op.infer(inputs);
+  if (std::ranges::any_of(outputs, [&](const TensorType& type) { return type.shape != outputs[0].shape; }))
+    return std::nullopt;
+  Part part{Box::whole(space->extents())};
+  for (int own = 0; own < box.rank(); ++own) {
+    const int axis = space->outputs[0][own].axis;
+    if (axis < 0 && box.extent[own] != outputs[0].shape[own]) return std::nullopt;
+    if (axis < 0) continue;
+    const IterationAxis& loop = space->axes[axis];
+    if (box.origin[own] % loop.grain != 0 || (box.end(own) % loop.grain != 0 && box.end(own) != loop.extent))
+      return std::nullopt;
+    part.box.origin[axis] = box.origin[own];
+    part.box.extent[axis] = box.extent[own];
+  }
+  for (const Index first : part.box.origin) part.origin.push_back({first});
+  if (space->coverage && space->coverage(part.box) != Coverage::All) part.coverage = Coverage::Some;
+  Strip strip;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    strip.inputs.push_back(IterationSpace::box_of(space->inputs[i], inputs[i].shape, part.box));
+    if (strip.inputs.back().elements() == 0) return std::nullopt;
+  }
+  strip.op = op.part(inputs, part);
+  return strip;
+}
+
 int chained_input(const Problem& problem, int task) {
   const Task& consumer = problem.task(task);
   const Task& producer = problem.task(task - 1);
@@ -98,7 +126,7 @@ std::optional<GroupStrip> cut_group(const Problem& problem, const Group& group, 
   strip.boxes.back() = box;
   for (int member = members - 1; member >= 0; --member) {
     const Task& task = problem.task(group.first + member);
-    std::optional<Strip> part = task.op->strip(task.inputs, strip.boxes[member]);
+    std::optional<Strip> part = strip_of(*task.op, task.inputs, strip.boxes[member]);
     if (!part) return std::nullopt;
     if (member > 0) strip.boxes[member - 1] = part->inputs[chained_input(problem, group.first + member)];
     strip.parts[member] = *std::move(part);

@@ -7,6 +7,8 @@
 
 namespace tilesim::compiler {
 
+std::optional<Strip> strip_of(const Op& op, const Types& inputs, const Box& box);
+
 /// One strip through a group: for each of its tasks, the output box, and the op and input boxes that make it.
 struct GroupStrip {
   std::vector<Box> boxes;

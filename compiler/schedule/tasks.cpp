@@ -89,8 +89,7 @@ class TaskFinder {
     task.forms = op->forms({job_.target, job_.plan, task.inputs, outputs});
     const auto is_empty = [](const memory::TensorType& type) { return type.shape.product() == 0; };
     task.can_be_cut = !outputs.empty() && !is_empty(outputs[0]) &&
-                      std::ranges::none_of(task.inputs, is_empty) &&
-                      op->strip(task.inputs, Box::whole(outputs[0].shape)).has_value();
+                      std::ranges::none_of(task.inputs, is_empty) && op->space(task.inputs).has_value();
     bool in_place = false;
     for (const TensorId input : current.inputs) task.sources.push_back(shown_[input]);
     for (int output = 0; output < std::ssize(outputs); ++output) {

@@ -40,7 +40,7 @@ class Draws {
 
 class DropoutCodelet : public tiles::Codelet {
  public:
-  explicit DropoutCodelet(const DropoutMask& mask) : mask_(mask) {}
+  explicit DropoutCodelet(DropoutMask mask) : mask_(std::move(mask)) {}
 
   std::string name() const override { return "dropout"; }
   Index instructions() const override { return 110; }  // Assumed.
@@ -65,10 +65,11 @@ class DropoutCodelet : public tiles::Codelet {
     const auto scale = static_cast<float>(gives_mask ? 1 : 1 / (1 - mask_.rate));
     const auto kept_below = static_cast<Index>((1 - mask_.rate) * Draws::kRange);
     const memory::View numbers = mask_.draws.sliced(cell);
+    const Index first = numbers.offset + mask_.first_draw.at(vertex.replica, vertex.counters);
     Draws draws(vertex, mask_.stream);
     Dims index = Dims::filled(cell.rank(), 0);
     for (float& value : values) {
-      Index number = numbers.offset;
+      Index number = first;
       for (int axis = 0; axis < index.size(); ++axis) number += index[axis] * numbers.strides[axis];
       value = draws.at(number) < kept_below ? value * scale : 0;
       if (const int bits = mask_.uniform_bits; bits > 0)

@@ -15,9 +15,13 @@ class Dropout : public Op {
   /// For the mask, the input only says where it should lie.
   enum class Result { Masked, Mask };
 
-  Dropout(const DropoutMask& mask, Result result) : mask_(mask), result_(result) {}
+  Dropout(DropoutMask mask, Result result) : mask_(std::move(mask)), result_(result) {}
 
   std::string name() const override { return result_ == Result::Mask ? "dropout_mask" : "dropout"; }
+  void describe(Fingerprint& print) const override {
+    print.add(mask_.rate, mask_.stream, mask_.draws.strides, mask_.draws.offset, mask_.uniform_bits,
+              mask_.first_draw);
+  }
   bool varies() const override { return true; }
 
   Types infer(const Types& inputs) const override {
@@ -41,13 +45,19 @@ class Dropout : public Op {
     for (int axis = 0; axis < x.rank(); ++axis) {
       if (mask_.draws.strides[axis] == 0) noise.extent[axis] = 1;
     }
-    const Tensor mask = emit<Dropout>({slice(x, noise)}, part(noise), Result::Mask);
+    const Tensor mask = emit<Dropout>({slice(x, noise)}, mask_within(noise), Result::Mask);
     const Tensor scaled = map("multiply", {x}, Expr::operand(0) * (1 / (1 - mask_.rate)));
     return Tensors{map("select", {scaled, mask}, select(Expr::operand(1), Expr::operand(0), 0))};
   }
 
-  std::optional<Strip> strip(const Types& /*inputs*/, const Box& box) const override {
-    return Strip{std::make_shared<Dropout>(part(box), result_), {box}};
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    return IterationSpace::elementwise(inputs[0].shape, inputs);
+  }
+  OpPtr part(const Types& /*inputs*/, const Part& part) const override {
+    DropoutMask mask = mask_within(Box::whole(part.box.extent));
+    for (int axis = 0; axis < part.box.rank(); ++axis)
+      mask.first_draw = mask.first_draw + part.origin[axis] * mask_.draws.strides[axis];
+    return std::make_shared<Dropout>(mask, result_);
   }
 
   Values lower(const Lowering& lowering) const override {
@@ -58,15 +68,15 @@ class Dropout : public Op {
       sources = builder.gather({{*frame.enter(lowering.inputs[0]), frame.mapping}});
     const VariableId y =
         builder.add_variable(name(), lowering.outputs[0].dtype, frame.mapping, Category::Activations);
-    builder.compute(
-        dropout_codelet({mask_.rate, mask_.stream, *enter_view(frame, mask_.draws), mask_.uniform_bits}),
-        sources, {y});
+    builder.compute(dropout_codelet({mask_.rate, mask_.stream, *enter_view(frame, mask_.draws),
+                                     mask_.uniform_bits, mask_.first_draw}),
+                    sources, {y});
     return {frame.leave(builder.value_of(y))};
   }
 
  private:
-  DropoutMask part(const Box& box) const {
-    return {mask_.rate, mask_.stream, mask_.draws.sliced(box), mask_.uniform_bits};
+  DropoutMask mask_within(const Box& box) const {
+    return {mask_.rate, mask_.stream, mask_.draws.sliced(box), mask_.uniform_bits, mask_.first_draw};
   }
 
   DropoutMask mask_;

@@ -32,21 +32,6 @@ Types types_of(const Values& values) {
 
 Types types_of(const Tensors& tensors) { return tensors.front().graph->types(ids_of(tensors)); }
 
-std::vector<Box> broadcast_boxes(const Types& inputs, const Box& box) {
-  std::vector<Box> boxes;
-  for (const TensorType& input : inputs) {
-    Box part = Box::whole(input.shape);
-    const int skipped = box.rank() - part.rank();
-    for (int axis = 0; axis < part.rank(); ++axis) {
-      if (input.shape[axis] == 1) continue;
-      part.origin[axis] = box.origin[skipped + axis];
-      part.extent[axis] = box.extent[skipped + axis];
-    }
-    boxes.push_back(part);
-  }
-  return boxes;
-}
-
 std::vector<Expr> formulas_of(const MapResults& results) {
   std::vector<Expr> formulas;
   for (const MapResult& result : results) formulas.push_back(result.formula);

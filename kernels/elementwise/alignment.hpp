@@ -11,9 +11,6 @@ Dims common_shape(const Types& types);
 Types types_of(const Values& values);
 Types types_of(const Tensors& tensors);
 
-/// For a box of the common shape, the part of each input that it reads.
-std::vector<Box> broadcast_boxes(const Types& inputs, const Box& box);
-
 std::vector<Expr> formulas_of(const MapResults& results);
 
 /// Broadcasts the inputs to `shape`, and drops those that the formulas do not read or that are one number

@@ -13,6 +13,10 @@ struct MapResult {
   int overwrites = -1;  ///< The input whose bytes it takes over, to update a weight in place.
 };
 
+inline void describe(Fingerprint& print, const MapResult& result) {
+  print.add(result.formula, result.dtype, result.overwrites);
+}
+
 using MapResults = std::vector<MapResult>;
 
 /// Evaluates formulas over inputs that broadcast as in NumPy, in one codelet. Operand i is inputs[i]; their

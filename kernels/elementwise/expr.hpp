@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/dims.hpp"
+#include "graph/fingerprint.hpp"
 
 namespace tilesim::kernels {
 
@@ -132,5 +132,7 @@ Expr substitute(const Expr& formula, const std::vector<Expr>& operands);
 
 /// Equal for formulas that compute the same in the same way.
 std::string to_string(const Expr& formula);
+
+inline void describe(Fingerprint& print, const Expr& formula) { print.add(to_string(formula)); }
 
 }  // namespace tilesim::kernels

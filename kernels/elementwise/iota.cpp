@@ -9,7 +9,7 @@ namespace {
 
 class IotaCodelet : public tiles::Codelet {
  public:
-  explicit IotaCodelet(Index first) : first_(first) {}
+  explicit IotaCodelet(tiles::LoopIndex first) : first_(std::move(first)) {}
 
   std::string name() const override { return "iota"; }
   Index instructions() const override { return 24; }  // Assumed.
@@ -24,23 +24,28 @@ class IotaCodelet : public tiles::Codelet {
   void run(const tiles::Vertex& vertex) const override {
     const tiles::Operand& output = vertex.outputs.front();
     std::vector<double> values(output.box.elements());
-    std::iota(values.begin(), values.end(), static_cast<double>(first_ + output.box.origin[0]));
+    std::iota(values.begin(), values.end(),
+              static_cast<double>(first_.at(vertex.replica, vertex.counters) + output.box.origin[0]));
     output.store(values);
   }
 
  private:
-  Index first_;
+  tiles::LoopIndex first_;
 };
 
 class Iota : public Op {
  public:
-  Iota(Index first, Index count) : first_(first), count_(count) {}
+  Iota(tiles::LoopIndex first, Index count) : first_(std::move(first)), count_(count) {}
 
   std::string name() const override { return "iota"; }
+  void describe(Fingerprint& print) const override { print.add(first_, count_); }
   Types infer(const Types& /*inputs*/) const override { return {{DType::Int32, {count_}}}; }
 
-  std::optional<Strip> strip(const Types& /*inputs*/, const Box& box) const override {
-    return Strip{std::make_shared<Iota>(first_ + box.origin[0], box.extent[0]), {}};
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    return IterationSpace::elementwise({count_}, inputs);
+  }
+  OpPtr part(const Types& /*inputs*/, const Part& part) const override {
+    return std::make_shared<Iota>(first_ + part.origin[0], part.box.extent[0]);
   }
 
   Values lower(const Lowering& lowering) const override {
@@ -52,12 +57,14 @@ class Iota : public Op {
   }
 
  private:
-  Index first_;
+  tiles::LoopIndex first_;
   Index count_;
 };
 
 }  // namespace
 
-Tensor iota(Graph& graph, Index count) { return graph.add(std::make_shared<Iota>(0, count), {}).front(); }
+Tensor iota(Graph& graph, Index count) {
+  return graph.add(std::make_shared<Iota>(tiles::LoopIndex{}, count), {}).front();
+}
 
 }  // namespace tilesim::kernels

@@ -11,6 +11,7 @@ class Map : public Op {
 
   const MapResults& results() const { return results_; }
   std::string name() const override { return name_; }
+  void describe(Fingerprint& print) const override { print.add(results_); }
 
   Types infer(const Types& inputs) const override {
     const Dims shape = common_shape(inputs);
@@ -43,8 +44,8 @@ class Map : public Op {
     return results_[output].overwrites;
   }
 
-  std::optional<Strip> strip(const Types& inputs, const Box& box) const override {
-    return Strip{nullptr, broadcast_boxes(inputs, box)};
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    return IterationSpace::elementwise(common_shape(inputs), inputs, static_cast<int>(results_.size()));
   }
 
   Values lower(const Lowering& lowering) const override {

@@ -40,7 +40,7 @@ void for_each_hit(const TablePart& part, const tiles::Operand& ids, Index first_
 
 class LookupCodelet : public tiles::Codelet {
  public:
-  explicit LookupCodelet(const TablePart& part) : part_(part) {}
+  explicit LookupCodelet(TablePart part) : part_(std::move(part)) {}
 
   std::string name() const override { return "lookup"; }
   Index instructions() const override { return kSliceInstructions; }
@@ -72,7 +72,7 @@ class LookupCodelet : public tiles::Codelet {
 
 class ScatterAddCodelet : public tiles::Codelet {
  public:
-  explicit ScatterAddCodelet(const TablePart& part) : part_(part) {}
+  explicit ScatterAddCodelet(TablePart part) : part_(std::move(part)) {}
 
   std::string name() const override { return "scatter_add"; }
   Index instructions() const override { return kSliceInstructions; }
@@ -94,7 +94,8 @@ class ScatterAddCodelet : public tiles::Codelet {
     const std::vector<float> rows = vertex.inputs[0].floats();
     std::vector<float> table =
         vertex.inputs.size() > 2 ? vertex.inputs[2].floats() : std::vector<float>(cell.elements());
-    for_each_hit(part_, vertex.inputs[1], cell.origin[1], cell.extent[1], [&](Index position, Index row) {
+    const Index first_row = cell.origin[1] + part_.moved.at(vertex.replica, vertex.counters);
+    for_each_hit(part_, vertex.inputs[1], first_row, cell.extent[1], [&](Index position, Index row) {
       for (Index c = 0; c < columns; ++c) table[row * columns + c] += rows[position * columns + c];
     });
     vertex.outputs[0].store(table);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tiles/codelet.hpp"
+#include "tiles/loop_index.hpp"
 
 namespace tilesim::kernels {
 
@@ -10,6 +11,7 @@ struct TablePart {
   Index rows = 0;
   Index table_rows = 0;
   bool wrap_negative = false;
+  tiles::LoopIndex moved;  ///< Added to first_row, for a part of a scatter.
 };
 
 /// Takes a cell of the part and some ids. Writes a row for each id: the table's, or zeros if it is not here.

@@ -40,7 +40,11 @@ struct SliceMappings {
 /// What a lookup and its gradient share. The ids are the second input.
 class SliceOp : public Op {
  public:
-  explicit SliceOp(const TablePart& part) : part_(part) {}
+  explicit SliceOp(TablePart part) : part_(std::move(part)) {}
+
+  void describe(Fingerprint& print) const override {
+    print.add(part_.first_row, part_.rows, part_.table_rows, part_.wrap_negative, part_.moved);
+  }
 
   std::string plan_key() const override {
     return fmt::format("{} {}/{}", name(), part_.rows, part_.table_rows);
@@ -54,7 +58,7 @@ class SliceOp : public Op {
  protected:
   virtual Value lower_body(const Lowering& lowering) const = 0;
 
-  const TablePart& part() const { return part_; }
+  const TablePart& rows() const { return part_; }
 
   SliceProblem problem(const TensorType& rows, Index ids) const {
     return {part_, rows.shape[1], ids, rows.dtype};
@@ -101,18 +105,21 @@ class ScatterAdd : public SliceOp {
 
   std::string name() const override { return "scatter_add"; }
   Types infer(const Types& inputs) const override {
-    return {{inputs[0].dtype, {part().rows, inputs[0].shape[1]}}};
+    return {{inputs[0].dtype, {rows().rows, inputs[0].shape[1]}}};
   }
   Index flops(const Types& inputs, const Types& /*outputs*/) const override {
-    return inputs[0].shape.product() / ceil_div(part().table_rows, part().rows);
+    return inputs[0].shape.product() / ceil_div(rows().table_rows, rows().rows);
   }
 
-  std::optional<Strip> strip(const Types& inputs, const Box& box) const override {
-    const TablePart rows{part().first_row + box.origin[0], box.extent[0], part().table_rows,
-                         part().wrap_negative};
-    return Strip{
-        std::make_shared<ScatterAdd>(rows),
-        {{box.origin.with(0, 0), box.extent.with(0, inputs[1].shape[0])}, Box::whole(inputs[1].shape)}};
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    return IterationSpace{{{rows().rows}, {inputs[0].shape[1]}}, {{{}, {1}}, {IndexMap{}}}, {{{0}, {1}}}};
+  }
+
+  OpPtr part(const Types& /*inputs*/, const Part& part) const override {
+    TablePart fewer = rows();
+    fewer.rows = part.box.extent[0];
+    fewer.moved = fewer.moved + part.origin[0];
+    return std::make_shared<ScatterAdd>(fewer);
   }
 
   std::vector<Variant> variants(const Planning& planning) const override {
@@ -137,7 +144,7 @@ class ScatterAdd : public SliceOp {
                                     cuts.over({one_element_each(cuts.ids), cuts.rows, cuts.columns}),
                                     is_direct ? Category::Activations : Category::Temporaries);
       }
-      builder.compute(scatter_add_codelet(part()), sources, {*sums});
+      builder.compute(scatter_add_codelet(rows()), sources, {*sums});
     });
     return sum_parts(builder, *sums, dtype);
   }
@@ -153,13 +160,12 @@ class Lookup : public SliceOp {
   }
 
   Tensors gradient(const Backward& backward) const override {
-    return {scatter_add_rows(backward.output_gradients[0], backward.inputs[1], part()), Tensor{}};
+    return {scatter_add_rows(backward.output_gradients[0], backward.inputs[1], rows()), Tensor{}};
   }
 
-  std::optional<Strip> strip(const Types& /*inputs*/, const Box& box) const override {
-    return Strip{
-        nullptr,
-        {{box.origin.with(0, 0), box.extent.with(0, part().rows)}, {{box.origin[0]}, {box.extent[0]}}}};
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    return IterationSpace{
+        {{inputs[1].shape[0]}, {inputs[0].shape[1]}}, {{{}, {1}}, {IndexMap{0}}}, {{{0}, {1}}}};
   }
 
   std::vector<Variant> variants(const Planning& planning) const override {
@@ -183,7 +189,7 @@ class Lookup : public SliceOp {
       const VariableId candidates = builder.add_variable(
           name(), dtype, cuts.over({one_element_each(cuts.rows), cuts.ids, cuts.columns}),
           cuts.rows.size() == 1 ? Category::Activations : Category::Temporaries);
-      builder.compute(lookup_codelet(part()), {*table, sources.front()}, {candidates});
+      builder.compute(lookup_codelet(rows()), {*table, sources.front()}, {candidates});
       turns.push_back(sum_parts(builder, candidates, dtype));
     });
     return *Value::concatenate(turns, 0);
@@ -210,16 +216,16 @@ class Lookup : public SliceOp {
     const VariableId ids =
         builder.copy(lowering.inputs[1], builder.spread(lowering.inputs[1].type()), Category::Temporaries);
     const Mapping mapping = builder.spread(type);
-    const VariableId rows = builder.add_variable(name(), type.dtype, mapping, Category::Activations);
-    const Index missed = mapping.grid.largest_cell() * (part().table_rows - part().rows) / part().table_rows;
+    const VariableId found = builder.add_variable(name(), type.dtype, mapping, Category::Activations);
+    const Index missed = mapping.grid.largest_cell() * (rows().table_rows - rows().rows) / rows().table_rows;
     const int load = builder.add_step(
         tiles::DmaStart{
-            {{rows, 0, missed}},
-            {{table.variable, table.view.sliced(0, 0, type.shape[0]), rows, Box::whole(type.shape)}},
-            tiles::RowsById{ids, part().first_row, part().rows, part().table_rows, part().wrap_negative}},
+            {{found, 0, missed}},
+            {{table.variable, table.view.sliced(0, 0, type.shape[0]), found, Box::whole(type.shape)}},
+            tiles::RowsById{ids, rows().first_row, rows().rows, rows().table_rows, rows().wrap_negative}},
         "load rows of " + builder.variable(table.variable).name);
     builder.add_step(tiles::Wait{load}, "wait for DMA");
-    return builder.value_of(rows);
+    return builder.value_of(found);
   }
 };
 

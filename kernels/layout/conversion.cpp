@@ -35,9 +35,10 @@ class ConvertCodelet : public tiles::Codelet {
 class DenseCopy : public Op {
  public:
   std::string name() const override { return "copy"; }
+  void describe(Fingerprint& /*print*/) const override {}
   Types infer(const Types& inputs) const override { return inputs; }
-  std::optional<Strip> strip(const Types& /*inputs*/, const Box& box) const override {
-    return Strip{nullptr, {box}};
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    return IterationSpace::elementwise(inputs[0].shape, inputs);
   }
   Values lower(const Lowering& lowering) const override {
     ProgramBuilder& builder = lowering.builder;

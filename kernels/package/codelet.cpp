@@ -70,12 +70,13 @@ class PackageCodelet : public tiles::Codelet {
   }
 
   void run(const tiles::Vertex& vertex) const override {
+    const PackageUse use = use_.at(vertex);
     std::deque<OperandElements> operands;
     for (std::size_t i = 0; i < vertex.outputs.size(); ++i)
       operands.emplace_back(vertex.outputs[i], form_.outputs[i],
-                            use_.can_be_cut() ? use_.output.origin : Dims{});
+                            use.can_be_cut() ? use.output.origin : Dims{});
     for (std::size_t i = 0; i < vertex.inputs.size(); ++i)
-      operands.emplace_back(vertex.inputs[i], form_.inputs[i], use_.inputs[i].origin);
+      operands.emplace_back(vertex.inputs[i], form_.inputs[i], use.inputs[i].origin);
     std::vector<const package::Elements*> tensors;
     for (const OperandElements& operand : operands) tensors.push_back(&operand);
     std::vector<double> scalars;

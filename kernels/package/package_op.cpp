@@ -108,17 +108,22 @@ class PackageOp : public Op {
     return gradients;
   }
 
-  std::optional<Strip> strip(const Types& /*inputs*/, const Box& box) const override {
-    const std::optional<PackageUse> part = use_.cut(box);
-    if (!part) return std::nullopt;
-    Types outputs = outputs_;
-    for (TensorType& output : outputs) output.shape = box.extent;
-    Strip strip{std::make_shared<PackageOp>(*part, outputs), part->inputs};
-    for (std::size_t i = 0; i < strip.inputs.size(); ++i) {
-      for (int axis = 0; axis < strip.inputs[i].rank(); ++axis)
-        strip.inputs[i].origin[axis] -= use_.inputs[i].origin[axis];
+  void describe(Fingerprint& print) const override {
+    for (const auto& parameter : use_.whole.parameters) print.add(parameter.second);
+    for (const package::Type& input : use_.whole.inputs) print.add(input.shape);
+    print.add(outputs_, use_.origin);
+    // Where its inputs lie, seen from its output, decides how a part is shared among the tiles.
+    for (const Box& input : use_.inputs) {
+      for (int axis = 0; axis < input.rank(); ++axis) print.add(input.origin[axis] == 0);
     }
-    return strip;
+  }
+
+  std::optional<IterationSpace> space(const Types& /*inputs*/) const override { return space_of(use_); }
+
+  OpPtr part(const Types& /*inputs*/, const Part& part) const override {
+    Types outputs = outputs_;
+    for (TensorType& output : outputs) output.shape = part.box.extent;
+    return std::make_shared<PackageOp>(part_of(use_, part), outputs);
   }
 
   std::vector<Form> forms(const Planning& planning) const override {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/window.hpp"
+#include "graph/fingerprint.hpp"
 #include "tiles/codelet.hpp"
 
 namespace tilesim::kernels {
@@ -15,6 +15,10 @@ struct PoolSpec {
   std::string name() const { return pooling == Pooling::Max ? "max_pool2d" : "avg_pool2d"; }
   Index taps() const { return window[0].size * window[1].size; }
 };
+
+inline void describe(Fingerprint& print, const PoolSpec& spec) {
+  print.add(spec.pooling, spec.window, spec.image);
+}
 
 /// Takes a cell of the image with its halo.
 tiles::CodeletPtr pool_codelet(const PoolSpec& spec);

@@ -2,6 +2,7 @@
 
 #include "graph/program_builder.hpp"
 #include "kernels/pooling/codelets.hpp"
+#include "kernels/views/sliding.hpp"
 
 namespace tilesim::kernels {
 namespace {
@@ -61,26 +62,36 @@ class PoolGradient : public Op {
   PoolGradient(const PoolSpec& spec, const Box& box) : spec_(spec), box_(box) {}
 
   std::string name() const override { return spec_.name() + "_gradient"; }
+  void describe(Fingerprint& print) const override { print.add(spec_, box_); }
   Types infer(const Types& inputs) const override { return {{inputs[0].dtype, box_.extent}}; }
 
   Index flops(const Types& inputs, const Types& /*outputs*/) const override {
     return checked_mul(inputs[0].shape.product(), spec_.taps());
   }
 
-  std::optional<Strip> strip(const Types& inputs, const Box& box) const override {
-    Box windows = box;
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    IterationSpace space = IterationSpace::elementwise(box_.extent, {});
+    space.inputs.assign(inputs.size(), space.outputs[0]);
     for (const int axis : {1, 2}) {
-      const memory::Cut cut = windows_for(axis, inputs[0].shape, {box.origin[axis], box.end(axis)});
-      windows.origin[axis] = cut.begin;
-      windows.extent[axis] = cut.size();
+      const auto windows = [op = *this, axis, dy = inputs[0].shape](Interval image) {
+        const memory::Cut cut = op.windows_for(axis, dy, {image.begin, image.end()});
+        return Interval{cut.begin, cut.size()};
+      };
+      space.inputs[0][axis].window = windows;
+      if (inputs.size() == 1) continue;
+      space.inputs[1][axis].window = [windows, read = sliding(spec_.window[axis - 1], spec_.image[axis])](
+                                         Interval image) { return read(windows(image)); };
     }
-    const auto [part, read] = part_for(spec_, windows);
-    Box within = box;
-    for (int axis = 0; axis < box.rank(); ++axis)
+    return space;
+  }
+
+  OpPtr part(const Types& inputs, const Part& part) const override {
+    const auto [spec, read] =
+        part_for(spec_, IterationSpace::box_of(space(inputs)->inputs[0], inputs[0].shape, part.box));
+    Box within = part.box;
+    for (int axis = 0; axis < within.rank(); ++axis)
       within.origin[axis] += box_.origin[axis] - read.origin[axis];
-    Strip result{std::make_shared<PoolGradient>(part, within), {windows, read}};
-    result.inputs.resize(inputs.size());
-    return result;
+    return std::make_shared<PoolGradient>(spec, within);
   }
 
   Values lower(const Lowering& lowering) const override {
@@ -115,6 +126,7 @@ class Pool : public Op {
   explicit Pool(const PoolSpec& spec) : spec_(spec) {}
 
   std::string name() const override { return spec_.name(); }
+  void describe(Fingerprint& print) const override { print.add(spec_); }
 
   Types infer(const Types& inputs) const override {
     if (inputs[0].shape.size() != 4 || !is_float(inputs[0].dtype)) {
@@ -139,9 +151,16 @@ class Pool : public Op {
     return {emit<PoolGradient>(inputs, spec_, Box::whole(spec_.image))};
   }
 
-  std::optional<Strip> strip(const Types& /*inputs*/, const Box& box) const override {
-    const auto [part, read] = part_for(spec_, box);
-    return Strip{std::make_shared<Pool>(part), {read}};
+  std::optional<IterationSpace> space(const Types& /*inputs*/) const override {
+    IterationSpace space = IterationSpace::elementwise(pooled_shape(spec_), {});
+    space.inputs = space.outputs;
+    for (const int axis : {1, 2})
+      space.inputs[0][axis].window = sliding(spec_.window[axis - 1], spec_.image[axis]);
+    return space;
+  }
+
+  OpPtr part(const Types& /*inputs*/, const Part& part) const override {
+    return std::make_shared<Pool>(part_for(spec_, part.box).first);
   }
 
   Values lower(const Lowering& lowering) const override {

@@ -1,5 +1,6 @@
 #include "kernels/product/product.hpp"
 #include "kernels/product/product_op.hpp"
+#include "kernels/views/sliding.hpp"
 #include "kernels/views/views.hpp"
 
 namespace tilesim::kernels {
@@ -11,6 +12,16 @@ std::string key_of(const Window& window, Index groups) {
     key += fmt::format(" {} {} {} {} {}", slide.size, slide.stride, slide.dilation, slide.pad_before,
                        slide.pad_after);
   return key;
+}
+
+/// The input channels of the groups that some filters belong to. None unless those lie in one group, or make
+/// whole groups.
+auto channels_of_groups(Index filters, Index channels) {
+  return [=](Interval cut) {
+    const Index first = cut.begin / filters;
+    const Index groups = (cut.end() - 1) / filters - first + 1;
+    return Interval{first * channels, groups == 1 || groups * filters == cut.extent ? groups * channels : 0};
+  };
 }
 
 /// Without a window, pixels are just rows, and can be shared out more evenly.
@@ -40,6 +51,7 @@ class KernelGradient : public ProductOp {
  public:
   KernelGradient(const Window& window, Index groups) : window_(window), groups_(groups) {}
   std::string name() const override { return "conv2d_kernel_gradient"; }
+  void describe(Fingerprint& print) const override { ProductOp::describe(print.add(window_, groups_)); }
   std::string plan_key() const override { return name() + key_of(window_, groups_); }
 
  private:
@@ -66,12 +78,21 @@ class KernelGradient : public ProductOp {
     return form;
   }
 
-  std::optional<Strip> strip_operands(const Dims& x, const Dims& dy, const Box& box) const override {
-    if (groups_ > 1 || box.extent[0] != window_[0].size || box.extent[1] != window_[1].size)
-      return std::nullopt;
-    return Strip{nullptr,
-                 {{{0, 0, 0, box.origin[2]}, x.with(3, box.extent[2])},
-                  {{0, 0, 0, box.origin[3]}, dy.with(3, box.extent[3])}}};
+  /// The summed axes are the batch and the rows of dy.
+  void map_operands(const Dims& x, const Dims& dy, IterationSpace& space) const override {
+    space.keep_whole(0).keep_whole(1);
+    for (const Index extent : {dy[0], dy[1]}) space.axes.push_back({extent, IterationAxis::Kind::Reduction});
+    space.inputs[0] = {{4}, {5, sliding(window_[0], x[1])}, {}, {2}};
+    space.inputs[1] = {{4}, {5}, {}, {3}};
+    if (groups_ == 1) return;
+    space.keep_whole(2).axes[3].grain = dy[3] / groups_;
+    space.inputs[0][3] = {3, channels_of_groups(dy[3] / groups_, x[3] / groups_)};
+  }
+
+  std::shared_ptr<ProductOp> product_for(const Dims& x, const Dims& dy, const Box& box) const override {
+    return std::make_shared<KernelGradient>(
+        Window{window_[0].part(x[1], box.origin[5], box.extent[5]).slide, window_[1]},
+        ceil_div(box.extent[3], dy[3] / groups_));
   }
 
   Window window_;
@@ -82,6 +103,7 @@ class Convolution : public ProductOp {
  public:
   Convolution(const Window& window, Index groups) : window_(window), groups_(groups) {}
   std::string name() const override { return "conv2d"; }
+  void describe(Fingerprint& print) const override { ProductOp::describe(print.add(window_, groups_)); }
   std::string plan_key() const override { return name() + key_of(window_, groups_); }
 
   /// The matrix unit takes images only in its own layouts; the vector unit, flat ones.
@@ -133,17 +155,21 @@ class Convolution : public ProductOp {
     return form;
   }
 
-  std::optional<Strip> strip_operands(const Dims& x, const Dims& kernel, const Box& box) const override {
-    const Index filters = kernel[3] / groups_;
-    const Index first_group = box.origin[3] / filters;
-    const Index groups = (box.end(3) - 1) / filters - first_group + 1;
-    if (groups > 1 && groups * filters != box.extent[3]) return std::nullopt;
-    const Slide::Part rows = window_[0].part(x[1], box.origin[1], box.extent[1]);
-    const Slide::Part columns = window_[1].part(x[2], box.origin[2], box.extent[2]);
-    return Strip{std::make_shared<Convolution>(Window{rows.slide, columns.slide}, groups),
-                 {{{box.origin[0], rows.input_begin, columns.input_begin, first_group * kernel[2]},
-                   {box.extent[0], rows.input_extent, columns.input_extent, groups * kernel[2]}},
-                  {{0, 0, 0, box.origin[3]}, kernel.with(3, box.extent[3])}}};
+  void map_operands(const Dims& x, const Dims& kernel, IterationSpace& space) const override {
+    space.inputs[0] = {{0}, {1, sliding(window_[0], x[1])}, {2, sliding(window_[1], x[2])}, {}};
+    space.inputs[1] = {{}, {}, {}, {3}};
+    if (groups_ > 1) {
+      space.inputs[0][3] = {3, channels_of_groups(kernel[3] / groups_, kernel[2])};
+      return;
+    }
+    space.axes.push_back({x[3], IterationAxis::Kind::Reduction});
+    space.inputs[0][3] = space.inputs[1][2] = {4};
+  }
+
+  std::shared_ptr<ProductOp> product_for(const Dims& x, const Dims& kernel, const Box& box) const override {
+    return std::make_shared<Convolution>(Window{window_[0].part(x[1], box.origin[1], box.extent[1]).slide,
+                                                window_[1].part(x[2], box.origin[2], box.extent[2]).slide},
+                                         ceil_div(box.extent[3], kernel[3] / groups_));
   }
 
   Window window_;

@@ -178,22 +178,24 @@ Operands part_of(Operands operands, const Geometry& geometry, int loop, const Cu
 
 /// The epilogue of a turn that adds to the sums of the turns before.
 Epilogue carrying(const Value& earlier, Epilogue epilogue) {
-  std::vector<Expr> operands{Expr::operand(0) +
-                             Expr::operand(static_cast<int>(epilogue.operands.size()) + 1)};
-  for (int operand = 1; operand <= std::ssize(epilogue.operands); ++operand)
-    operands.push_back(Expr::operand(operand));
-  epilogue.formula = substitute(epilogue.formula.value_or(Expr::operand(0)), operands);
+  epilogue.formula = adding_operand(epilogue.formula, static_cast<int>(epilogue.operands.size()) + 1);
   epilogue.operands.push_back(earlier);
   return epilogue;
 }
 
 }  // namespace
 
+Expr adding_operand(const std::optional<Expr>& epilogue, int operand) {
+  std::vector<Expr> operands{Expr::operand(0) + Expr::operand(operand)};
+  for (int other = 1; other < operand; ++other) operands.push_back(Expr::operand(other));
+  return substitute(epilogue.value_or(Expr::operand(0)), operands);
+}
+
 Value lower_product(ProgramBuilder& builder, const Value& x, const Value& w, const Window& window,
-                    const ProductPlan& plan, const Epilogue& epilogue) {
+                    const ProductPlan& plan, const Epilogue& epilogue, DType result_type) {
   const Operands whole{x, w, window};
   std::optional<int> first_tile;
-  if (plan.turns == 1) return lower_turn(builder, whole, plan, epilogue, x.dtype(), first_tile);
+  if (plan.turns == 1) return lower_turn(builder, whole, plan, epilogue, result_type, first_tile);
 
   // So that every tile has a part of each turn's operands to send.
   const int loop = plan.serial_loop;
@@ -215,7 +217,7 @@ Value lower_product(ProgramBuilder& builder, const Value& x, const Value& w, con
     } else if (!results.empty()) {
       own = carrying(results.back(), own);
     }
-    const DType type = finishes ? x.dtype() : plan.method.mode.partials;
+    const DType type = finishes ? result_type : plan.method.mode.partials;
     results.push_back(lower_turn(builder, part_of(whole, geometry, loop, turn), plan, own, type, first_tile));
   }
   return is_summed(loop) ? results.back() : *Value::concatenate(results, loop);

@@ -12,8 +12,11 @@ struct Epilogue {
   Values operands;              ///< Each has the product's shape, if only by broadcasting.
 };
 
-/// Adds the steps of a product whose x, w and result have Geometry's shapes. The result has x's type.
+/// Adds the steps of a product whose x, w and result have Geometry's shapes.
 Value lower_product(ProgramBuilder& builder, const Value& x, const Value& w, const Window& window,
-                    const ProductPlan& plan, const Epilogue& epilogue = {});
+                    const ProductPlan& plan, const Epilogue& epilogue, DType result_type);
+
+/// The epilogue for sums to which its last operand, of this number, is added first.
+Expr adding_operand(const std::optional<Expr>& epilogue, int operand);
 
 }  // namespace tilesim::kernels

@@ -41,12 +41,13 @@ class MatMul : public ProductOp {
             {3, 0, 1, 2, 4}};
   }
 
-  std::optional<Strip> strip_operands(const Dims& a, const Dims& b, const Box& box) const override {
+  void map_operands(const Dims& a, const Dims& b, IterationSpace& space) const override {
     const int last = a.size() - 1;
-    const Box of_a{box.origin.with(last, 0), box.extent.with(last, a.back())};
-    const Box of_b{box.origin.with(last - 1, 0), box.extent.with(last - 1, a.back())};
-    const int skipped = a.size() - b.size();
-    return Strip{nullptr, {of_a, {of_b.origin.sub(skipped, a.size()), of_b.extent.sub(skipped, a.size())}}};
+    const IndexMap depth{a.size()};
+    space.axes.push_back({a.back(), IterationAxis::Kind::Reduction});
+    const OperandMap& y = space.outputs[0];
+    (space.inputs[0] = y)[last] = depth;
+    (space.inputs[1] = OperandMap(y.end() - b.size(), y.end()))[b.size() - 2] = depth;
   }
 };
 

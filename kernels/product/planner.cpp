@@ -227,7 +227,7 @@ Index first_stage_run(Index parts) {
 }
 
 std::vector<Variant> plan_product(const Geometry& geometry, const tiles::Target& target,
-                                  const PlanOptions& options) {
+                                  const PlanOptions& options, bool fastest_only) {
   // Leaves room for the cycles per multiply-add of the slowest unit.
   constexpr Index kMostMacs = Index{1} << 54;
   if (checked_mul(pixels_of(geometry.loops), weights_of(geometry.loops)) > kMostMacs) {
@@ -243,7 +243,7 @@ std::vector<Variant> plan_product(const Geometry& geometry, const tiles::Target&
   std::erase_if(tried,
                 [&](const auto& entry) { return entry.first > search.fastest() + search.fastest() / 4; });
   for (const Index turns : kTurns) {
-    if (search.has_small_plan()) break;
+    if (fastest_only || search.has_small_plan()) break;
     for (const int loop : {kFilters, kChannels, kGroups, kKernelRows, kBatch, kRows}) {
       for (const auto& entry : tried) {
         if (search.can_split(entry.second, loop, turns)) search.try_method(entry.second, loop, turns);

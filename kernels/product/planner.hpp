@@ -22,7 +22,7 @@ Index first_stage_run(Index parts);
 
 /// The best trade-offs of cycles against temporary memory. Each variant's plan is a ProductPlan.
 std::vector<Variant> plan_product(const Geometry& geometry, const tiles::Target& target,
-                                  const PlanOptions& options);
+                                  const PlanOptions& options, bool fastest_only);
 
 inline const ProductPlan& product_plan(const Variant& variant) {
   return *static_cast<const ProductPlan*>(variant.plan.get());

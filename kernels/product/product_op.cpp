@@ -1,7 +1,7 @@
 #include "kernels/product/product_op.hpp"
 
 #include "graph/outline.hpp"
-#include "kernels/elementwise/alignment.hpp"
+#include "kernels/elementwise/formulas.hpp"
 
 namespace tilesim::kernels {
 
@@ -13,7 +13,7 @@ Types ProductOp::infer(const Types& inputs) const {
     refuse("{} takes floats of one type, and got {} and {}", name(), to_string(inputs[0]),
            to_string(inputs[1]));
   }
-  return {{a, output_shape(inputs[0].shape, inputs[1].shape)}};
+  return {{gives_sums_ ? DType::Float32 : a, output_shape(inputs[0].shape, inputs[1].shape)}};
 }
 
 Geometry ProductOp::geometry(const Types& inputs) const {
@@ -36,17 +36,26 @@ OpPtr ProductOp::with_epilogue(const Expr& formula) const {
   return fused;
 }
 
-std::optional<Strip> ProductOp::strip(const Types& inputs, const Box& box) const {
-  std::optional<Strip> strip = strip_operands(inputs[0].shape, inputs[1].shape, box);
-  if (!strip || !epilogue_) return strip;
-  if (strip->op) strip->op = static_cast<const ProductOp&>(*strip->op).with_epilogue(*epilogue_);
-  for (const Box& part : broadcast_boxes({inputs.begin() + 2, inputs.end()}, box))
-    strip->inputs.push_back(part);
-  return strip;
+void ProductOp::describe(Fingerprint& print) const { print.add(epilogue_, gives_sums_); }
+
+std::optional<IterationSpace> ProductOp::space(const Types& inputs) const {
+  IterationSpace space = IterationSpace::elementwise(output_shape(inputs[0].shape, inputs[1].shape),
+                                                     {inputs.begin() + 2, inputs.end()});
+  space.inputs.insert(space.inputs.begin(), 2, {});
+  map_operands(inputs[0].shape, inputs[1].shape, space);
+  return space;
+}
+
+OpPtr ProductOp::part(const Types& inputs, const Part& part) const {
+  const std::shared_ptr<ProductOp> op = product_for(inputs[0].shape, inputs[1].shape, part.box);
+  op->gives_sums_ = gives_sums_ || !part.finishes;
+  op->epilogue_ = part.finishes ? epilogue_ : std::nullopt;
+  if (part.continues) op->epilogue_ = adding_operand(op->epilogue_, static_cast<int>(inputs.size()) - 1);
+  return op;
 }
 
 std::vector<Variant> ProductOp::variants(const Planning& planning) const {
-  return plan_product(geometry(planning.inputs), planning.target, planning.options);
+  return plan_product(geometry(planning.inputs), planning.target, planning.options, planning.fastest_only);
 }
 
 Values ProductOp::lower(const Lowering& lowering) const {
@@ -61,12 +70,16 @@ Value ProductOp::lower_body(const Lowering& lowering) const {
   const Dims ordered =
       Geometry::of(form.x.type(), form.w.type(), form.window).y_shape().picked(form.output_order);
   Epilogue epilogue{epilogue_};
-  for (std::size_t input = 2; input < lowering.inputs.size(); ++input) {
-    const Value operand = reshape(lowering.inputs[input].broadcast(shape), ordered);
+  const Formulas formula({epilogue_.value_or(0)});
+  for (int input = 2; input < std::ssize(lowering.inputs); ++input) {
+    // A part that does not finish its sums leaves the bias and the residual where they are.
+    const Value& given = lowering.inputs[input];
+    const Value read = formula.reads(input - 1) ? given : Value::uniform(given.type(), 0);
+    const Value operand = reshape(read.broadcast(shape), ordered);
     epilogue.operands.push_back(operand.transposed(inverse_permutation(form.output_order)));
   }
-  const Value y =
-      lower_product(builder, form.x, form.w, form.window, product_plan(*lowering.variant), epilogue);
+  const Value y = lower_product(builder, form.x, form.w, form.window, product_plan(*lowering.variant),
+                                epilogue, lowering.outputs[0].dtype);
   return reshape(y.transposed(form.output_order), shape);
 }
 

@@ -10,7 +10,9 @@ class ProductOp : public Op {
  public:
   Types infer(const Types& inputs) const final;
   Index flops(const Types& inputs, const Types& outputs) const final;
-  std::optional<Strip> strip(const Types& inputs, const Box& box) const final;
+  void describe(Fingerprint& print) const override;
+  std::optional<IterationSpace> space(const Types& inputs) const final;
+  OpPtr part(const Types& inputs, const Part& part) const final;
   std::vector<Variant> variants(const Planning& planning) const final;
   Values lower(const Lowering& lowering) const final;
 
@@ -34,14 +36,20 @@ class ProductOp : public Op {
   /// Refuses operands that do not go together.
   virtual Dims output_shape(const Dims& a, const Dims& b) const = 0;
   virtual Canonical canonical(const Value& a, const Value& b, const Reshaper& reshape) const = 0;
-  /// The strip of the product alone; its op must be a ProductOp, or null for this one.
-  virtual std::optional<Strip> strip_operands(const Dims& a, const Dims& b, const Box& box) const = 0;
+  /// Given a space with an axis for each of the output's, adds the summed axes and the two operands' maps.
+  virtual void map_operands(const Dims& a, const Dims& b, IterationSpace& space) const = 0;
+  /// The product for a box of that space. Its epilogue is set afterwards.
+  virtual std::shared_ptr<ProductOp> product_for(const Dims& /*a*/, const Dims& /*b*/,
+                                                 const Box& /*box*/) const {
+    return clone();
+  }
 
  private:
   Value lower_body(const Lowering& lowering) const;
   Geometry geometry(const Types& inputs) const;
 
   std::optional<Expr> epilogue_;
+  bool gives_sums_ = false;  ///< In float32, for a later part to add to.
 };
 
 }  // namespace tilesim::kernels

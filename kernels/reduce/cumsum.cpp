@@ -57,6 +57,7 @@ class Cumsum : public Op {
   explicit Cumsum(const Scan& scan) : scan_(scan) {}
 
   std::string name() const override { return "cumsum"; }
+  void describe(Fingerprint& print) const override { print.add(scan_.axis, scan_.exclusive, scan_.reverse); }
   Types infer(const Types& inputs) const override { return inputs; }
   Index flops(const Types& inputs, const Types& /*outputs*/) const override {
     return inputs[0].shape.product();
@@ -66,9 +67,8 @@ class Cumsum : public Op {
     return {cumsum(backward.output_gradients[0], scan_.axis, scan_.exclusive, !scan_.reverse)};
   }
 
-  std::optional<Strip> strip(const Types& inputs, const Box& box) const override {
-    if (box.extent[scan_.axis] != inputs[0].shape[scan_.axis]) return std::nullopt;
-    return Strip{nullptr, {box}};
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    return IterationSpace::elementwise(inputs[0].shape, inputs).keep_whole(scan_.axis);
   }
 
   Values lower(const Lowering& lowering) const override {

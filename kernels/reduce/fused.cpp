@@ -3,7 +3,7 @@
 #include "kernels/elementwise/alignment.hpp"
 #include "kernels/elementwise/formulas.hpp"
 #include "kernels/reduce/codelet.hpp"
-#include "kernels/reduce/turns.hpp"
+#include "kernels/reduce/partial.hpp"
 #include "kernels/views/views.hpp"
 
 namespace tilesim::kernels {
@@ -14,6 +14,7 @@ class FusedReduce : public Op {
   FusedReduce(std::string name, FusedReduction fused) : name_(std::move(name)), fused_(std::move(fused)) {}
 
   std::string name() const override { return name_; }
+  void describe(Fingerprint& print) const override { print.add(fused_); }
 
   Types infer(const Types& inputs) const override {
     const Dims shape = reduced_shape(common_shape(inputs), fused_.axes);
@@ -27,21 +28,22 @@ class FusedReduce : public Op {
                        Formulas(fused_.terms).operations() + std::ssize(fused_.terms));
   }
 
-  std::optional<Strip> strip(const Types& inputs, const Box& box) const override {
-    const Dims shape = common_shape(inputs);
-    Box read = box;
-    for (const Index axis : fused_.axes) read.extent[axis] = shape[axis];
-    return Strip{nullptr, broadcast_boxes(inputs, read)};
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    IterationSpace space =
+        IterationSpace::elementwise(common_shape(inputs), inputs, static_cast<int>(fused_.results.size()));
+    for (const Index axis : fused_.axes) {
+      space.axes[axis].kind = IterationAxis::Kind::Reduction;
+      for (OperandMap& output : space.outputs) output[axis] = {};
+    }
+    return space;
   }
 
-  std::string plan_key() const override { return "reduce" + to_string(fused_.axes); }
-
-  std::vector<Variant> variants(const Planning& planning) const override {
-    return plan_turns(planning, fused_.axes);
+  OpPtr part(const Types& inputs, const Part& part) const override {
+    if (part.finishes && !part.continues) return nullptr;
+    return partial_reduction(name_, fused_, common_shape(inputs).picked(fused_.axes).product(), part);
   }
 
   Values lower(const Lowering& lowering) const override {
-    if (lowering.variant != nullptr && lowering.variant->plan) return lower_in_turns(lowering, name_, fused_);
     return lower_reduce(lowering.builder, name_, lowering.inputs, fused_);
   }
 

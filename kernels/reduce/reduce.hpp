@@ -27,6 +27,10 @@ struct FusedReduction {
   MapResults results;       ///< Operand i is the reduction of terms[i].
 };
 
+inline void describe(Fingerprint& print, const FusedReduction& fused) {
+  print.add(fused.reduction, fused.axes, fused.terms, fused.results);
+}
+
 /// Has no gradient: it is what other ops and their gradients run as.
 Tensors reduce_fused(const std::string& name, const Tensors& inputs, const FusedReduction& fused);
 

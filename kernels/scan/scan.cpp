@@ -52,6 +52,13 @@ class Scan : public Op {
     return joined(outputs.states, outputs.sequences, outputs.sums);
   }
 
+  void describe(Fingerprint& print) const override {
+    print.add(turn_.inputs, turn_.outputs, turn_.states, turn_.sequences_in, turn_.sequences_out,
+              turn_.reverse);
+    for (const Node& node : turn_.graph.nodes())
+      print.add(fingerprint_of(*node.op, turn_.graph.types(node.inputs)), node.inputs, node.outputs);
+  }
+
   std::string plan_key() const override {
     std::string key = name_;
     for (const Node& node : turn_.graph.nodes()) {

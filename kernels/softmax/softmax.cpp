@@ -14,6 +14,7 @@ class Softmax : public Op {
   Softmax(int axis, bool logarithm) : axis_(axis), logarithm_(logarithm) {}
 
   std::string name() const override { return logarithm_ ? "log_softmax" : "softmax"; }
+  void describe(Fingerprint& print) const override { print.add(axis_); }
 
   Types infer(const Types& inputs) const override {
     if (!is_float(inputs[0].dtype)) refuse("{} takes floats, not {}", name(), to_string(inputs[0]));
@@ -36,9 +37,8 @@ class Softmax : public Op {
     return {map(gradient_name, inputs, logarithm_ ? dy - call(Fn::Exp, y) * sum : y * (dy - sum))};
   }
 
-  std::optional<Strip> strip(const Types& inputs, const Box& box) const override {
-    if (box.extent[axis_] != inputs[0].shape[axis_]) return std::nullopt;
-    return Strip{nullptr, {box}};
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    return IterationSpace::elementwise(inputs[0].shape, inputs).keep_whole(axis_);
   }
 
   Values lower(const Lowering& lowering) const override {

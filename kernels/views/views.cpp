@@ -14,6 +14,7 @@ class Reshape : public ViewOp {
  public:
   explicit Reshape(const Dims& shape) : shape_(shape) {}
   std::string name() const override { return "reshape"; }
+  void describe(Fingerprint& print) const override { print.add(shape_); }
   Types infer(const Types& inputs) const override { return {{inputs[0].dtype, shape_}}; }
   Tensors gradient(const Backward& pass) const override {
     return {reshape(pass.output_gradients[0], pass.inputs[0].shape())};
@@ -31,6 +32,7 @@ class Transpose : public ViewOp {
   explicit Transpose(const Dims& order) : order_(order) {}
   const Dims& order() const { return order_; }
   std::string name() const override { return "transpose"; }
+  void describe(Fingerprint& print) const override { print.add(order_); }
   Types infer(const Types& inputs) const override {
     return {{inputs[0].dtype, inputs[0].shape.picked(order_)}};
   }
@@ -48,6 +50,7 @@ class Slice : public ViewOp {
   Slice(int axis, Index start, Index count, Index step)
       : axis_(axis), start_(start), count_(count), step_(step) {}
   std::string name() const override { return "slice"; }
+  void describe(Fingerprint& print) const override { print.add(axis_, start_, count_, step_); }
   Types infer(const Types& inputs) const override {
     return {{inputs[0].dtype, inputs[0].shape.with(axis_, count_)}};
   }
@@ -87,6 +90,7 @@ class Concat : public ViewOp {
  public:
   explicit Concat(int axis) : axis_(axis) {}
   std::string name() const override { return "concat"; }
+  void describe(Fingerprint& print) const override { print.add(axis_); }
 
   Types infer(const Types& inputs) const override {
     TensorType joined{inputs[0].dtype, inputs[0].shape.with(axis_, 0)};
@@ -128,6 +132,7 @@ class Pad : public ViewOp {
  public:
   Pad(const Dims& before, const Dims& after, double value) : before_(before), after_(after), value_(value) {}
   std::string name() const override { return "pad"; }
+  void describe(Fingerprint& print) const override { print.add(before_, after_, value_); }
 
   Types infer(const Types& inputs) const override {
     TensorType padded = inputs[0];
@@ -162,6 +167,7 @@ class Broadcast : public ViewOp {
  public:
   explicit Broadcast(const Dims& shape) : shape_(shape) {}
   std::string name() const override { return "broadcast"; }
+  void describe(Fingerprint& print) const override { print.add(shape_); }
   Types infer(const Types& inputs) const override {
     if (broadcast_shapes(inputs[0].shape, shape_) != shape_) {
       refuse("cannot broadcast {} to {}", to_string(inputs[0].shape), to_string(shape_));
@@ -181,6 +187,7 @@ class Uniform : public ViewOp {
  public:
   Uniform(const TensorType& type, double value) : type_(type), value_(value) {}
   std::string name() const override { return "fill"; }
+  void describe(Fingerprint& print) const override { print.add(type_, value_); }
   Types infer(const Types& /*inputs*/) const override { return {type_}; }
   Values lower(const Lowering& /*lowering*/) const override { return {Value::uniform(type_, value_)}; }
 
@@ -192,6 +199,7 @@ class Uniform : public ViewOp {
 class StopGradient : public ViewOp {
  public:
   std::string name() const override { return "stop_gradient"; }
+  void describe(Fingerprint& /*print*/) const override {}
   Types infer(const Types& inputs) const override { return inputs; }
   Tensors gradient(const Backward& /*pass*/) const override { return {Tensor{}}; }
   Values lower(const Lowering& lowering) const override { return lowering.inputs; }

@@ -282,7 +282,7 @@ TEST_CASE("The first of equal maxima takes a pooling window's gradient") {
   trial.check(0);
 }
 
-TEST_CASE("A strip of an op gives that box of the op's result") {
+TEST_CASE("A part of an op gives that box of the op's result") {
   Trial trial(2 * GENERATE(range(0, kTrials)));
   Graph& graph = trial.graph();
   const auto check_strip = [&](Tensor y) {
@@ -293,11 +293,21 @@ TEST_CASE("A strip of an op gives that box of the op's result") {
       box.origin[axis] = trial.pick(0, y.shape()[axis] - 1);
       box.extent[axis] = trial.pick(1, y.shape()[axis] - box.origin[axis]);
     }
-    const Strip strip = node.op->strip(graph.types(node.inputs), box).value();
+    const Types inputs = graph.types(node.inputs);
+    const IterationSpace space = node.op->space(inputs).value();
+    Part part{Box::whole(space.extents())};
+    for (int own = 0; own < y.rank(); ++own) {
+      const int axis = space.outputs[0][own].axis;
+      if (axis < 0) continue;
+      part.box.origin[axis] = box.origin[own];
+      part.box.extent[axis] = box.extent[own];
+    }
+    for (const Index first : part.box.origin) part.origin.push_back({first});
     Tensors parts = graph.tensors(node.inputs);
-    for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = slice(parts[i], strip.inputs[i]);
-    trial.expect(graph.add(strip.op ? strip.op : node.op, parts)[0] - slice(y, box),
-                 Array::zeros(box.extent));
+    for (std::size_t i = 0; i < parts.size(); ++i)
+      parts[i] = slice(parts[i], IterationSpace::box_of(space.inputs[i], inputs[i].shape, part.box));
+    const OpPtr op = node.op->part(inputs, part);
+    trial.expect(graph.add(op ? op : node.op, parts)[0] - slice(y, box), Array::zeros(box.extent));
   };
   const Dims shape{2, trial.pick(3, 12), trial.pick(3, 12), 5};
   const Tensor x = trial.input(shape).first;
