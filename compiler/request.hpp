@@ -19,6 +19,8 @@ struct Request {
   std::vector<std::string> gradients;
   /// Told what is under way, and the share of that which is done.
   std::function<void(const std::string& task, double done)> progress;
+  /// Give each expert room for every token, as values need. Otherwise the routing is taken to be uniform.
+  bool any_routing = false;
 };
 
 }  // namespace tilesim::compiler

@@ -12,7 +12,7 @@ ORDER = {
     "base": ". yaml",
     "traces": ". html",
     "kernels": """views elementwise reduce host layout dropout pooling norm softmax activations product gather dense
-                  scan loss recurrent attention collectives traffic package""",
+                  scan loss recurrent attention experts collectives traffic package""",
     "kernels/package": "include .",
     "compiler": ". schedule passes",
     "compiler/passes": "training parallel .",

@@ -5,6 +5,7 @@
 #include "compiler/passes/rules.hpp"
 #include "compiler/passes/training/training.hpp"
 #include "compiler/schedule/placement.hpp"
+#include "kernels/experts/experts.hpp"
 
 namespace tilesim::compiler {
 namespace {
@@ -43,6 +44,7 @@ Executable run_passes(Model model, const tiles::Target& target, const Request& r
   count_chips(executable.model, target);
   executable.sent = find_results(executable.model, request);
   graph.prune(tensors_of(executable.sent));
+  expand_experts(graph, 1, request.any_routing);
   recognise_ops(executable, request);
   expand_generic(graph, plan);
   cut_stages(executable.model, target, !loss_of(executable.model, request).empty());

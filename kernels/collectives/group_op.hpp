@@ -17,6 +17,7 @@ class GroupOp : public Op {
       : kind_(kind), groups_(std::move(groups)), algorithm_(algorithm), scale_(scale) {}
 
   std::string name() const override;
+  void describe(Fingerprint& print) const override { print.add(kind_, groups_, algorithm_, scale_); }
   Types infer(const Types& inputs) const override;
   Tensors gradient(const Backward& backward) const override;
   bool varies() const override { return true; }

@@ -19,6 +19,7 @@ class Permute : public Op {
       : targets_(std::move(targets)), sources_(std::move(sources)) {}
 
   std::string name() const override { return "collective_permute"; }
+  void describe(Fingerprint& print) const override { print.add(targets_); }
   Types infer(const Types& inputs) const override { return inputs; }
   Tensors gradient(const Backward& backward) const override {
     return {emit<Permute>(backward.output_gradients, sources_, targets_)};
@@ -63,6 +64,7 @@ class Permute : public Op {
 class OwnRow : public Op {
  public:
   std::string name() const override { return "own_row"; }
+  void describe(Fingerprint& /*print*/) const override {}
   Types infer(const Types& inputs) const override { return {{inputs[0].dtype, inputs[0].shape.erased(0)}}; }
   bool varies() const override { return true; }
 
@@ -77,6 +79,7 @@ class OwnRow : public Op {
 class Packed : public Op {
  public:
   std::string name() const override { return "pack"; }
+  void describe(Fingerprint& /*print*/) const override {}
   Types infer(const Types& inputs) const override { return inputs; }
 
   Values lower(const Lowering& lowering) const override {

@@ -17,6 +17,7 @@ class Send : public LoopMarker {
  public:
   Send(int stage, Channel channel) : stage_(stage), channel_(channel) {}
   std::string name() const override { return "send"; }
+  void describe(Fingerprint& print) const override { print.add(stage_, channel_); }
 
   Values lower(const Lowering& lowering) const override {
     tiles::LinkStart links{.between_stages = true};
@@ -39,6 +40,7 @@ class AwaitSends : public LoopMarker {
  public:
   explicit AwaitSends(Channel channel) : channel_(channel) {}
   std::string name() const override { return "send"; }
+  void describe(Fingerprint& print) const override { print.add(channel_); }
 
   Values lower(const Lowering& lowering) const override {
     const std::vector<tiles::Step>& steps = lowering.builder.program().steps;
@@ -61,6 +63,7 @@ class Receive : public Op {
   Receive(int stage, Channel channel, Types types)
       : stage_(stage), channel_(channel), types_(std::move(types)) {}
   std::string name() const override { return "receive"; }
+  void describe(Fingerprint& print) const override { print.add(stage_, channel_, types_); }
   Types infer(const Types& /*inputs*/) const override { return types_; }
   bool has_side_effects() const override { return true; }
 
@@ -96,6 +99,7 @@ class StaggerOp : public LoopMarker {
  public:
   explicit StaggerOp(tiles::Stagger stagger) : stagger_(stagger) {}
   std::string name() const override { return "micro-batches"; }
+  void describe(Fingerprint& print) const override { print.add(stagger_.delay, stagger_.count); }
   Values lower(const Lowering& lowering) const override {
     lowering.builder.add_step(stagger_, fmt::format("from turn {}", stagger_.delay));
     return {};
@@ -114,6 +118,7 @@ Slot slot_of_micro_batch(const ProgramBuilder& builder, const Value& ring) {
 class Stash : public Op {
  public:
   std::string name() const override { return "stash"; }
+  void describe(Fingerprint& /*print*/) const override {}
   Types infer(const Types& inputs) const override { return {inputs[0]}; }
   bool has_side_effects() const override { return true; }
   std::optional<int> overwrites(int /*output*/) const override { return 0; }
@@ -140,6 +145,7 @@ class Unstash : public Op {
  public:
   explicit Unstash(const Dims& shape) : shape_(shape) {}
   std::string name() const override { return "unstash"; }
+  void describe(Fingerprint& print) const override { print.add(shape_); }
   Types infer(const Types& inputs) const override { return {{inputs[0].dtype, shape_}}; }
   bool varies() const override { return true; }
 

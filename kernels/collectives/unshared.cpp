@@ -9,6 +9,7 @@ namespace {
 class Unshared : public Op {
  public:
   std::string name() const override { return "unshared"; }
+  void describe(Fingerprint& /*print*/) const override {}
   Types infer(const Types& inputs) const override { return inputs; }
   Tensors gradient(const Backward& backward) const override { return backward.output_gradients; }
   bool is_view() const override { return true; }

@@ -8,6 +8,7 @@ namespace tilesim::kernels {
 class HostOp : public Op {
  public:
   explicit HostOp(int stream) : stream_(stream) {}
+  void describe(Fingerprint& print) const override { print.add(stream_); }
   Types infer(const Types& /*inputs*/) const override { return {}; }
   bool has_side_effects() const override { return true; }
   bool is_view() const override { return true; }

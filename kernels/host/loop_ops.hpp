@@ -16,6 +16,7 @@ class BeginLoop : public LoopMarker {
  public:
   explicit BeginLoop(Index count) : count_(count) {}
   std::string name() const override { return "micro-batches"; }
+  void describe(Fingerprint& print) const override { print.add(count_); }
   Values lower(const Lowering& lowering) const override {
     lowering.builder.begin_loop(count_);
     return {};
@@ -28,6 +29,7 @@ class BeginLoop : public LoopMarker {
 class EndLoop : public LoopMarker {
  public:
   std::string name() const override { return "micro-batches"; }
+  void describe(Fingerprint& /*print*/) const override {}
   Values lower(const Lowering& lowering) const override {
     lowering.builder.end_loop();
     return {};

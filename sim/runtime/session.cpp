@@ -3,6 +3,7 @@
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
 #include "graph/initial_values.hpp"
+#include "kernels/experts/experts.hpp"
 #include "sim/findings/limits.hpp"
 #include "sim/runtime/host_data.hpp"
 #include "sim/runtime/machine.hpp"
@@ -95,11 +96,34 @@ struct Session::Parts {
   PrecomputedWeights precomputed{executable, options.seed};
   bool weights_loaded = false;
   std::map<graph::TensorId, memory::HostTensor> off_device;  ///< Fed weights that the program does not use.
+  /// Experts are timed under uniform routing, by a program with less room than values need.
+  std::unique_ptr<Session> timing;
 };
 
 Session::Session(compiler::Model model, const tiles::Target& target, const compiler::Request& request,
-                 const SessionOptions& options)
-    : Session(compiler::compile(std::move(model), target, request, options.values), options) {}
+                 const SessionOptions& options) {
+  compiler::Request own = request;
+  std::unique_ptr<Session> timing;
+  if (options.values && !kernels::expert_counts(model.graph).empty()) {
+    SessionOptions without_values = options;
+    without_values.values = false;
+    timing = std::make_unique<Session>(model, target, request, without_values);
+    if (!timing->report().memory.fits) {
+      parts_ = std::move(timing->parts_);
+      return;
+    }
+    own.any_routing = true;
+  }
+  SessionOptions own_options = options;
+  if (timing) own_options.vcd_path.clear();
+  parts_ =
+      std::make_unique<Parts>(compiler::compile(std::move(model), target, own, options.values), own_options);
+  if (timing && !parts_->executable.fits())
+    refuse(
+        "values need room for every token at every expert, which does not fit; use fewer tokens, or no "
+        "values");
+  parts_->timing = std::move(timing);
+}
 
 Session::Session(compiler::Executable executable, const SessionOptions& options)
     : parts_(std::make_unique<Parts>(std::move(executable), options)) {}
@@ -113,18 +137,22 @@ StepResult Session::step(const NamedTensors& feeds) {
   parts_->machine->run();
   parts_->machine->measure(parts_->reporter.report());
   parts_->reporter.end_run();
+  if (parts_->timing) parts_->timing->step();
+  Parts& timed = parts_->timing ? *parts_->timing->parts_ : *parts_;
 
-  std::vector<std::string>& notes = parts_->reporter.report().notes;
+  std::vector<std::string>& notes = timed.reporter.report().notes;
   for (const std::string& input : parts_->host.drawn_inputs()) {
     const std::string note =
         fmt::format("the input '{}' was not fed, so it was drawn from seed {}", input, parts_->options.seed);
     if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
   }
-  parts_->reporter.report().findings = conclude(parts_->executable, report());
+  timed.reporter.report().findings = conclude(timed.executable, report());
   return parts_->host.take_result();
 }
 
-const traces::Report& Session::report() const { return parts_->reporter.report(); }
+const traces::Report& Session::report() const {
+  return parts_->timing ? parts_->timing->report() : parts_->reporter.report();
+}
 
 std::vector<std::string> Session::weight_names() const {
   const graph::Graph& graph = parts_->executable.model.graph;

@@ -160,8 +160,9 @@ TEST_CASE("what list --arch prints is an architecture file of the same machine")
 TEST_CASE("every bundled model runs") {
   const TempFolder folder;
   for (const std::string& model : shelf_names(kBundledModels)) {
-    const CliResult result =
-        cli({"run", model, "--out", folder.path(), "--set", "arch.memory.tcm.size=64MiB"});
+    const bool needs_a_pod = model == "llama-70b" || model == "llama-8b-train" || model == "mixtral-8x7b";
+    const CliResult result = cli({"run", model, "--out", folder.path(), "--set", "arch.memory.tcm.size=64MiB",
+                                  "--set", needs_a_pod ? "model.depth=1" : "arch.chips=0"});
     INFO(model << ": " << result.err);
     CHECK(result.status == 0);
   }
