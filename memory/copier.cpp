@@ -26,17 +26,18 @@ class RowReader {
     step_ = stride / strides_[stepped_axis_];
   }
 
-  void read(Index position, Index length, std::byte* to) {
+  /// Into `cell`, from its element number `first` on.
+  void read(Index position, Index length, std::byte* cell, Index first) {
     while (length > 0) {
-      const Index run = read_run(position, source_.layout == Layout::Flat ? length : 1, to);
+      const Index run = read_run(position, source_.layout == Layout::Flat ? length : 1, cell, first);
       position += run * stride_;
-      to += run * size_;
+      first += run;
       length -= run;
     }
   }
 
  private:
-  Index read_run(Index position, Index run, std::byte* to) {
+  Index read_run(Index position, Index run, std::byte* cell, Index first) {
     int tile = source_.grid.copies().front();
     Index offset = 0;
     Index gap = 0;
@@ -56,7 +57,12 @@ class RowReader {
     }
     if (source_.layout != Layout::Flat)
       offset = stored_position(source_.layout, source_.dtype, extent_, index_);
-    copy_run(source_.bytes[tile] + offset * size_, gap, run, to);
+    if (bits_of(source_.dtype) >= 8) {
+      copy_run(source_.bytes[tile] + offset * size_, gap, run, cell + first * size_);
+      return run;
+    }
+    for (Index i = 0; i < run; ++i)
+      copy_element(source_.dtype, source_.bytes[tile], offset + i * gap, cell, first + i);
     return run;
   }
 
@@ -109,9 +115,10 @@ void copy_to_cell(const Cells& source, const View& view, const Cells& destinatio
   const bool in_rows = along >= 0 && destination.layout == Layout::Flat;
   const Dims rows = in_rows ? part.extent.with(along, 1) : part.extent;
   const Index length = in_rows ? part.extent[along] : 1;
-  const Bytes size = bytes_of(destination.dtype);
   const bool whole = part == cell && destination.layout == Layout::Flat;
-  const auto multicast = [&](Bytes offset, Bytes bytes) {
+  const auto multicast = [&](Index first, Index count) {
+    const Bytes offset = first * bits_of(destination.dtype) / 8;
+    const Bytes bytes = bytes_of(destination.dtype, first + count) - offset;
     for (std::size_t copy = 1; copy < grid.copies().size(); ++copy) {
       std::byte* listener = destination.bytes[tile - grid.copies()[0] + grid.copies()[copy]];
       std::memcpy(listener + offset, destination.bytes[tile] + offset, bytes);
@@ -128,11 +135,11 @@ void copy_to_cell(const Cells& source, const View& view, const Cells& destinatio
       position += (index - window.origin[axis]) * view.strides[axis];
       in_cell[axis] = index - cell.origin[axis];
     }
-    const Bytes offset = size * stored_position(destination.layout, destination.dtype, cell.extent, in_cell);
-    reader.read(position, length, destination.bytes[tile] + offset);
-    if (!whole) multicast(offset, length * size);
+    const Index first = stored_position(destination.layout, destination.dtype, cell.extent, in_cell);
+    reader.read(position, length, destination.bytes[tile], first);
+    if (!whole) multicast(first, length);
   } while (advance(row, rows));
-  if (whole) multicast(0, part.elements() * size);
+  if (whole) multicast(0, part.elements());
 }
 
 }  // namespace
@@ -157,6 +164,7 @@ void copy_view(const Cells& source, const View& view, const Cells& destination, 
 void fill_cells(const Cells& cells, double value) {
   std::array<std::byte, 4> element{};
   encode(cells.dtype, &value, 1, element.data());
+  if (bits_of(cells.dtype) == 4) copy_element(cells.dtype, element.data(), 0, element.data(), 1);
   const Bytes size = bytes_of(cells.dtype);
   for (int tile = 0; tile < cells.grid.span(); ++tile) {
     std::byte* cell = cells.bytes[tile];

@@ -16,8 +16,9 @@
 namespace tilesim::memory {
 namespace {
 
-constexpr std::array<std::string_view, 8> kNames{"float32", "float16", "bfloat16", "int32",
-                                                 "bool",    "int8",    "int4",     "float8"};
+constexpr auto kNames =
+    std::to_array<std::string_view>({"float32", "float16", "bfloat16", "int32", "bool", "int8", "int4",
+                                     "float8", "uint8", "uint4", "int16", "uint16", "float8_e5m2"});
 
 constexpr std::array<std::pair<std::string_view, DType>, 14> kOtherSpellings{{{"fp32", DType::Float32},
                                                                               {"f32", DType::Float32},
@@ -81,15 +82,50 @@ void narrow(const Wide* from, Index count, std::byte* to, Round round) {
   }
 }
 
-std::int32_t saturate(double value) {
-  using Limits = std::numeric_limits<std::int32_t>;
-  return std::isnan(value)
-             ? 0
-             : static_cast<std::int32_t>(std::clamp<double>(value, Limits::min(), Limits::max()));
+template <typename Integer>
+Integer saturate(double value) {
+  using Limits = std::numeric_limits<Integer>;
+  return static_cast<Integer>(std::isnan(value) ? 0
+                                                : std::clamp<double>(value, Limits::min(), Limits::max()));
 }
 
-[[noreturn]] void refuse_values(DType type) {
-  refuse("{} is simulated for time and memory only, and has no values", name_of(type));
+/// A sign, an exponent and a mantissa in one byte.
+struct SmallFloat {
+  int mantissa_bits;
+  int least_exponent;  ///< Of a normal number.
+  unsigned largest_code;
+  bool has_infinity;
+
+  double value_of(std::uint8_t code) const {
+    const unsigned magnitude = code & 0x7FU;
+    const int exponent = static_cast<int>(magnitude >> mantissa_bits);
+    const unsigned steps = magnitude - (static_cast<unsigned>(std::max(exponent - 1, 0)) << mantissa_bits);
+    double value = std::ldexp(steps, least_exponent + std::max(exponent - 1, 0) - mantissa_bits);
+    if (magnitude > largest_code) value = has_infinity && magnitude == largest_code + 1 ? INFINITY : NAN;
+    return code == magnitude ? value : -value;
+  }
+
+  std::uint8_t code_of(double value) const {
+    if (std::isnan(value)) return 0x7F;
+    const double magnitude = std::min(std::abs(value), value_of(largest_code));
+    const int exponent = magnitude == 0 ? least_exponent : std::max(std::ilogb(magnitude), least_exponent);
+    const auto steps = static_cast<int>(std::nearbyint(std::ldexp(magnitude, mantissa_bits - exponent)));
+    return ((exponent - least_exponent) << mantissa_bits) + steps + (std::signbit(value) ? 0x80 : 0);
+  }
+};
+
+constexpr SmallFloat small_float(DType type) {
+  return type == DType::Float8 ? SmallFloat{3, -6, 0x7E, false} : SmallFloat{2, -14, 0x7B, true};
+}
+
+int read_nibble(const std::byte* bytes, Index element) {
+  return std::to_integer<int>(bytes[element / 2] >> (element % 2 * 4)) & 0xF;
+}
+
+void write_nibble(std::byte* bytes, Index element, int value) {
+  const Index shift = element % 2 * 4;
+  std::byte& byte = bytes[element / 2];
+  byte = (byte & ~(std::byte{0xF} << shift)) | (static_cast<std::byte>(value & 0xF) << shift);
 }
 
 template <typename Wide>
@@ -99,8 +135,21 @@ void decode_each(DType type, const std::byte* from, Index count, Wide* to) {
     case DType::Float16: return widen<Eigen::half>(from, count, to);
     case DType::BFloat16: return widen<Eigen::bfloat16>(from, count, to);
     case DType::Int32: return widen<std::int32_t>(from, count, to);
-    case DType::Bool: return widen<std::uint8_t>(from, count, to);
-    default: refuse_values(type);
+    case DType::Bool:
+    case DType::UInt8: return widen<std::uint8_t>(from, count, to);
+    case DType::Int8: return widen<std::int8_t>(from, count, to);
+    case DType::Int16: return widen<std::int16_t>(from, count, to);
+    case DType::UInt16: return widen<std::uint16_t>(from, count, to);
+    case DType::Int4:
+    case DType::UInt4: {
+      const int sign = type == DType::Int4 ? 8 : 0;
+      for (Index i = 0; i < count; ++i) to[i] = static_cast<Wide>((read_nibble(from, i) ^ sign) - sign);
+      return;
+    }
+    case DType::Float8:
+    case DType::Float8E5M2:
+      for (Index i = 0; i < count; ++i)
+        to[i] = static_cast<Wide>(small_float(type).value_of(std::to_integer<std::uint8_t>(from[i])));
   }
 }
 
@@ -112,14 +161,46 @@ void encode_each(DType type, const Wide* from, Index count, std::byte* to) {
       return narrow(from, count, to, [](Wide x) { return Eigen::half(static_cast<float>(x)); });
     case DType::BFloat16:
       return narrow(from, count, to, [](Wide x) { return Eigen::bfloat16(static_cast<float>(x)); });
-    case DType::Int32: return narrow(from, count, to, saturate);
+    case DType::Int32: return narrow(from, count, to, saturate<std::int32_t>);
     case DType::Bool:
       return narrow(from, count, to, [](Wide x) { return static_cast<std::uint8_t>(x != 0); });
-    default: refuse_values(type);
+    case DType::Int8: return narrow(from, count, to, saturate<std::int8_t>);
+    case DType::UInt8: return narrow(from, count, to, saturate<std::uint8_t>);
+    case DType::Int16: return narrow(from, count, to, saturate<std::int16_t>);
+    case DType::UInt16: return narrow(from, count, to, saturate<std::uint16_t>);
+    case DType::Int4:
+    case DType::UInt4: {
+      const int lowest = type == DType::Int4 ? -8 : 0;
+      for (Index i = 0; i < count; ++i)
+        write_nibble(to, i, std::clamp(saturate<int>(from[i]), lowest, lowest + 15));
+      return;
+    }
+    case DType::Float8:
+    case DType::Float8E5M2:
+      return narrow(from, count, to, [format = small_float(type)](Wide x) { return format.code_of(x); });
   }
 }
 
 }  // namespace
+
+bool is_float(DType type) { return type != DType::Int32 && type != DType::Bool && type <= DType::Float8; }
+
+ValueRange range_of(DType type) {
+  const double count = std::ldexp(1, bits_of(type));
+  const auto symmetric = [](double highest) { return ValueRange{-highest, highest}; };
+  switch (type) {
+    case DType::Float32: return symmetric(std::numeric_limits<float>::max());
+    case DType::Float16: return symmetric(static_cast<float>(Eigen::NumTraits<Eigen::half>::highest()));
+    case DType::BFloat16: return symmetric(static_cast<float>(Eigen::NumTraits<Eigen::bfloat16>::highest()));
+    case DType::Float8:
+    case DType::Float8E5M2: return symmetric(small_float(type).value_of(small_float(type).largest_code));
+    case DType::Bool: return {0, 1};
+    case DType::UInt4:
+    case DType::UInt8:
+    case DType::UInt16: return {0, count - 1};
+    default: return {-count / 2, count / 2 - 1};
+  }
+}
 
 std::string_view name_of(DType type) { return kNames[static_cast<std::size_t>(type)]; }
 
@@ -149,6 +230,11 @@ void encode(DType type, const float* from, Index count, std::byte* to) {
 
 void encode(DType type, const double* from, Index count, std::byte* to) {
   encode_each(type, from, count, to);
+}
+
+void copy_element(DType type, const std::byte* from, Index source, std::byte* to, Index destination) {
+  if (bits_of(type) == 4) return write_nibble(to, destination, read_nibble(from, source));
+  std::memmove(to + bytes_of(type, destination), from + bytes_of(type, source), bytes_of(type));
 }
 
 void round_to(DType type, float* values, Index count) {

@@ -3,15 +3,14 @@
 namespace tilesim::tiles {
 namespace {
 
-/// Calls `visit` with each row-major element's number and its bytes.
+using Element = std::array<std::byte, 4>;
+
+/// Calls `visit` with each row-major element's number and its place in the cell.
 template <typename Visit>
 void each_element(const Operand& operand, Visit visit) {
-  const Bytes size = memory::bytes_of(operand.dtype);
   Dims index = Dims::filled(operand.stored_extent.size(), 0);
   Index number = 0;
-  do
-    visit(number++, operand.bytes +
-                        size * stored_position(operand.layout, operand.dtype, operand.stored_extent, index));
+  do visit(number++, stored_position(operand.layout, operand.dtype, operand.stored_extent, index));
   while (advance(index, operand.stored_extent));
 }
 
@@ -21,8 +20,11 @@ std::vector<Wide> load(const Operand& operand) {
   if (operand.layout == memory::Layout::Flat) {
     decode(operand.dtype, operand.bytes, std::ssize(values), values.data());
   } else {
-    each_element(operand,
-                 [&](Index number, const std::byte* at) { decode(operand.dtype, at, 1, &values[number]); });
+    each_element(operand, [&](Index number, Index place) {
+      Element element{};
+      copy_element(operand.dtype, operand.bytes, place, element.data(), 0);
+      decode(operand.dtype, element.data(), 1, &values[number]);
+    });
   }
   return values;
 }
@@ -32,7 +34,11 @@ void save(const Operand& operand, std::span<const Wide> values) {
   ensure(std::ssize(values) == operand.box.elements(), "a codelet stores its whole cell");
   if (operand.layout == memory::Layout::Flat)
     return encode(operand.dtype, values.data(), std::ssize(values), operand.bytes);
-  each_element(operand, [&](Index number, std::byte* at) { encode(operand.dtype, &values[number], 1, at); });
+  each_element(operand, [&](Index number, Index place) {
+    Element element{};
+    encode(operand.dtype, &values[number], 1, element.data());
+    copy_element(operand.dtype, element.data(), 0, operand.bytes, place);
+  });
 }
 
 }  // namespace
