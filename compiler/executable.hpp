@@ -26,6 +26,9 @@ struct Stage {
   std::map<TensorId, tiles::VariableId> residents;
   std::map<int, std::string> layer_plans;  ///< How each layer's first product is split.
   traces::Decisions decisions;
+  /// What the planner expects of one run, without waits for other chips; and each layer's part of that.
+  double expected_cycles = 0;
+  std::map<int, double> layer_cycles;
   std::vector<int> blocked_layers;  ///< Those with an op that the TCM cannot hold.
 };
 

@@ -139,6 +139,21 @@ int ProgramBuilder::begin_loop(Index count) {
 }
 
 void ProgramBuilder::end_loop() {
+  // Turns take the same time, unless they differ in their steps or meet other chips.
+  bool alike = true;
+  auto step = program_.steps.rbegin();
+  for (int inner = 0; inner > 0 || !std::holds_alternative<tiles::LoopBegin>(step->action); ++step) {
+    if (std::holds_alternative<tiles::LoopEnd>(step->action)) ++inner;
+    if (std::holds_alternative<tiles::LoopBegin>(step->action)) --inner;
+    const auto* wait = std::get_if<tiles::Wait>(&step->action);
+    const tiles::Step& started = wait != nullptr ? program_.steps[wait->step] : *step;
+    if (std::holds_alternative<tiles::LinkStart>(started.action)) alike = false;
+    if (inner == 0 && std::holds_alternative<tiles::Stagger>(step->action)) alike = false;
+  }
+  if (auto& loop = std::get<tiles::LoopBegin>(step->action); alike) {
+    loop.period = 1;
+    loop.alike_to = loop.count - 1;
+  }
   add_step(tiles::LoopEnd{}, "end of repeat");
   --loop_depth_;
 }

@@ -1,4 +1,5 @@
-// The chip's modules, and its walk through a program. chip_transfers.cpp holds what runs beside the tiles.
+// The chip's modules, and its walk through a program. chip_transfers.cpp holds what runs beside the tiles,
+// and chip_loops.cpp the loops.
 #include "tiles/chip.hpp"
 
 namespace tilesim::tiles {
@@ -18,6 +19,7 @@ Chip::Chip(const sc_core::sc_module_name& name, const Setup& setup)
   ports_.fabric.bind(fabric_);
   if (setup.loaded.allocation.peak_main_bytes > 0)
     ports_.dma.bind(dma_.emplace("dma", setup.target.dma, clock_, values));
+  if (setup.sink != nullptr) log_.emplace(program_, *setup.sink, setup.position.chip, setup.first_step);
   if (values) datapath_.emplace(setup.loaded, ports_);
 
   // Codelets run on this process's stack.
@@ -86,7 +88,7 @@ void Chip::run_steps() {
     if (datapath_) datapath_->poison_newborns(step_);
     std::visit([this](const auto& action) { perform(action); }, program_.steps[step_].action);
   }
-  catch_up();
+  pass_skipped_time();
   show(std::nullopt);
   ++setup_.position.step;
 }
@@ -96,14 +98,13 @@ void Chip::show(std::optional<Activity> activity) {
   if (!activity) return;
   signals_.activity[static_cast<std::size_t>(*activity)] = true;
   signals_.step = step_;
-  signals_.layer = program_.steps[step_].layer;
+  signals_.layer = log_ ? log_->layer_of(step_) : -1;
   signals_.live_tile_bytes = setup_.loaded.allocation.live_tile_bytes[step_];
 }
 
 void Chip::record(int step, Engine engine, Activity activity, Cycles began) {
-  if (setup_.sink == nullptr || clock_.now() == began) return;
-  setup_.sink->record({setup_.position.chip, setup_.first_step + step, engine, activity, began - run_start_,
-                       clock_.now() - began});
+  if (log_ && clock_.now() > began)
+    log_->spend(step, engine, activity, began - run_start_, clock_.now() - began);
 }
 
 void Chip::spend(Activity activity, Cycles cycles) {
@@ -134,8 +135,7 @@ void Chip::perform(const ComputeSet& set) {
       const VariableId id = program_.storage_of(operand);
       if (program_.variables[id].space != memory::Space::Main) continue;
       const Bytes bytes = cell_bytes(program_.variables[id]).front();
-      ports_.dma->move(
-          {operands == &set.outputs, setup_.loaded.allocation.addresses[id].front(), bytes, bytes});
+      ports_.dma->move({operands == &set.outputs, main_address(id), bytes, bytes});
     }
   }
   spend(Activity::Compute, std::max(price().tile_cycles, lag()));
@@ -147,34 +147,6 @@ void Chip::perform(const HostWrite& write) {
 
 void Chip::perform(const HostRead& read) {
   if (datapath_) setup_.host->receive(read.stream, setup_.position, datapath_->read(read));
-}
-
-void Chip::perform(const LoopBegin& /*loop*/) {
-  open_loops_.push_back({step_});
-  setup_.position.counters.push_back(0);
-}
-
-void Chip::perform(const LoopEnd& /*loop*/) {
-  OpenLoop& loop = open_loops_.back();
-  if (++loop.turn < std::get<LoopBegin>(program_.steps[loop.step].action).count) {
-    step_ = loop.step;
-    setup_.position.counters.back() = loop.turn;
-  } else {
-    open_loops_.pop_back();
-    setup_.position.counters.pop_back();
-  }
-}
-
-void Chip::perform(const Stagger& stagger) {
-  const Index counter = setup_.position.counters.back() = open_loops_.back().turn - stagger.delay;
-  if (counter >= 0 && counter < stagger.count) return;
-  for (int depth = 0;; ++step_) {
-    const auto& next = program_.steps[step_ + 1].action;
-    if (depth == 0 && (std::holds_alternative<Stagger>(next) || std::holds_alternative<LoopEnd>(next)))
-      return;
-    if (std::holds_alternative<LoopBegin>(next)) ++depth;
-    if (std::holds_alternative<LoopEnd>(next)) --depth;
-  }
 }
 
 }  // namespace tilesim::tiles

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <unordered_map>
 
 #include "tiles/datapath.hpp"
 #include "tiles/stretches.hpp"
+#include "tiles/turn_log.hpp"
 
 namespace tilesim::tiles {
 
@@ -31,6 +33,8 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
     traces::EventSink* sink = nullptr;
     int first_step = 0;    ///< What the sink calls the program's step 0.
     Host* host = nullptr;  ///< Null: values are off.
+    /// Whether main memory answers alike whenever it is asked alike, so that loops may skip ahead.
+    bool memory_is_steady = true;
   };
 
   SC_HAS_PROCESS(Chip);
@@ -59,8 +63,22 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
   struct OpenLoop {
     int step = 0;
     Index turn = 0;
+    /// At the start of the last period: the chip's time, and what decides how the next one goes.
+    traces::CyclesByActivity time;
+    std::vector<Cycles> state;
   };
-  /// What a step has started.
+  /// The DMA transfers of one ticket.
+  struct Ticket {
+    Index started = 0;
+    Index landed = 0;
+    Index awaited = 0;
+  };
+  /// The loads or the stores, in the kernel's time.
+  struct DmaQueue {
+    std::deque<Cycles> started;  ///< Those that have not landed.
+    Cycles last_landing = 0;
+  };
+  /// What a step has started over links.
   struct InFlight {
     int transfers = 0;
     traces::CyclesByActivity path;  ///< Up to the start of the link transfer that landed last.
@@ -82,7 +100,13 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
   void offer(const LinkEnd& end, bool sends);
   void landed(int step, const traces::CyclesByActivity& path) override;
   void wait_for_links(const LinkStart& links, const InFlight& started);
-  void wait_for_dma(const InFlight& started);
+  void wait_for_dma(Ticket& ticket);
+  void begin_turn(OpenLoop& loop);
+  void skip_ahead(OpenLoop& loop, const LoopBegin& begin);
+  /// Lets the kernel's time pass that loops have skipped.
+  void pass_skipped_time();
+  /// Where a variable in main memory lies, for timing.
+  Bytes main_address(VariableId id) const;
 
   /// Lets the kernel's time reach the chip's own.
   void catch_up() const { clock_.wait_until(run_start_ + times_.cycles.total()); }
@@ -110,6 +134,11 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
   int step_ = 0;
   std::vector<OpenLoop> open_loops_;
   std::unordered_map<int, InFlight> in_flight_;  ///< By step.
+  std::unordered_map<int, Ticket> tickets_;
+  std::array<DmaQueue, 2> dma_queues_;
+  /// Counted in the chip's time, but not yet in the kernel's: transfers under way must not notice a skip.
+  Cycles skipped_ = 0;
+  std::optional<TurnLog> log_;
   traces::ChipReport times_;
   traces::CyclesByActivity path_;
   ChipSignals signals_;

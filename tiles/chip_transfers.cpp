@@ -5,20 +5,29 @@ namespace tilesim::tiles {
 
 using traces::Activity;
 
+Bytes Chip::main_address(VariableId id) const {
+  return setup_.loaded.allocation.addresses[holders_of(program_, id).front()].front();
+}
+
 void Chip::perform(const DmaStart& dma) {
   spend(Activity::Exchange, price().tile_cycles);
   catch_up();
   const Transfer& first = dma.transfers.front();
   const bool to_main = program_.variables[first.destination].space == memory::Space::Main;
   const VariableId far = to_main ? first.destination : first.source;
-  ++in_flight_[step_].transfers;
-  const auto land = [this, &dma, step = step_, position = setup_.position](Cycles began) {
+  Ticket& ticket = tickets_[dma.ticket];
+  DmaQueue& queue = dma_queues_[to_main ? 1 : 0];
+  ++ticket.started;
+  queue.started.push_back(clock_.now());
+  const auto land = [this, &dma, &ticket, &queue, step = step_, position = setup_.position](Cycles began) {
     if (datapath_) datapath_->land(dma, position);
     record(step, traces::Engine::Dma, Activity::Dma, began);
-    --in_flight_[step].transfers;
+    ++ticket.landed;
+    queue.started.pop_front();
+    queue.last_landing = clock_.now();
   };
-  ports_.dma->start({to_main, setup_.loaded.allocation.addresses[far].front(),
-                     cell_bytes(program_.variables[far]).front(), price().bus_bytes, land});
+  ports_.dma->start(
+      {to_main, main_address(far), cell_bytes(program_.variables[far]).front(), price().bus_bytes, land});
 }
 
 void Chip::perform(const LinkStart& links) {
@@ -56,18 +65,18 @@ void Chip::landed(int step, const traces::CyclesByActivity& path) {
 }
 
 void Chip::perform(const Wait& wait) {
+  const auto& started = program_.steps[wait.step].action;
+  if (const auto* dma = std::get_if<DmaStart>(&started)) return wait_for_dma(tickets_[dma->ticket]);
   catch_up();
-  if (const auto* links = std::get_if<LinkStart>(&program_.steps[wait.step].action)) {
-    wait_for_links(*links, in_flight_[wait.step]);
-  } else {
-    wait_for_dma(in_flight_[wait.step]);
-  }
+  wait_for_links(std::get<LinkStart>(started), in_flight_[wait.step]);
   in_flight_.erase(wait.step);
 }
 
-void Chip::wait_for_dma(const InFlight& started) {
+void Chip::wait_for_dma(Ticket& ticket) {
+  catch_up();
   show(Activity::Dma);
-  while (started.transfers > 0) {
+  ticket.awaited = std::min(ticket.awaited + 1, ticket.started);
+  while (ticket.landed < ticket.awaited) {
     ports_.dma->check();
     sc_core::wait(ports_.dma->progress());
   }

@@ -37,6 +37,8 @@ struct Vertex {
   Index step = 0;  ///< How many times the program has run before.
   int replica = 0;
   std::vector<Index> counters;  ///< Of the enclosing loops, outermost first.
+  /// For random numbers: it differs between micro-batches and time steps, but not between strips.
+  std::uint64_t turn = 0;
 };
 
 /// All that a cost may depend on: the type and extent of each operand's cell, never data or position.

@@ -26,11 +26,21 @@ std::pair<memory::View, Box> shifted(const Transfer& transfer, const RunPosition
   return {view, window};
 }
 
+std::uint64_t turn_for_draws(const RunPosition& position) {
+  constexpr std::uint64_t kTurnsPerLoop = 1'000'003;
+  std::uint64_t turn = 0;
+  for (std::size_t depth = 0; depth < position.counters.size(); ++depth) {
+    if ((position.drawing_loops >> depth & 1U) != 0) turn = turn * kTurnsPerLoop + position.counters[depth];
+  }
+  return turn;
+}
+
 }  // namespace
 
 Datapath::Datapath(const LoadedProgram& loaded, ChipPorts& ports)
     : program_(loaded.program),
       allocation_(loaded.allocation),
+      addresses_(allocation_.addresses),
       ports_(ports),
       newborns_(program_.steps.size()) {
   for (VariableId id = 0; id < std::ssize(program_.variables); ++id) {
@@ -39,15 +49,29 @@ Datapath::Datapath(const LoadedProgram& loaded, ChipPorts& ports)
   }
 }
 
+void Datapath::rotate(VariableId id, const RunPosition& position) {
+  const Variable& variable = program_.variables[id];
+  if (!variable.rotation) return;
+  const auto& [among, depth, pick] = *variable.rotation;
+  const Index counter = position.counter(depth);
+  const VariableId holder = among[pick ? pick(position.replica, counter) : counter];
+  const int tile_count = ports_.tiles.size();
+  addresses_[id].resize(variable.mapping.grid.span());
+  for (int own = 0; own < variable.mapping.grid.span(); ++own) {
+    const int tile = chip_tile(variable.mapping, own, tile_count);
+    addresses_[id][own] = addresses_[holder][grid_tile(program_.variables[holder].mapping, tile, tile_count)];
+  }
+}
+
 exchange::Placed Datapath::placed(VariableId id) const {
   const Variable& variable = program_.variables[id];
-  return {variable.mapping, variable.dtype, variable.layout, allocation_.addresses[id]};
+  return {variable.mapping, variable.dtype, variable.layout, addresses_[id]};
 }
 
 memory::Cells Datapath::cells(VariableId id) {
   const Variable& variable = program_.variables[id];
   if (variable.space == memory::Space::Tcm) return ports_.fabric->reach(placed(id));
-  std::byte* bytes = ports_.dma->main_bytes(allocation_.addresses[id].front(), cell_bytes(variable).front());
+  std::byte* bytes = ports_.dma->main_bytes(addresses_[id].front(), cell_bytes(variable).front());
   return {variable.mapping.grid, variable.dtype, variable.layout, {bytes}};
 }
 
@@ -63,7 +87,8 @@ void Datapath::poison_newborns(int step) {
 }
 
 void Datapath::run_vertex(const ComputeSet& set, const RunPosition& position, int tile) {
-  Vertex vertex{{}, {}, position.seed, position.step, position.replica, position.counters};
+  Vertex vertex{
+      {}, {}, position.seed, position.step, position.replica, position.counters, turn_for_draws(position)};
   std::vector<Bytes> addresses;
   const auto bind = [&](const std::vector<VariableId>& ids, std::vector<Operand>& operands) {
     operands.reserve(ids.size());
@@ -78,7 +103,7 @@ void Datapath::run_vertex(const ComputeSet& set, const RunPosition& position, in
                           grid.box_of_cell(grid.cell_of_tile()[own]),
                           stored.space == memory::Space::Main ? cells(owner).bytes.front() : nullptr,
                           stored_grid.extents()[stored_grid.extent_of_tile()[own]]});
-      addresses.push_back(allocation_.addresses[owner][own]);
+      addresses.push_back(addresses_[owner][own]);
     }
   };
   bind(set.inputs, vertex.inputs);
@@ -88,6 +113,9 @@ void Datapath::run_vertex(const ComputeSet& set, const RunPosition& position, in
 
 void Datapath::compute(const ComputeSet& set, const RunPosition& position, Cycles cycles) {
   const memory::Mapping& lead = program_.variables[set.outputs.front()].mapping;
+  for (const auto* operands : {&set.inputs, &set.outputs}) {
+    for (const VariableId id : *operands) rotate(program_.storage_of(id), position);
+  }
   const auto run = [&](Index own) {
     if (lead.grid.cell_of_tile()[own] == memory::Grid::kNoCell) return;
     run_vertex(set, position, chip_tile(lead, static_cast<int>(own), ports_.tiles.size()));
@@ -98,8 +126,12 @@ void Datapath::compute(const ComputeSet& set, const RunPosition& position, Cycle
 
 void Datapath::move(const std::vector<Fill>& fills, const std::vector<Transfer>& transfers,
                     const RunPosition& position) {
-  for (const Fill& fill : fills) fill_cells(cells(fill.variable), fill.value);
+  for (const Fill& fill : fills) {
+    rotate(fill.variable, position);
+    fill_cells(cells(fill.variable), fill.value);
+  }
   for (const Transfer& transfer : transfers) {
+    for (const VariableId id : {transfer.source, transfer.destination}) rotate(id, position);
     const auto [view, window] = shifted(transfer, position);
     const auto on_tiles = [&](VariableId id) { return program_.variables[id].space == memory::Space::Tcm; };
     if (on_tiles(transfer.source) && on_tiles(transfer.destination)) {
@@ -113,6 +145,7 @@ void Datapath::move(const std::vector<Fill>& fills, const std::vector<Transfer>&
 void Datapath::land(const DmaStart& dma, const RunPosition& position) {
   if (!dma.by_id) return move(dma.fills, dma.transfers, position);
   const RowsById& wanted = *dma.by_id;
+  rotate(wanted.ids, position);
   const std::vector<double> ids = read(wanted.ids).doubles();
   std::vector<Transfer> rows;
   for (Index at = 0; at < std::ssize(ids); ++at) {
@@ -131,12 +164,15 @@ std::function<void(memory::HostTensor&)> Datapath::link_copy(const LinkEnd& end,
                                                              const RunPosition& position) {
   const auto place = shifted(end.transfer, position);
   if (sends) {
-    return [this, source = end.transfer.source, view = place.first](memory::HostTensor& payload) {
+    return [this, source = end.transfer.source, view = place.first, position](memory::HostTensor& payload) {
+      rotate(source, position);
       payload = memory::HostTensor::zeros(program_.variables[source].dtype, view.shape);
       copy_view(cells(source), view, memory::Cells::of(payload, view.shape), Box::whole(view.shape));
     };
   }
-  return [this, destination = end.transfer.destination, window = place.second](memory::HostTensor& payload) {
+  return [this, destination = end.transfer.destination, window = place.second,
+          position](memory::HostTensor& payload) {
+    rotate(destination, position);
     copy_view(memory::Cells::of(payload, {payload.elements()}), memory::View::dense(window.extent),
               cells(destination), window);
   };

@@ -38,12 +38,15 @@ class Datapath {
   memory::HostTensor read(const HostRead& request);
 
  private:
+  /// Gives the variable, if it rotates, the addresses that it has at this position.
+  void rotate(VariableId id, const RunPosition& position);
   exchange::Placed placed(VariableId id) const;
   memory::Cells cells(VariableId id);
   void run_vertex(const ComputeSet& set, const RunPosition& position, int tile);
 
   const Program& program_;
   const Allocation& allocation_;
+  std::vector<std::vector<Bytes>> addresses_;
   ChipPorts& ports_;
   std::vector<std::vector<VariableId>> newborns_;
 };

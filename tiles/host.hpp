@@ -13,8 +13,9 @@ struct RunPosition {
   int replica = 0;
   int stage = 0;
   std::uint64_t seed = 0;
-  Index step = 0;               ///< How many times the program has run before.
-  std::vector<Index> counters;  ///< Of the loops that it is in, outermost first.
+  Index step = 0;                   ///< How many times the program has run before.
+  std::vector<Index> counters;      ///< Of the loops that it is in, outermost first.
+  std::uint32_t drawing_loops = 0;  ///< Bit d is set if each turn of the loop at depth d draws anew.
 
   /// Of the loop at that depth; 0 for a negative depth, which names no loop.
   Index counter(int depth) const { return depth < 0 ? 0 : counters.at(depth); }

@@ -33,18 +33,41 @@ std::vector<VariableId> owners(const Program& program, std::vector<VariableId> i
   return ids;
 }
 
-/// Inner loops come before the loops around them.
-std::vector<Lifetime> find_loops(const Program& program) {
-  std::vector<Lifetime> loops;
-  std::vector<int> open;
-  for (int step = 0; step < std::ssize(program.steps); ++step) {
-    if (std::holds_alternative<LoopBegin>(program.steps[step].action)) open.push_back(step);
-    if (!std::holds_alternative<LoopEnd>(program.steps[step].action)) continue;
-    loops.push_back({open.back(), step});
-    open.pop_back();
+/// A program's loops, by the steps of their LoopBegin.
+class LoopNest {
+ public:
+  explicit LoopNest(const Program& program) : around_(program.steps.size()), end_(program.steps.size()) {
+    int open = -1;
+    for (int step = 0; step < std::ssize(program.steps); ++step) {
+      if (std::holds_alternative<LoopEnd>(program.steps[step].action)) {
+        end_[open] = step;
+        open = around_[open];
+      }
+      around_[step] = open;
+      if (std::holds_alternative<LoopBegin>(program.steps[step].action)) open = step;
+    }
   }
-  return loops;
-}
+
+  /// Widens a life over every loop that holds only one of its ends.
+  void widen(Lifetime& life) const {
+    for (int loop = around_[life.first]; loop >= 0 && end_[loop] <= life.last; loop = around_[loop])
+      life.first = loop;
+    for (int loop = around_[life.last]; loop >= life.first; loop = around_[loop]) life.last = end_[loop];
+  }
+
+  /// Widens it over the loop at that depth around its first step.
+  void cover(Lifetime& life, int depth) const {
+    std::vector<int> loops;
+    for (int loop = around_[life.first]; loop >= 0; loop = around_[loop]) loops.push_back(loop);
+    ensure(depth < std::ssize(loops), "a variable rotates with a loop around it");
+    const int loop = loops.rbegin()[depth];
+    life = {loop, std::max(life.last, end_[loop])};
+  }
+
+ private:
+  std::vector<int> around_;  ///< For each step, the innermost loop, or -1.
+  std::vector<int> end_;
+};
 
 }  // namespace
 
@@ -68,6 +91,11 @@ Accesses accesses_of(const Program& program, int step) {
                     program.steps[step].action);
 }
 
+std::span<const VariableId> holders_of(const Program& program, const VariableId& id) {
+  const std::optional<Rotation>& rotation = program.variables[id].rotation;
+  return rotation ? std::span(rotation->among) : std::span(&id, 1);
+}
+
 std::vector<Lifetime> find_lifetimes(const Program& program) {
   std::vector<Lifetime> lifetimes(program.variables.size());
   const int steps = static_cast<int>(program.steps.size());
@@ -80,16 +108,23 @@ std::vector<Lifetime> find_lifetimes(const Program& program) {
       }
     }
   }
-  const std::vector<Lifetime> loops = find_loops(program);
+  const LoopNest loops(program);
+  for (std::size_t variable = 0; variable < lifetimes.size(); ++variable) {
+    const std::optional<Rotation>& rotation = program.variables[variable].rotation;
+    if (!rotation || !lifetimes[variable].is_used()) continue;
+    Lifetime life = std::exchange(lifetimes[variable], {});
+    if (rotation->depth >= 0) loops.cover(life, rotation->depth);
+    for (const VariableId holder : rotation->among) {
+      Lifetime& held = lifetimes[holder];
+      held =
+          held.is_used() ? Lifetime{std::min(held.first, life.first), std::max(held.last, life.last)} : life;
+    }
+  }
   for (std::size_t variable = 0; variable < lifetimes.size(); ++variable) {
     Lifetime& life = lifetimes[variable];
-    if (program.variables[variable].persistent && steps > 0) life = {0, steps - 1};
-    if (!life.is_used()) continue;
-    for (const Lifetime& loop : loops) {
-      const auto inside = [&](int step) { return step > loop.first && step < loop.last; };
-      if (inside(life.first) != inside(life.last))
-        life = {std::min(life.first, loop.first), std::max(life.last, loop.last)};
-    }
+    const Variable& own = program.variables[variable];
+    if (own.persistent && !own.rotation && steps > 0) life = {0, steps - 1};
+    if (life.is_used()) loops.widen(life);
   }
   return lifetimes;
 }
@@ -106,6 +141,21 @@ std::vector<Index> count_runs(const Program& program) {
       enclosing.push_back(checked_mul(runs.back(), loop->count));
   }
   return runs;
+}
+
+std::vector<std::span<const int>> layers_of_steps(const Program& program) {
+  std::vector<std::span<const int>> layers;
+  std::vector<const LoopBegin*> open;
+  for (const Step& step : program.steps) {
+    if (const auto* loop = std::get_if<LoopBegin>(&step.action)) open.push_back(loop);
+    layers.emplace_back(&step.layer, 1);
+    for (const LoopBegin* loop : open) {
+      if (const auto found = loop->layers.find(step.layer); found != loop->layers.end())
+        layers.back() = found->second;
+    }
+    if (std::holds_alternative<LoopEnd>(step.action)) open.pop_back();
+  }
+  return layers;
 }
 
 std::vector<Bytes> cell_bytes(const Variable& variable) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "tiles/program.hpp"
@@ -22,11 +23,18 @@ struct Accesses {
 /// A Wait touches what the step that it waits for does.
 Accesses accesses_of(const Program& program, int step);
 
-/// For each variable. One that is live on both sides of a loop's edge is live throughout the loop.
+/// The variables that own the bytes which this one may use: itself, unless it rotates.
+std::span<const VariableId> holders_of(const Program& program, const VariableId& id);
+
+/// For each variable that owns bytes. One that is live on both sides of a loop's edge, or that the loop
+/// rotates through, is live throughout the loop.
 std::vector<Lifetime> find_lifetimes(const Program& program);
 
 /// For each step, how often it runs in one run of the program.
 std::vector<Index> count_runs(const Program& program);
+
+/// For each step, the layers that it works for equally: its own, or in a repeat one for each turn.
+std::vector<std::span<const int>> layers_of_steps(const Program& program);
 
 /// The bytes of each of a variable's distinct cell sizes, in the order of Grid::extents.
 std::vector<Bytes> cell_bytes(const Variable& variable);

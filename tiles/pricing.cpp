@@ -107,6 +107,11 @@ traces::TileDetail price_tile(const Program& program, const Target& target, int 
   return detail;
 }
 
+double dma_cycles(const Target& target, Bytes bus_bytes) {
+  return static_cast<double>(target.main.latency) +
+         static_cast<double>(bus_bytes) / target.main.bandwidth * target.clock;
+}
+
 Cycles step_cycles(const StepPrice& price, const Target& target) {
   return price.tile_cycles + exchange_time(target.fabric, price.ports).total();
 }

@@ -50,6 +50,9 @@ StepPrice price_step(const Program& program, int step, const Target& target);
 /// How long one tile itself works in one run of each step.
 traces::TileDetail price_tile(const Program& program, const Target& target, int tile);
 
+/// How long the DMA engine takes over one transfer that has main memory to itself.
+double dma_cycles(const Target& target, Bytes bus_bytes);
+
 /// How long the chip takes over a step that it does not hand to another engine.
 Cycles step_cycles(const StepPrice& price, const Target& target);
 

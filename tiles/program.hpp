@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -147,8 +148,10 @@ struct LoopBegin {
   Index period = 0;
   Index alike_from = 0;
   Index alike_to = 0;
-  /// Of a repeat of equal layers: for each turn, what it adds to its steps' layer numbers.
-  std::vector<int> layer_offsets;
+  /// False for a loop that only states equal work once, such as strips: it changes no random number.
+  bool draws_anew = true;
+  /// Of a repeat of equal layers: for each layer that its steps name, the layer at each turn.
+  std::map<int, std::vector<int>> layers;
 };
 
 struct LoopEnd {};
@@ -160,6 +163,8 @@ struct Stagger {
   Index count = 1;  ///< How often they run.
   /// For which values of their counter they run. Null: the first `count`.
   std::shared_ptr<const std::vector<bool>> runs_at;
+  /// They run once, after the loop has started its last load. Loads for later steps may be moved here.
+  bool takes_prefetches = false;
 
   bool runs(Index counter) const {
     return counter >= 0 &&

@@ -67,12 +67,18 @@ struct Event {
   Activity activity = Activity::Compute;
   Cycles start = 0;
   Cycles cycles = 0;
+  int layer = -1;  ///< In a repeat, that of the turn and not of the step.
+  /// It stands for many turns of a loop: all their time in this layer and activity, laid end to end.
+  bool is_summary = false;
 };
 
 class EventSink {
  public:
   virtual ~EventSink() = default;
+  /// For the timeline.
   virtual void record(const Event& event) = 0;
+  /// For the totals: time that the tiles spent on one step. Its start means nothing.
+  virtual void count(const Event& event) = 0;
 };
 
 }  // namespace tilesim::traces

@@ -95,11 +95,15 @@ class TraceWriter {
   void add_event(const Event& event) {
     ChipState& state = state_of(event.chip);
     static const std::string sync_name = json_string("sync");
+    static const std::string summary_name = json_string("further turns, summed up");
     add_slice(event, event.engine == Engine::Dma ? kDmaTrack : kStepTrack,
-              event.activity == Activity::Sync ? sync_name : step_names_.at(event.step),
+              event.is_summary                   ? summary_name
+              : event.activity == Activity::Sync ? sync_name
+                                                 : step_names_.at(event.step),
               kActivityNames[static_cast<std::size_t>(event.activity)]);
     if (event.engine == Engine::Dma) return;
     extend_layer(event, state);
+    if (event.is_summary) return;
     if (std::exchange(state.counted_step, event.step) != event.step) add_counters(event);
     if (event.activity == Activity::Compute || event.activity == Activity::Exchange) add_tile_slices(event);
   }
@@ -107,7 +111,7 @@ class TraceWriter {
   void extend_layer(const Event& event, ChipState& state) {
     const StepReport& step = report_.steps.at(event.step);
     const StepReport& first = report_.steps.at(state.layer_span.step);
-    if (state.layer_span.cycles == 0 || step.layer != first.layer || step.phase != first.phase) {
+    if (state.layer_span.cycles == 0 || event.layer != state.layer_span.layer || step.phase != first.phase) {
       end_layer(state);
       state.layer_span = event;
     }
@@ -117,8 +121,8 @@ class TraceWriter {
   void end_layer(const ChipState& state) {
     if (state.layer_span.cycles == 0) return;
     const StepReport& step = report_.steps.at(state.layer_span.step);
-    if (step.layer < 0) return;
-    add_slice(state.layer_span, kLayerTrack, json_string(layer_name(report_, step)),
+    if (state.layer_span.layer < 0) return;
+    add_slice(state.layer_span, kLayerTrack, json_string(report_.layers.at(state.layer_span.layer).name),
               kPhaseNames[static_cast<std::size_t>(step.phase)]);
   }
 

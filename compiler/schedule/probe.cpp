@@ -96,11 +96,6 @@ Bytes peak_bytes(const tiles::Program& program, const tiles::Target& target, til
 
 }  // namespace
 
-double dma_cycles(const tiles::Target& target, Bytes bus_bytes) {
-  return static_cast<double>(target.main.latency) +
-         static_cast<double>(bus_bytes) / target.main.bandwidth * target.clock;
-}
-
 double GroupCost::cycles(Bytes available) const {
   const double serial = work + dma;
   if (bytes + streamed_bytes > available) return serial;

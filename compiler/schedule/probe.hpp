@@ -45,7 +45,4 @@ class Prober {
   std::map<std::string, GroupCost> known_;
 };
 
-/// The cycles that the DMA engine needs for one transfer.
-double dma_cycles(const tiles::Target& target, Bytes bus_bytes);
-
 }  // namespace tilesim::compiler

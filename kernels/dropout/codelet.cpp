@@ -13,10 +13,9 @@ class Draws {
   static constexpr double kRange = 65536;
 
   Draws(const tiles::Vertex& vertex, std::uint64_t stream) : key_{{vertex.seed, stream}} {
-    constexpr std::uint64_t kTurnsPerLoop = 1'000'003;
     counter_[1] = vertex.step;
     counter_[2] = vertex.replica;
-    for (const Index turn : vertex.counters) counter_[3] = counter_[3] * kTurnsPerLoop + turn;
+    counter_[3] = vertex.turn;
   }
 
   std::uint16_t at(Index number) {

@@ -199,7 +199,7 @@ class Lookup : public SliceOp {
   /// Whether the table lies in main memory, and its rows one by one take less of the bus than all at once.
   static bool pays_to_load_by_id(const Lowering& lowering) {
     const Piece* table = lowering.inputs[0].sole_piece();
-    if (table == nullptr || !table->shifts.empty()) return false;
+    if (table == nullptr) return false;
     const tiles::Variable& stored = lowering.builder.variable(table->variable);
     if (stored.space != memory::Space::Main || stored.layout != memory::Layout::Flat) return false;
     const Dims& shape = table->view.shape;
@@ -221,7 +221,8 @@ class Lookup : public SliceOp {
     const int load = builder.add_step(
         tiles::DmaStart{
             {{found, 0, missed}},
-            {{table.variable, table.view.sliced(0, 0, type.shape[0]), found, Box::whole(type.shape)}},
+            {{table.variable, table.view.sliced(0, 0, type.shape[0]), found, Box::whole(type.shape),
+              table.shifts}},
             tiles::RowsById{ids, rows().first_row, rows().rows, rows().table_rows, rows().wrap_negative}},
         "load rows of " + builder.variable(table.variable).name);
     builder.add_step(tiles::Wait{load}, "wait for DMA");

@@ -74,7 +74,8 @@ Machine::Machine(const compiler::Executable& executable, const SessionOptions& o
                         stages,
                         chip < std::max(stages, kChipsTraced) ? &sink : nullptr,
                         first_steps[stage],
-                        host});
+                        host,
+                        main_memory_is_steady() && options.vcd_path.empty()});
   }
   // Ports can be used only once the kernel has elaborated them.
   sc_core::sc_get_curr_simcontext()->initialize(true);

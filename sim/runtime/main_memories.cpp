@@ -16,6 +16,8 @@ void use_main_memory(std::function<MainMemoryTarget(const MainMemoryRequest&)> m
   users_main_memory() = std::move(make);
 }
 
+bool sim::main_memory_is_steady() { return !users_main_memory(); }
+
 MainMemoryTarget sim::make_main_memory(int chip, const tiles::Target& target, Bytes stored) {
   const std::string name = fmt::format("main_memory_{}", chip);
   const memory::Clock clock(target.clock);

@@ -29,13 +29,16 @@ void Reporter::record(const traces::Event& event) {
   } else {
     report_.timeline_is_whole = false;
   }
+}
+
+void Reporter::count(const traces::Event& event) {
   // Steps and layers are timed on the first replica.
-  if (event.engine != traces::Engine::Tiles || event.chip >= report_.stages) return;
+  if (event.chip >= report_.stages) return;
   traces::StepReport& step = report_.steps[event.step];
   step.cycles += event.cycles;
-  if (step.layer < 0) return;
-  report_.layers[step.layer].cycles[event.activity] += event.cycles;
-  report_.layers[step.layer].phases[step.phase] += event.cycles;
+  if (event.layer < 0) return;
+  report_.layers[event.layer].cycles[event.activity] += event.cycles;
+  report_.layers[event.layer].phases[step.phase] += event.cycles;
 }
 
 }  // namespace tilesim::sim

@@ -14,6 +14,7 @@ class Reporter : public traces::EventSink {
   void begin_run();
   void end_run();
   void record(const traces::Event& event) override;
+  void count(const traces::Event& event) override;
   traces::Report& report() { return report_; }
 
  private:

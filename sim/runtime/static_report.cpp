@@ -37,6 +37,7 @@ void describe_layers(const compiler::Executable& executable, traces::Report& rep
 void describe_steps(const compiler::Stage& stage, int stage_number, traces::Report& report) {
   const auto& [program, pricing, allocation] = stage.loaded;
   const std::vector<Index> runs = count_runs(program);
+  const std::vector<std::span<const int>> step_layers = layers_of_steps(program);
   for (std::size_t index = 0; index < program.steps.size(); ++index) {
     const tiles::Step& step = program.steps[index];
     const tiles::StepPrice& price = pricing.steps[index];
@@ -46,8 +47,11 @@ void describe_steps(const compiler::Stage& stage, int stage_number, traces::Repo
     report.traffic.exchange_bytes += price.exchange_bytes * runs[index];
     report.traffic.main_bytes += price.main_bytes * runs[index];
     if (step.layer < 0) continue;
-    report.layers[step.layer].exchange_bytes += price.exchange_bytes * runs[index];
-    report.layers[step.layer].main_bytes += price.main_bytes * runs[index];
+    const std::span<const int> layers = step_layers[index];
+    for (const int layer : layers) {
+      report.layers[layer].exchange_bytes += price.exchange_bytes * (runs[index] / std::ssize(layers));
+      report.layers[layer].main_bytes += price.main_bytes * (runs[index] / std::ssize(layers));
+    }
   }
   const auto append = [](auto& all, const auto& more) { all.insert(all.end(), more.begin(), more.end()); };
   append(report.decisions.placements, stage.decisions.placements);

@@ -32,9 +32,9 @@ Report two_step_report() {
   report.cycles.counts = {1500, 400, 100};
   report.layers = {{.name = "a\"b", .op = "dense", .cycles = report.cycles}};
   report.steps = {{.name = "move", .layer = 0}, {.name = "multiply", .layer = 0}};
-  report.timeline = {{0, 0, Engine::Tiles, Activity::Sync, 0, 100},
-                     {0, 0, Engine::Tiles, Activity::Exchange, 100, 400},
-                     {0, 1, Engine::Tiles, Activity::Compute, 500, 1500}};
+  report.timeline = {{0, 0, Engine::Tiles, Activity::Sync, 0, 100, 0},
+                     {0, 0, Engine::Tiles, Activity::Exchange, 100, 400, 0},
+                     {0, 1, Engine::Tiles, Activity::Compute, 500, 1500, 0}};
   report.tile_details = {{.tile = 3, .busy_cycles = {0, 1200}}};
   report.tiles = {{.tile = 3, .peak_bytes = 3000}};
   report.memory = {.fits = false, .tile_capacity_bytes = 2048, .peak_tile_bytes = 3000, .peak_step = 1};

@@ -88,7 +88,8 @@ std::string lane_object(const std::string& name, const std::vector<Event>& event
           "gap",
           [&](const Event& event) { return event.start - std::exchange(end, event.start + event.cycles); })
       .numbers("cycles", &Event::cycles)
-      .numbers("step", &Event::step)
+      .numbers("step", [](const Event& event) { return event.is_summary ? -1 : event.step; })
+      .numbers("layer", &Event::layer)
       .numbers("activity", [](const Event& event) { return static_cast<Index>(event.activity); });
   return fmt::format(R"({{"name":"{}","events":{}}})", name, columns.object());
 }

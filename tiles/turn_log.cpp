@@ -1,0 +1,137 @@
+#include "tiles/turn_log.hpp"
+
+#include <map>
+
+namespace tilesim::tiles {
+namespace {
+
+using traces::Activity;
+using traces::Engine;
+
+constexpr std::size_t kDmaEngine = traces::kActivityNames.size();
+constexpr Index kTurnsInDetail = 8;
+constexpr Index kRepeatsInDetail = 2;
+
+}  // namespace
+
+TurnLog::TurnLog(const Program& program, traces::EventSink& sink, int chip, int first_step)
+    : program_(program),
+      sink_(sink),
+      chip_(chip),
+      first_step_(first_step),
+      loop_ends_(program.steps.size()),
+      summed_(program.steps.size()),
+      told_(program.steps.size()) {
+  std::vector<int> open;
+  for (int step = 0; step < std::ssize(program.steps); ++step) {
+    if (std::holds_alternative<LoopBegin>(program.steps[step].action)) open.push_back(step);
+    if (!std::holds_alternative<LoopEnd>(program.steps[step].action)) continue;
+    loop_ends_[open.back()] = step;
+    open.pop_back();
+  }
+}
+
+const LoopBegin& TurnLog::loop_of(const OpenLoop& open) const {
+  return std::get<LoopBegin>(program_.steps[open.first].action);
+}
+
+int TurnLog::layer_of(int step) const {
+  const int layer = program_.steps[step].layer;
+  for (const OpenLoop& open : open_) {
+    const auto& layers = loop_of(open).layers;
+    if (const auto found = layers.find(layer); found != layers.end()) return found->second[open.turn];
+  }
+  return layer;
+}
+
+void TurnLog::spend(int step, Engine engine, Activity activity, Cycles start, Cycles cycles) {
+  if (is_summarising() && step >= open_[summary_depth_].first && step <= open_[summary_depth_].last) {
+    summed_[step][engine == Engine::Dma ? kDmaEngine : static_cast<std::size_t>(activity)] += cycles;
+    return;
+  }
+  const traces::Event event{chip_, first_step_ + step, engine, activity, start, cycles, layer_of(step)};
+  sink_.record(event);
+  if (engine == Engine::Tiles) sink_.count(event);
+}
+
+void TurnLog::begin_loop(int step) { open_.push_back({step, loop_ends_[step]}); }
+
+void TurnLog::begin_turn(Index turn, Cycles now) {
+  const LoopBegin& loop = loop_of(open_.back());
+  const bool is_repeat = !loop.layers.empty();
+  // Each turn of a repeat has layers of its own.
+  if (is_repeat && is_summarising()) tell_summary(now);
+  open_.back().turn = turn;
+  // Where turns meet other chips, the trace is to show how they interleave.
+  const bool may_summarise = loop.period > 0 || !loop.draws_anew;
+  if (is_summarising() || !may_summarise || turn < (is_repeat ? kRepeatsInDetail : kTurnsInDetail)) return;
+  summary_depth_ = static_cast<int>(open_.size()) - 1;
+  summary_start_ = now;
+}
+
+void TurnLog::end_loop(Cycles now) {
+  const bool ends_summary = summary_depth_ + 1 == std::ssize(open_);
+  if (ends_summary || (is_summarising() && !loop_of(open_.back()).layers.empty())) tell_summary(now);
+  if (ends_summary) summary_depth_ = -1;
+  open_.pop_back();
+}
+
+void TurnLog::tell_summary(Cycles now) {
+  std::vector<traces::Event> events;
+  std::map<std::pair<int, std::size_t>, std::size_t> positions;
+  const OpenLoop& loop = open_[summary_depth_];
+  for (int step = loop.first; step <= loop.last; ++step) {
+    if (summed_[step] == told_[step]) continue;
+    const int layer = layer_of(step);
+    for (std::size_t kind = 0; kind <= kDmaEngine; ++kind) {
+      const Cycles cycles = summed_[step][kind] - told_[step][kind];
+      if (cycles == 0) continue;
+      const bool of_tiles = kind != kDmaEngine;
+      const traces::Event event{chip_,
+                                first_step_ + step,
+                                of_tiles ? Engine::Tiles : Engine::Dma,
+                                of_tiles ? static_cast<Activity>(kind) : Activity::Dma,
+                                0,
+                                cycles,
+                                layer,
+                                true};
+      if (of_tiles) sink_.count(event);
+      const auto [position, is_new] = positions.try_emplace({layer, kind}, events.size());
+      is_new ? events.push_back(event) : void(events[position->second].cycles += cycles);
+    }
+    told_[step] = summed_[step];
+  }
+  std::array<Cycles, 2> clocks{summary_start_, summary_start_};
+  for (traces::Event& event : events) {
+    Cycles& clock = clocks[static_cast<std::size_t>(event.engine)];
+    // Loads and stores overlap, so together they may have been busy for longer than the turns took.
+    event.cycles = std::min(event.cycles, now - clock);
+    event.start = std::exchange(clock, clock + event.cycles);
+    if (event.cycles > 0) sink_.record(event);
+  }
+  summary_start_ = now;
+}
+
+void TurnLog::mark() {
+  OpenLoop& loop = open_.back();
+  loop.at_mark.assign(summed_.begin() + loop.first, summed_.begin() + loop.last + 1);
+}
+
+void TurnLog::repeat(Index periods, Cycles cycles, Cycles now) {
+  OpenLoop& loop = open_.back();
+  std::vector<Spent> each = std::move(loop.at_mark);
+  for (std::size_t own = 0; own < each.size(); ++own) {
+    for (std::size_t kind = 0; kind <= kDmaEngine; ++kind)
+      each[own][kind] = summed_[loop.first + own][kind] - each[own][kind];
+  }
+  const Index at_once = loop_of(loop).layers.empty() ? periods : 1;
+  for (Index done = 0; done < periods; done += at_once) {
+    for (std::size_t own = 0; own < each.size(); ++own) {
+      for (std::size_t kind = 0; kind <= kDmaEngine; ++kind)
+        summed_[loop.first + own][kind] += at_once * each[own][kind];
+    }
+    begin_turn(loop.turn + at_once * loop_of(loop).period, now += at_once * cycles);
+  }
+}
+
+}  // namespace tilesim::tiles

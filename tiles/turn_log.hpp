@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "tiles/program.hpp"
+
+namespace tilesim::tiles {
+
+/// Tells a sink how a chip spends its time. The first turns of a loop are told step by step, and the others
+/// in summary, so that a trace grows with the program and not with the run.
+class TurnLog {
+ public:
+  /// `first_step` is what the sink calls the program's step 0.
+  TurnLog(const Program& program, traces::EventSink& sink, int chip, int first_step);
+
+  /// Times count from the start of the run.
+  void spend(int step, traces::Engine engine, traces::Activity activity, Cycles start, Cycles cycles);
+  /// The layer that a step works for in the current turn.
+  int layer_of(int step) const;
+
+  void begin_loop(int step);
+  void begin_turn(Index turn, Cycles now);
+  void end_loop(Cycles now);
+
+  /// Whether the innermost loop is past the turns that are told step by step.
+  bool is_summarising() const { return summary_depth_ >= 0; }
+  /// Starts a period of the innermost loop, which repeat() may later stand for.
+  void mark();
+  /// The loop ran so many more periods like the one since mark(), each of these cycles, from `now`.
+  void repeat(Index periods, Cycles cycles, Cycles now);
+
+ private:
+  /// One count for each of the tiles' activities, and last the DMA engine's.
+  using Spent = std::array<Cycles, traces::kActivityNames.size() + 1>;
+
+  struct OpenLoop {
+    int first = 0;  ///< Its LoopBegin.
+    int last = 0;   ///< Its LoopEnd.
+    Index turn = 0;
+    std::vector<Spent> at_mark;
+  };
+
+  const LoopBegin& loop_of(const OpenLoop& open) const;
+  void tell_summary(Cycles now);
+
+  const Program& program_;
+  traces::EventSink& sink_;
+  int chip_;
+  int first_step_;
+  std::vector<int> loop_ends_;
+  std::vector<OpenLoop> open_;
+  int summary_depth_ = -1;  ///< The loop that is being summarised, if any.
+  Cycles summary_start_ = 0;
+  std::vector<Spent> summed_;  ///< For each step, all its time in summaries.
+  std::vector<Spent> told_;    ///< How much of that the sink has heard of.
+};
+
+}  // namespace tilesim::tiles
