@@ -40,6 +40,7 @@ struct Model {
   std::vector<std::string> notes;
   std::vector<const Rule*> package_rules;  ///< Of the op packages that it was loaded with.
   std::vector<std::string> parameters;     ///< The names that `--set model.NAME` takes.
+  Index tokens = 0;                        ///< Of each sample in one step; 0 if it is no language model.
 };
 
 }  // namespace tilesim::compiler

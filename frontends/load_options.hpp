@@ -29,6 +29,9 @@ struct LoadOptions {
   Index open_batch = 0;        ///< If not 0, what an input's first dimension becomes if it is open.
   bool inference = false;      ///< Leave out the file's `training`.
   bool values = true;          ///< Without, weights that lie in files of their own need not be read.
+  /// If not 0, a decoder takes one token and, as a further input, its position. Its caches hold `context`
+  /// positions, of which so many are a prompt.
+  Index stepwise_prompt = 0;
 };
 
 /// In a declared shape, a dimension that the file leaves open.

@@ -51,6 +51,7 @@ struct TensorInfo {
   std::shared_ptr<const HostTensor>
       value;              ///< Of a constant, or of a weight that its file stores. Any dtype.
   Index index_limit = 0;  ///< Of an integer input: its consumers take ids from 0 to this, exclusive. 0: any.
+  std::optional<Index> ignored_index;  ///< One outside that range that may be fed too, as for padding.
 };
 
 /// A handle on one of a graph's tensors. A default-made one stands for "none".

@@ -177,6 +177,13 @@ std::vector<Node> Matcher::views_of(const std::string& label) const {
   return views;
 }
 
+bool Matcher::may_absorb(const Tensors& tensors) const {
+  Attempt wider = found_;
+  for (const Tensor tensor : tensors) wider.inner_nodes.push_back(facts_.at(tensor.id).producer);
+  return std::ranges::all_of(wider.inner_nodes, [&](int node) { return may_join(node); }) &&
+         is_self_contained(wider);
+}
+
 bool Matcher::is_steady(Tensor tensor) const {
   const Role role = tensor.info().role;
   return role != Role::Input && role != Role::State && !facts_.at(tensor.id).changes;

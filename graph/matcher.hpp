@@ -18,10 +18,12 @@ class Matcher : public Match {
   Tensors replace(const Rule& rule);
 
   Graph& graph() const override { return job_.graph; }
+  const RewriteJob& job() const override { return job_; }
   Tensor operator[](const std::string& label) const override;
   const Node& root() const override { return *root_; }
   Node producer(Tensor tensor) const override;
   std::vector<Node> views_of(const std::string& label) const override;
+  bool may_absorb(const Tensors& tensors) const override;
   bool is_steady(Tensor tensor) const override;
   Tensors precompute(const std::vector<std::string>& names) const override;
 

@@ -20,6 +20,7 @@ struct PlanOptions {
   /// Front ends give every float tensor this type.
   std::optional<DType> dtype;
   std::optional<DType> weight_dtype;
+  std::optional<DType> cache_dtype;
   double temporary_memory = 0.6;
   DType partials = DType::Float32;
   std::optional<Placement> placement;  ///< Default: the architecture's.

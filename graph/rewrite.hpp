@@ -28,6 +28,8 @@ struct RewriteJob {
   std::vector<TensorId> kept;                    ///< Read from outside the graph.
   std::function<bool(int layer)> is_left_alone;  ///< No rule matches a node of such a layer.
   RewriteLog& log;
+  PlanOptions plan;
+  bool trains = false;  ///< Whether a backward pass is still to be added.
 };
 
 /// Applies the rules by priority, and drops the nodes that they leave unread. Refuses rules that never stop.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/op.hpp"
+#include "graph/rewrite.hpp"
 
 namespace tilesim::graph {
 
@@ -46,6 +47,7 @@ class Match {
   virtual ~Match() = default;
 
   virtual Graph& graph() const = 0;
+  virtual const RewriteJob& job() const = 0;
   /// The tensor with this label.
   virtual Tensor operator[](const std::string& label) const = 0;
   /// The outermost node.
@@ -54,6 +56,9 @@ class Match {
   virtual Node producer(Tensor tensor) const = 0;
   /// The views between a `behind_views()` node and its reader, from the reader's end.
   virtual std::vector<Node> views_of(const std::string& label) const = 0;
+  /// For a constraint that looks further than its pattern: whether the nodes that compute these tensors could
+  /// be part of the match.
+  virtual bool may_absorb(const Tensors& tensors) const = 0;
 
   /// Whether the tensor shows only constants, and weights that the program never changes.
   virtual bool is_steady(Tensor tensor) const = 0;

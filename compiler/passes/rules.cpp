@@ -2,12 +2,14 @@
 
 #include "compiler/passes/expand.hpp"
 #include "compiler/passes/host_streams.hpp"
+#include "compiler/passes/training/training.hpp"
 #include "graph/rule.hpp"
 
 namespace tilesim::compiler {
 namespace {
 
-void run_rule_stage(Executable& executable, RuleStage stage, std::vector<TensorId> kept) {
+void run_rule_stage(Executable& executable, RuleStage stage, std::vector<TensorId> kept,
+                    bool trains = false) {
   Model& model = executable.model;
   std::vector<const Rule*> rules = model.package_rules;
   for (const Rule* rule : built_in_rules()) rules.push_back(rule);
@@ -15,7 +17,8 @@ void run_rule_stage(Executable& executable, RuleStage stage, std::vector<TensorI
   const auto is_generic = [&](int layer) {
     return implementation_of(model.graph, layer, model.plan) == Implementation::Generic;
   };
-  apply_rules({model.graph, std::move(kept), is_generic, executable.rewritten}, std::move(rules));
+  apply_rules({model.graph, std::move(kept), is_generic, executable.rewritten, model.plan, trains},
+              std::move(rules));
 }
 
 }  // namespace
@@ -25,7 +28,8 @@ void recognise_ops(Executable& executable, const Request& request) {
   for (const std::string& name : request.gradients) {
     if (const Tensor target = executable.model.graph.find(name)) kept.push_back(target.id);
   }
-  run_rule_stage(executable, RuleStage::Recognise, std::move(kept));
+  run_rule_stage(executable, RuleStage::Recognise, std::move(kept),
+                 !loss_of(executable.model, request).empty());
 }
 
 void fuse_ops(Executable& executable) {

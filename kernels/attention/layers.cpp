@@ -1,5 +1,8 @@
+#include <cmath>
+
 #include "graph/layer.hpp"
-#include "kernels/attention/attention.hpp"
+#include "kernels/attention/cache.hpp"
+#include "kernels/attention/rotary.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/product/product.hpp"
 #include "kernels/views/views.hpp"
@@ -8,9 +11,6 @@ namespace tilesim::kernels {
 namespace {
 
 constexpr Index kMostAttentionBlocks = 1024;
-// A causal layer's default blocks. With eight, an eighth more scores are computed than the mask lets through.
-constexpr Index kUsualAttentionBlocks = 8;
-constexpr Index kLeastUsualBlockSize = 256;
 
 struct Heads {
   Index of_query = 0;
@@ -33,44 +33,44 @@ Tensor project(const LayerCall& layer, const std::string& role, Tensor x, const 
   return reshape(y, rows.joined(to));
 }
 
-/// How many positions come before this step's.
-Index cached_positions(const LayerCall& layer) {
-  if (!layer.has("context")) return 0;
+Position position_of(const LayerCall& layer) {
+  if (!layer.has("context")) return {};
   const Index positions = layer.input().shape()[1];
   if (layer.positive("context") < positions)
     layer.reject("context",
                  fmt::format("it includes this step's {} positions, so it cannot be less", positions));
   if (layer.inputs.size() > 1) layer.reject("context", "only self-attention, with one input, has a cache");
   if (layer.training) layer.reject("context", "a model that trains has no cache");
-  if (layer.plan->micro_batches > 1)
-    layer.reject("context", "a cache holds one batch, so plan.micro_batches must be 1");
-  return layer.positive("context") - positions;
+  return {layer.positive("context") - positions, layer.graph().find(kPositionInput)};
 }
 
-/// Stores `fresh`, and returns the whole cache. The part that a step writes is a tensor of its own, so that
-/// the rest is only read.
-Tensor through_cache(const LayerCall& layer, const std::string& role, Tensor fresh, Index earlier) {
-  const std::string name = fmt::format("{}/{}_cache", layer.name, role);
-  const Tensor end = layer.graph().state(name + "_end", fresh.type());
-  const Tensor stored = map("cache", {fresh, end}, MapResults{{Expr::operand(0), fresh.dtype(), 1}}).front();
-  if (earlier == 0) return stored;
-  return concat({layer.graph().state(name, {fresh.dtype(), fresh.shape().with(2, earlier)}), stored}, 2);
+std::optional<Index> window_of(const LayerCall& layer) {
+  if (!layer.has("sliding_window")) return std::nullopt;
+  if (!layer.flag("use_causal_mask") || layer.inputs.size() > 1)
+    layer.reject("sliding_window", "it needs self-attention with use_causal_mask");
+  return layer.positive("sliding_window");
 }
 
-Index block_size_of(const LayerCall& layer) {
-  const Index positions = layer.input().shape()[1];
-  Index size = positions;
+AttentionOptions options_of(const LayerCall& layer) {
+  AttentionOptions options;
+  const double rate = layer.number("dropout");
+  if (!(rate >= 0 && rate < 1)) layer.reject("dropout", "it must lie in [0, 1)");
+  options.dropout = layer.training ? rate : 0;
+  const std::optional<Index> window = window_of(layer);
+  if (layer.flag("use_causal_mask")) options.band = Band::causal(0, window);
+  if (layer.has("soft_cap")) {
+    options.soft_cap = layer.number("soft_cap");
+    if (!(options.soft_cap > 0 && std::isfinite(options.soft_cap)))
+      layer.reject("soft_cap", "it must be above 0");
+  }
   if (layer.has("block_size")) {
-    size = layer.positive("block_size");
-    if (ceil_div(positions, size) > kMostAttentionBlocks)
+    const Index positions = layer.input().shape()[1];
+    options.block_size = layer.positive("block_size");
+    if (ceil_div(positions, options.block_size) > kMostAttentionBlocks)
       layer.reject("block_size",
                    fmt::format("{} positions may make at most {} blocks", positions, kMostAttentionBlocks));
-  } else if (layer.flag("use_causal_mask")) {
-    size = round_up(ceil_div(positions, kUsualAttentionBlocks), kLeastUsualBlockSize);
   }
-  const Implementation implementation =
-      layer.graph().layers().back().implementation.value_or(layer.plan->implementation);
-  return implementation == Implementation::Generic ? positions : size;
+  return options;
 }
 
 Tensors build_attention(const LayerCall& layer, const Heads& heads) {
@@ -78,28 +78,28 @@ Tensors build_attention(const LayerCall& layer, const Heads& heads) {
     if (x.rank() != 3 || x.shape().product() == 0)
       refuse("an input must be [batch, positions, features], not {}", to_string(x.type()));
   }
-  const double rate = layer.number("dropout");
-  if (!(rate >= 0 && rate < 1)) layer.reject("dropout", "it must lie in [0, 1)");
-  const Index earlier = cached_positions(layer);
+  const Position position = position_of(layer);
+  AttentionOptions options = options_of(layer);
   Tensor query = project(layer, "query", layer.input(), {heads.of_query, heads.key_depth});
   Tensor key = project(layer, "key", layer.inputs.back(), {heads.of_key, heads.key_depth});
   Tensor value = project(layer, "value", layer.input(layer.inputs.size() > 1 ? 1 : 0),
                          {heads.of_key, heads.value_depth});
   if (layer.has("rotary_wavelength")) {
     if (layer.inputs.size() > 1) layer.reject("rotary_wavelength", "it needs self-attention, with one input");
-    const Tensors turned = rotary({query, key}, layer.number("rotary_wavelength"), earlier);
+    const Tensors turned =
+        rotary({query, key}, Rotation::plain(heads.key_depth, layer.number("rotary_wavelength")), position);
     query = turned[0];
     key = turned[1];
   }
   key = transpose(key, {0, 2, 1, 3});
   value = transpose(value, {0, 2, 1, 3});
   if (layer.has("context")) {
-    key = through_cache(layer, "key", key, earlier);
-    value = through_cache(layer, "value", value, earlier);
+    const KeyValueCache cache(layer.name, *layer.plan, position, window_of(layer));
+    key = cache.through("key", key);
+    value = cache.through("value", value);
+    if (layer.flag("use_causal_mask") || position.moving) cache.mask(options);
   }
-  const Tensor attended = dot_product_attention(
-      query, key, value,
-      {layer.training ? rate : 0, layer.flag("use_causal_mask"), earlier, block_size_of(layer)});
+  const Tensor attended = dot_product_attention(query, key, value, options);
   const Tensor y =
       project(layer, "attention_output", attended,
               {layer.has("output_shape") ? layer.positive("output_shape") : layer.input().shape()[2]});
@@ -129,11 +129,12 @@ std::vector<Parameter> with_attention_parameters(std::vector<Parameter> paramete
        {"dropout", "0", "the share of attention weights that training drops"},
        {"use_bias", "true", "whether the projections add a bias"},
        {"use_causal_mask", "false", "a position sees no later one"},
+       {"sliding_window", "none", "with that mask, a position sees only so many, its own included"},
+       {"soft_cap", "none", "a score becomes soft_cap x tanh(score / soft_cap)"},
        {"rotary_wavelength", "none", "turn queries and keys as `rotary` does with this max_wavelength"},
        {"context", "none",
         "cache the keys and values of so many positions, of which this step's are the last"},
-       {"block_size", "none",
-        "queries at a time; default: all, or if causal an eighth, in multiples of 256"}});
+       {"block_size", "none", "materialise the scores of so many queries at a time"}});
   return parameters;
 }
 

@@ -14,6 +14,7 @@ namespace {
 class CrossEntropy : public Op {
  public:
   std::string name() const override { return "softmax_cross_entropy"; }
+  void describe(Fingerprint& /*print*/) const override {}
 
   Types infer(const Types& inputs) const override {
     const Dims rows = inputs[0].shape.with(inputs[0].shape.size() - 1, 1);

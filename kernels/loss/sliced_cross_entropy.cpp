@@ -23,6 +23,7 @@ struct DenseLayer {
 class SlicedCrossEntropy : public Op {
  public:
   std::string name() const override { return "sliced_cross_entropy"; }
+  void describe(Fingerprint& /*print*/) const override {}
   Types infer(const Types& inputs) const override { return {{inputs[0].dtype, inputs[0].shape.sub(0, 2)}}; }
 
   Index flops(const Types& inputs, const Types& outputs) const override {

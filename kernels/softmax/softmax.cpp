@@ -13,6 +13,7 @@ class Softmax : public Op {
  public:
   Softmax(int axis, bool logarithm) : axis_(axis), logarithm_(logarithm) {}
 
+  int axis() const { return axis_; }
   std::string name() const override { return logarithm_ ? "log_softmax" : "softmax"; }
   void describe(Fingerprint& print) const override { print.add(axis_); }
 
@@ -80,6 +81,11 @@ const RegisterLayer kLogSoftmaxLayer({
 }  // namespace
 
 Tensor softmax(Tensor x, Index axis) { return emit<Softmax>({x}, normalize_axis(axis, x.rank()), false); }
+
+std::optional<int> softmax_axis(const Op& op) {
+  const auto* found = dynamic_cast<const Softmax*>(&op);
+  return found != nullptr ? std::optional(found->axis()) : std::nullopt;
+}
 
 Tensor log_softmax(Tensor x, Index axis) { return emit<Softmax>({x}, normalize_axis(axis, x.rank()), true); }
 

@@ -19,6 +19,7 @@ void check_ids(const graph::Graph& graph, const graph::TensorInfo& input, const 
   for (std::size_t at = 0; at < ids.size(); ++at) {
     if (ids[at] != std::floor(ids[at]))
       refuse("element {} is {}, and the tensor holds integers", at, ids[at]);
+    if (input.ignored_index && ids[at] == static_cast<double>(*input.ignored_index)) continue;
     if (input.index_limit == 0 || (ids[at] >= 0 && ids[at] < static_cast<double>(input.index_limit)))
       continue;
     const auto reads_input = [&](const graph::Node& node) {

@@ -27,6 +27,7 @@ struct JobSpec {
   Index open_batch = 0;
   bool inference = false;
   std::map<std::string, Dims> data_shapes;  ///< Of one batch.
+  Index stepwise_prompt = 0;                ///< For `generate`, as in LoadOptions.
 };
 
 /// A JobSpec with its files read. Change any part before running it.

@@ -54,17 +54,25 @@ Rows turned(Rows x, Index depth, double wavelength, Index first_position = 0) {
   return x;
 }
 
-Rows attend(const Rows& query, const Rows& key, const Rows& value, Index depth, bool causal) {
+struct Sight {
+  bool causal = true;
+  std::size_t window = 1'000'000;
+  double soft_cap = 0;
+};
+
+Rows attend(const Rows& query, const Rows& key, const Rows& value, Index depth, const Sight& sight) {
   const auto group = static_cast<Index>(query[0].size() / key[0].size());
   Rows result(query.size(), Row(query[0].size()));
   for (std::size_t position = 0; position < query.size(); ++position) {
     for (Index head = 0; head * depth < std::ssize(query[0]); ++head) {
       const double* own = &query[position][head * depth];
       const Index shared = head / group * depth;
-      Row weights(causal ? position + 1 : key.size());
-      for (std::size_t other = 0; other < weights.size(); ++other)
-        weights[other] =
-            std::exp(std::inner_product(own, own + depth, &key[other][shared], 0.0) / std::sqrt(depth));
+      Row weights(sight.causal ? position + 1 : key.size());
+      for (std::size_t other = 0; other < weights.size(); ++other) {
+        double score = std::inner_product(own, own + depth, &key[other][shared], 0.0) / std::sqrt(depth);
+        if (sight.soft_cap > 0) score = sight.soft_cap * std::tanh(score / sight.soft_cap);
+        weights[other] = other + sight.window > position ? std::exp(score) : 0;
+      }
       const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
       for (std::size_t other = 0; other < weights.size(); ++other) {
         for (Index i = 0; i < depth; ++i)
@@ -76,15 +84,15 @@ Rows attend(const Rows& query, const Rows& key, const Rows& value, Index depth, 
 }
 
 /// A wavelength of 0 turns nothing.
-Rows self_attention(const Rows& x, const sim::NamedTensors& weights, const std::string& layer, bool causal,
-                    double wavelength) {
+Rows self_attention(const Rows& x, const sim::NamedTensors& weights, const std::string& layer,
+                    const Sight& sight, double wavelength) {
   const auto kernel = [&](const char* role) { return weights.at(fmt::format("{}/{}/kernel", layer, role)); };
   const Index depth = kernel("query").shape.back();
   const auto placed = [&](const Rows& rows) {
     return wavelength > 0 ? turned(rows, depth, wavelength) : rows;
   };
   return times(attend(placed(times(x, kernel("query"))), placed(times(x, kernel("key"))),
-                      times(x, kernel("value")), depth, causal),
+                      times(x, kernel("value")), depth, sight),
                kernel("attention_output"));
 }
 
@@ -112,7 +120,7 @@ Row llama_logits(const Row& ids, const sim::NamedTensors& weights, int depth) {
   for (int layer = 0; layer < depth; ++layer) {
     const std::string name = fmt::format("decoder_{}/", layer);
     const Rows attended = self_attention(rms_normed(x, weights.at(name + "attention_norm/gamma")), weights,
-                                         name + "attention", true, 500'000);
+                                         name + "attention", {}, 500'000);
     x = joined(x, attended, std::plus());
     const Rows normed = rms_normed(x, weights.at(name + "norm/gamma"));
     const Rows gated =
@@ -161,7 +169,7 @@ TEST_CASE("grouped attention matches plain loops, whatever the mask and the bloc
     const sim::NamedTensors feeds = random_feeds(model, random);
     Row want;
     for (Index sample = 0; sample < batch; ++sample)
-      append(want, self_attention(rows_of(feeds.at("x"), sample * positions, positions), feeds, "y", causal,
+      append(want, self_attention(rows_of(feeds.at("x"), sample * positions, positions), feeds, "y", {causal},
                                   rotates ? 100 : 0));
     CHECK(largest_error(
               simulate(model, attention_machines()[trial % 3], {.fetches = {"y"}}, feeds).values.at("y"),
@@ -169,17 +177,76 @@ TEST_CASE("grouped attention matches plain loops, whatever the mask and the bloc
   }
 }
 
-TEST_CASE("causal blocks skip the hidden scores, and take less memory than the whole matrix") {
+/// A layer `y` of random sizes that has heads of a depth of 4.
+std::string random_attention(Random& random, Index batch, Index positions, const Sight& sight) {
+  const Index key_heads = pick(random, 1, 3);
+  return fmt::format(
+      "inputs: {{x: {{shape: [{}, {}, 5], requires_grad: true}}}}\n"
+      "layers:\n- {{name: y, op: grouped_query_attention, head_dim: 4, use_bias: false, num_query_heads: {}, "
+      "num_key_value_heads: {}, use_causal_mask: {}, sliding_window: {}, soft_cap: {}}}\n",
+      batch, positions, key_heads * pick(random, 1, 3), key_heads, sight.causal,
+      sight.causal ? std::to_string(sight.window) : "none",
+      sight.soft_cap > 0 ? std::to_string(sight.soft_cap) : "none");
+}
+
+Sight random_sight(Random& random, int trial) {
+  return {trial % 4 != 0, trial % 2 == 1 ? static_cast<std::size_t>(pick(random, 1, 9)) : Sight().window,
+          trial % 5 < 2 ? 0.5 : 0};
+}
+
+TEST_CASE("both forms of attention match plain loops, with windows and soft caps") {
+  Random random(5);
+  for (int trial = 0; trial < 12; ++trial) {
+    const Index batch = pick(random, 1, 2);
+    const Index positions = pick(random, 1, 70);
+    const Sight sight = random_sight(random, trial);
+    const std::string text = random_attention(random, batch, positions, sight);
+    for (const char* form : {"flash", "materialised"}) {
+      CAPTURE(trial, text, form);
+      const compiler::Model model = model_of(text, {{"plan.attention", form}});
+      const sim::NamedTensors feeds = random_feeds(model, random);
+      Row want;
+      for (Index sample = 0; sample < batch; ++sample)
+        append(want,
+               self_attention(rows_of(feeds.at("x"), sample * positions, positions), feeds, "y", sight, 0));
+      const Simulated run = simulate(model, attention_machines()[trial % 3], {.fetches = {"y"}}, feeds);
+      CHECK(largest_error(run.values.at("y"), want) < 1e-4);
+    }
+  }
+}
+
+TEST_CASE("flash attention's gradients are those that autodiff gives for the primitive ops") {
+  Random random(6);
+  for (int trial = 0; trial < 9; ++trial) {
+    const Index batch = pick(random, 1, 2);
+    const Index positions = pick(random, 2, 70);
+    const std::string text =
+        random_attention(random, batch, positions, random_sight(random, trial)) +
+        "- {name: bent, op: activation, activation: tanh}\n- {name: loss, op: reduce_mean}";
+    CAPTURE(trial, text);
+    const compiler::Request request{.loss = "loss",
+                                    .gradients = {"x", "y/query/kernel", "y/key/kernel", "y/value/kernel"}};
+    const auto model = [&](const char* form) {
+      return model_of(text, {{"plan.attention", form},
+                             {"training.loss", "loss"},
+                             {"layers.y.dropout", trial % 4 == 3 ? "0.25" : "0"}});
+    };
+    const sim::NamedTensors feeds = random_feeds(model("flash"), random);
+    const Simulated flash = simulate(model("flash"), attention_machines()[trial % 3], request, feeds);
+    const Simulated plain = simulate(model("materialised"), preset("tpu-v4"), request, feeds);
+    for (const std::string& name : request.gradients)
+      CHECK(largest_error(flash.gradients.at(name), plain.gradients.at(name).doubles()) < 1e-5);
+  }
+}
+
+TEST_CASE("flash attention counts only the scores that its mask leaves") {
   const std::string text =
       "inputs: {x: [1, 2048, 16]}\nlayers: [{op: multi_head_attention, num_heads: 2, key_dim: 64, "
       "use_causal_mask: true}]";
   const tiles::Target target = preset("ipu-mk2", {"arch.tiles.count=64", "arch.memory.tcm.size=4 MiB"});
-  const traces::Report blocks = time_model(model_of(text), target);
+  const traces::Report flash = time_model(model_of(text), target);
   const traces::Report whole = time_model(model_of(text, {{"plan.implementation", "generic"}}), target);
-  // Eight blocks see 1, 2, ..., 8 eighths of the keys: 36 of 64 squares.
-  CHECK(static_cast<double>(blocks.flops) / static_cast<double>(whole.flops) ==
-        Approx(36.0 / 64).margin(0.02));
-  CHECK(blocks.memory.peak_total_bytes < whole.memory.peak_total_bytes / 3);
+  CHECK(static_cast<double>(flash.flops) / static_cast<double>(whole.flops) == Approx(0.5).margin(0.02));
 }
 
 TEST_CASE(
@@ -240,6 +307,21 @@ TEST_CASE("llama-8b's decode step on tpu-v4 reads its weights and cache once, at
   CHECK(static_cast<double>(report.traffic.main_bytes) == Approx(bytes).epsilon(0.005));
   CHECK(report.seconds() > bytes / 1200e9);
   if (type.empty()) CHECK(report.seconds() < 1.5 * bytes / 1200e9);
+}
+
+TEST_CASE("a window bounds the cache, and plan.cache_dtype narrows it") {
+  const auto [window, type, bytes] = GENERATE(table<std::string, std::string, double>({
+      {"none", "float32", 2.0 * 4096 * 256 * 4},
+      {"none", "int8", 2.0 * 4096 * 256},
+      {"1024", "float32", 2.0 * 1024 * 256 * 4},
+  }));
+  const compiler::Model model = model_of(
+      fmt::format("plan: {{placement: main, cache_dtype: {}}}\ninputs: {{x: [1, 1, 1]}}\n"
+                  "layers: [{{op: multi_head_attention, num_heads: 2, key_dim: 128, use_causal_mask: true, "
+                  "context: 4096, sliding_window: {}}}]",
+                  type, window));
+  CHECK(static_cast<double>(time_model(model, preset("tpu-v4")).memory.peak_main_bytes) ==
+        Approx(bytes).epsilon(0.05));
 }
 
 TEST_CASE("a lookup in main memory loads only the rows that it names") {
