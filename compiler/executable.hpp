@@ -29,7 +29,6 @@ struct Stage {
   /// What the planner expects of one run, without waits for other chips; and each layer's part of that.
   double expected_cycles = 0;
   std::map<int, double> layer_cycles;
-  std::vector<int> blocked_layers;  ///< Those with an op that the TCM cannot hold.
 };
 
 struct Executable {

@@ -14,7 +14,7 @@ ORDER = {
     "kernels": """views elementwise reduce host layout dropout pooling norm softmax activations product gather dense
                   scan loss recurrent attention experts collectives traffic package""",
     "kernels/package": "include .",
-    "compiler": ". schedule passes",
+    "compiler": ". lowering cost schedule passes",
     "compiler/passes": "training parallel .",
     "frontends": ". import yaml onnx tensorflow keras formats",
     "sim": "config findings runtime train explore validate migrate api cli",

@@ -187,7 +187,7 @@ class Allocator {
 Allocation allocate(const Program& program, const TileCosts& code, const Target& target,
                     bool keep_addresses) {
   Allocation in_order = Allocator(program, target).run(code, keep_addresses);
-  if (in_order.peak_tile_bytes() <= target.tcm.size) return in_order;
+  if (in_order.peak_tile_bytes() <= target.tcm.size || target.tiles.count > kMostTilesPacked) return in_order;
   const std::optional<memory::Packing> packing = pack(program, in_order, target);
   return packing && packing->top() < in_order.peak_tile_bytes()
              ? allocate(program, code, target, keep_addresses, *packing)
@@ -196,7 +196,6 @@ Allocation allocate(const Program& program, const TileCosts& code, const Target&
 
 std::optional<memory::Packing> pack(const Program& program, const Allocation& allocation,
                                     const Target& target) {
-  if (target.tiles.count > kMostTilesPacked) return std::nullopt;
   std::vector<memory::Block> blocks(program.variables.size());
   for (std::size_t id = 0; id < blocks.size(); ++id) {
     const Lifetime& life = allocation.lifetimes[id];

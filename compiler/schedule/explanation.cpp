@@ -1,56 +1,54 @@
 #include "compiler/schedule/explanation.hpp"
 
 #include "base/words.hpp"
-#include "compiler/schedule/graph_lowering.hpp"
-#include "compiler/schedule/probe.hpp"
+#include "compiler/lowering/graph_lowering.hpp"
 #include "kernels/layout/conversion.hpp"
 
 namespace tilesim::compiler {
 namespace {
 
 /// The place and the reason for it.
-std::pair<std::string, std::string> where_and_why(const Problem& problem, Placement placement,
-                                                  const Schedule& schedule, int number, bool in_strips) {
+std::pair<std::string, std::string> where_and_why(const Problem& problem, const Candidate& chosen, int number,
+                                                  bool in_strips) {
   const Buffer& buffer = problem.graph.buffers[number];
-  if (buffer.producer >= 0) {
-    const Task& producer = problem.task(buffer.producer);
-    if (producer.forms[schedule.forms[buffer.producer]].outputs[buffer.output].space == memory::Space::Main) {
-      return {"main", fmt::format("the implementation of {} puts it there", producer.op->name())};
-    }
-  }
+  if (buffer.producer >= 0 &&
+      problem.form(buffer.producer).outputs[buffer.output].space == memory::Space::Main)
+    return {"main",
+            fmt::format("the implementation of {} puts it there", problem.kind(buffer.producer).op->name())};
+  const Placement placement = *problem.job.plan.placement;
   if (placement == Placement::Tcm) return {"tcm", "plan.placement is tcm"};
   if (placement == Placement::Main) return {"main", "plan.placement is main"};
-  if (schedule.residency.pinned[number]) return {"tcm", "there is room to keep it from step to step"};
+  if (chosen.residency.pinned[number]) return {"tcm", "there is room to keep it from step to step"};
   if (in_strips) return {"strips", "each strip goes straight to its only reader"};
-  if (!needs_main_memory(problem.graph, schedule.residency, number))
+  if (!needs_main_memory(problem.graph, chosen.residency, number))
     return {"tcm", "it fits until its last use"};
-  const std::vector<bool>& kept = schedule.residency.kept[number];
+  const std::vector<bool>& kept = chosen.residency.kept[number];
   if (std::ranges::count(kept, true) > 0)
     return {"spilled", "it is kept between uses that are near, and fetched again for the others"};
   if (buffer.has_fixed_place) return {"main", "the host or another chip reaches it there"};
+  if (buffer.rotates) return {"main", "equal layers run as a loop, and find their operands there"};
   if (buffer.overwritten) return {"main", "it is updated in place, a part at a time"};
   if (buffer.persistent)
     return {"main", problem.job.target.tcm.persistent ? "there is no room to keep it"
                                                       : "the TCM keeps nothing between steps"};
-  const bool too_large = tile_bytes(problem, schedule.forms, buffer) > problem.capacity;
+  const bool too_large = problem.tile_bytes(buffer) > problem.capacity();
   return {"main", too_large ? "it is larger than the TCM"
                             : "the room, or its reader's implementation, is better used without it"};
 }
 
-std::vector<traces::TensorPlacement> list_placements(const Problem& problem, Placement placement,
-                                                     const Schedule& schedule) {
+std::vector<traces::TensorPlacement> list_placements(const Problem& problem, const Candidate& chosen) {
   std::vector<bool> passes_strips(problem.graph.tasks.size());
-  for (const Group& group : schedule.groups)
+  for (const Choice& group : chosen.choices)
     std::fill(passes_strips.begin() + group.first, passes_strips.begin() + group.last, true);
   const GraphLowering names(problem.job);
   std::vector<traces::TensorPlacement> placements;
   for (int number = 0; number < std::ssize(problem.graph.buffers); ++number) {
     const Buffer& buffer = problem.graph.buffers[number];
-    const memory::Layout layout = layout_of(problem.graph, schedule.forms, buffer);
-    auto [place, reason] = where_and_why(problem, placement, schedule, number,
+    const memory::Layout layout = problem.layout_of(buffer);
+    auto [place, reason] = where_and_why(problem, chosen, buffer.stand_in < 0 ? number : buffer.stand_in,
                                          buffer.producer >= 0 && passes_strips[buffer.producer]);
     if (layout == memory::Layout::Crouton) {
-      const Task& producer = problem.task(buffer.producer);
+      const Kind& producer = problem.kind(buffer.producer);
       reason += fmt::format(producer.forms.size() == 1 ? fmt::runtime("; {} writes only croutons")
                                                        : fmt::runtime("; {} is cheapest on croutons"),
                             producer.op->name());
@@ -102,26 +100,27 @@ std::vector<traces::Move> list_moves(const tiles::LoadedProgram& loaded, const t
   return moves;
 }
 
-std::string describe_obstacle(const Problem& problem, const Group& group) {
-  const Task& task = problem.task(group.last);
+std::string describe_obstacle(const Problem& problem, const Choice& group) {
+  const Kind& task = problem.kind(group.last);
   std::vector<std::string> forms;
   for (const Form& form : task.forms) forms.push_back(form.name);
-  const std::string place = problem.job.graph.place_of(problem.job.graph.nodes()[task.node].origin.layer);
+  const std::string place =
+      problem.job.graph.place_of(problem.job.graph.nodes()[problem.task(group.last).node].origin.layer);
   return fmt::format(
       "{}{}{} needs {} bytes of the TCM {}, and {} are available. Implementations considered: {}", place,
-      place.empty() ? "" : ": ", task.op->name(), group.needed_bytes,
-      task.can_be_cut ? "in its smallest strips" : "since it cannot be cut into strips", problem.capacity,
+      place.empty() ? "" : ": ", task.op->name(), group.bytes(),
+      task.space ? "in its smallest strips" : "since it cannot be cut into strips", problem.capacity(),
       join(forms));
 }
 
 }  // namespace
 
-traces::Decisions explain(const Problem& problem, Placement placement, const Schedule& schedule,
+traces::Decisions explain(const Problem& problem, const Candidate& chosen,
                           const tiles::LoadedProgram& loaded) {
-  traces::Decisions decisions{list_placements(problem, placement, schedule),
-                              list_moves(loaded, problem.job.target)};
-  for (const Group& group : schedule.groups) {
-    if (!group.fits && !loaded.allocation.fits(problem.job.target))
+  traces::Decisions decisions{list_placements(problem, chosen), list_moves(loaded, problem.job.target)};
+  for (const Choice& group : chosen.choices) {
+    if (!problem.is_all_on_tiles() && group.bytes() > problem.capacity() &&
+        !loaded.allocation.fits(problem.job.target))
       decisions.obstacles.push_back(describe_obstacle(problem, group));
   }
   return decisions;

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "compiler/schedule/schedule.hpp"
+#include "compiler/schedule/search.hpp"
 
 namespace tilesim::compiler {
 
-/// Each tensor's place and layout and why, each move and its cost, and each op that cannot be placed.
-traces::Decisions explain(const Problem& problem, Placement placement, const Schedule& schedule,
+/// Where each tensor lies and why, the moves that this takes, and what keeps the program from fitting.
+traces::Decisions explain(const Problem& problem, const Candidate& chosen,
                           const tiles::LoadedProgram& loaded);
 
 }  // namespace tilesim::compiler

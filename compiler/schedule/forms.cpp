@@ -2,8 +2,6 @@
 
 #include <limits>
 
-#include "compiler/schedule/strips.hpp"
-
 namespace tilesim::compiler {
 namespace {
 
@@ -16,10 +14,10 @@ constexpr int kMostSweeps = 8;
 
 class FormChooser {
  public:
-  FormChooser(const Problem& problem, Prober& prober)
-      : problem_(problem), graph_(problem.graph), target_(problem.job.target) {
+  FormChooser(Problem& problem, Options& options)
+      : problem_(problem), graph_(problem.graph), target_(problem.job.target), forms_(problem.forms) {
     for (int task = 0; task < std::ssize(graph_.tasks); ++task)
-      own_cycles_.push_back(price_forms(task, prober));
+      own_cycles_.push_back(price_forms(task, options));
   }
 
   /// Changing one task at a time cannot turn a whole chain round, so the search starts from both ends.
@@ -40,56 +38,70 @@ class FormChooser {
 
  private:
   /// With every operand already as the form wants it.
-  std::vector<double> price_forms(int number, Prober& prober) const {
-    const Task& task = graph_.tasks[number];
-    std::vector<double> cycles(task.forms.size());
+  std::vector<double> price_forms(int task, Options& options) {
+    const Kind& kind = graph_.kind(task);
+    std::vector<double> cycles(kind.forms.size());
     const auto is_free = [](const OperandForm& operand) { return !operand.space; };
-    const bool differ_in_layout_only = std::ranges::all_of(task.forms, [&](const Form& form) {
+    const bool differ_in_layout_only = std::ranges::all_of(kind.forms, [&](const Form& form) {
       return std::ranges::all_of(form.inputs, is_free) && std::ranges::all_of(form.outputs, is_free);
     });
-    std::vector<int> forms(differ_in_layout_only ? 0 : graph_.tasks.size());
     for (int form = 0; form < std::ssize(cycles) && cycles.size() > 1; ++form) {
-      const Form& operands = task.forms[form];
-      const Group whole{number, number, {}, false, problem_.capacity};
-      Holding holding = Holding::all(problem_, whole, true);
+      const Form& operands = kind.forms[form];
       Bytes held = 0;
-      const auto count = [&](const OperandForm& operand, const memory::TensorType& type) {
+      bool needs_main = false;
+      const auto count = [&](const OperandForm& operand, const TensorType& type) {
         const Bytes bytes = stored_bytes(operand.layout.value_or(Layout::Flat), type.dtype, type.shape);
         // Padding takes room, and time whenever the tensor is copied.
         cycles[form] += copy_cycles(bytes - type.bytes());
         held += operand.space == Space::Main ? 0 : ceil_div(bytes, target_.tiles.count);
-        return operand.space != Space::Main;
+        needs_main = needs_main || operand.space == Space::Main;
       };
-      for (std::size_t i = 0; i < task.inputs.size(); ++i)
-        holding.inputs[0][i] = count(operands.inputs[i], task.inputs[i]);
-      for (std::size_t i = 0; i < task.outputs.size(); ++i)
-        holding.outputs[i] = count(operands.outputs[i], task.outputs[i]);
+      for (std::size_t i = 0; i < kind.inputs.size(); ++i) count(operands.inputs[i], kind.inputs[i]);
+      for (std::size_t i = 0; i < kind.outputs.size(); ++i) count(operands.outputs[i], kind.outputs[i]);
+      if (needs_main && target_.main.size == 0) {
+        cycles[form] += kCyclesPerMissingByte * static_cast<double>(problem_.capacity());
+        continue;
+      }
       if (!differ_in_layout_only) {
-        forms[number] = form;
-        const GroupCost& cost = prober.cost(forms, whole, holding);
-        cycles[form] += cost.cycles(problem_.capacity);
+        forms_[task] = form;
+        const GroupCost& cost = options.whole(task, as_wanted(task, operands)).cost;
+        cycles[form] += cycles_of(cost, {}, target_);
         held += cost.bytes;
       }
-      const Bytes least = task.can_be_cut ? smallest_strip_bytes(task, operands) : held;
+      const Bytes least = kind.space ? smallest_strip_bytes(kind, operands) : held;
       cycles[form] +=
-          kCyclesPerMissingByte * static_cast<double>(std::max<Bytes>(0, least - problem_.capacity));
-      const bool needs_main = !std::ranges::all_of(holding.inputs[0], std::identity()) ||
-                              !std::ranges::all_of(holding.outputs, std::identity());
-      if (needs_main && target_.main.size == 0) cycles[form] += kCyclesPerMissingByte;
+          kCyclesPerMissingByte * static_cast<double>(std::max<Bytes>(0, least - problem_.capacity()));
     }
     return cycles;
   }
 
-  static Bytes smallest_strip_bytes(const Task& task, const Form& form) {
-    const Box corner{Dims::filled(task.outputs[0].shape.size(), 0),
-                     Dims::filled(task.outputs[0].shape.size(), 1)};
-    const std::optional<Strip> strip = strip_of(*task.op, task.inputs, corner);
-    Bytes bytes =
-        stored_bytes(form.outputs[0].layout.value_or(Layout::Flat), task.outputs[0].dtype, corner.extent);
-    for (std::size_t i = 0; strip && i < task.inputs.size(); ++i) {
-      bytes += stored_bytes(form.inputs[i].layout.value_or(Layout::Flat), task.inputs[i].dtype,
-                            strip->inputs[i].extent);
+  Holding as_wanted(int task, const Form& form) const {
+    const Task& own = graph_.tasks[task];
+    Holding holding = Holding::on_tiles(problem_, task);
+    for (std::size_t input = 0; input < own.sources.size(); ++input) {
+      for (const int buffer : own.sources[input]) {
+        if (form.inputs[input].space == Space::Main)
+          holding.operands[std::ranges::find(own.operands, buffer) - own.operands.begin()] =
+              Holding::Place::Main;
+      }
     }
+    return holding;
+  }
+
+  static Bytes smallest_strip_bytes(const Kind& kind, const Form& form) {
+    const IterationSpace& space = *kind.space;
+    Box corner = Box::whole(space.extents());
+    for (int axis = 0; axis < corner.rank(); ++axis)
+      corner.extent[axis] = std::min(corner.extent[axis], space.axes[axis].grain);
+    Bytes bytes = 0;
+    const auto count = [&](const OperandForm& operand, const TensorType& type, const OperandMap& map) {
+      bytes += stored_bytes(operand.layout.value_or(Layout::Flat), type.dtype,
+                            IterationSpace::box_of(map, type.shape, corner).extent);
+    };
+    for (std::size_t i = 0; i < kind.inputs.size(); ++i)
+      count(form.inputs[i], kind.inputs[i], space.inputs[i]);
+    for (std::size_t i = 0; i < kind.outputs.size(); ++i)
+      count(form.outputs[i], kind.outputs[i], space.outputs[i]);
     return bytes;
   }
 
@@ -99,22 +111,20 @@ class FormChooser {
 
   /// To bring a task's inputs from how their producers leave them to how its form wants them.
   double entry_cycles(int number) const {
-    const Task& task = graph_.tasks[number];
+    const Kind& kind = graph_.kind(number);
     double cycles = 0;
-    for (std::size_t input = 0; input < task.inputs.size() && !task.op->is_view(); ++input) {
-      const OperandForm& wanted = task.forms[forms_[number]].inputs[input];
-      const memory::TensorType& type = task.inputs[input];
-      for (const int source : task.sources[input]) {
+    for (std::size_t input = 0; input < kind.inputs.size() && !kind.op->is_view(); ++input) {
+      const OperandForm& wanted = problem_.form(number).inputs[input];
+      const TensorType& type = kind.inputs[input];
+      for (const int source : graph_.tasks[number].sources[input]) {
         const Buffer& buffer = graph_.buffers[source];
-        if (wanted.layout && *wanted.layout != layout_of(graph_, forms_, buffer)) {
+        if (wanted.layout && *wanted.layout != problem_.layout_of(buffer)) {
           const Dims& image = *wanted.layout == Layout::Crouton ? type.shape : buffer.type.shape;
           cycles += 2 * copy_cycles(stored_bytes(Layout::Crouton, type.dtype, image));
         }
-        const bool in_main =
-            buffer.producer < 0
-                ? buffer.has_fixed_place
-                : graph_.tasks[buffer.producer].forms[forms_[buffer.producer]].outputs[buffer.output].space ==
-                      Space::Main;
+        const bool in_main = buffer.producer < 0
+                                 ? buffer.has_fixed_place
+                                 : problem_.form(buffer.producer).outputs[buffer.output].space == Space::Main;
         if (in_main != (wanted.space == Space::Main) && target_.main.size > 0)
           cycles += dma_cycles(target_, type.bytes());
       }
@@ -124,8 +134,8 @@ class FormChooser {
 
   void start_from(Layout preferred) {
     forms_.assign(graph_.tasks.size(), 0);
-    for (std::size_t task = 0; task < forms_.size(); ++task) {
-      const std::vector<Form>& forms = graph_.tasks[task].forms;
+    for (int task = 0; task < std::ssize(forms_); ++task) {
+      const std::vector<Form>& forms = graph_.kind(task).forms;
       const auto found = std::ranges::find_if(forms, [&](const Form& form) {
         return !form.outputs.empty() && form.outputs[0].layout == preferred;
       });
@@ -158,17 +168,17 @@ class FormChooser {
   const Problem& problem_;
   const TaskGraph& graph_;
   const tiles::Target& target_;
+  std::vector<int>& forms_;
   std::vector<std::vector<double>> own_cycles_;
-  std::vector<int> forms_;
 };
 
 }  // namespace
 
-std::vector<int> choose_forms(const Problem& problem, Prober& prober) {
-  const auto has_choice = [](const Task& task) { return task.forms.size() > 1; };
-  if (std::ranges::none_of(problem.graph.tasks, has_choice))
-    return std::vector<int>(problem.graph.tasks.size());
-  return FormChooser(problem, prober).choose();
+void choose_forms(Problem& problem, Options& options) {
+  problem.forms.assign(problem.graph.tasks.size(), 0);
+  const auto has_choice = [](const Kind& kind) { return kind.forms.size() > 1; };
+  if (std::ranges::any_of(problem.graph.kinds, has_choice))
+    problem.forms = FormChooser(problem, options).choose();
 }
 
 }  // namespace tilesim::compiler

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "compiler/schedule/probe.hpp"
+#include "compiler/schedule/options.hpp"
 
 namespace tilesim::compiler {
 
-/// For each task, the implementation that makes for the fewest cycles, conversions and moves included, among
+/// Gives each task the implementation that makes for the fewest cycles, conversions and moves included, among
 /// those that can be placed.
-std::vector<int> choose_forms(const Problem& problem, Prober& prober);
+void choose_forms(Problem& problem, Options& options);
 
 }  // namespace tilesim::compiler

@@ -1,12 +1,13 @@
 #pragma once
 
-#include "compiler/schedule/probe.hpp"
+#include "compiler/cost/timeline.hpp"
+#include "compiler/schedule/options.hpp"
 
 namespace tilesim::compiler {
 
-/// Cuts each task into the strips that suit the room which the residency leaves it. With `chains`, a task
-/// joins the group before it where passing strips on in the TCM beats a round trip through main memory.
-std::vector<Group> choose_groups(const Problem& problem, Prober& prober, const std::vector<int>& forms,
-                                 const Residency& residency, bool chains);
+/// Gives each task the best way to run in what the residency leaves of `wish.room`. With `chains`, a task
+/// joins the group before it where passing strips beats a trip through main memory.
+std::vector<Choice> choose_groups(const Problem& problem, Options& options, const Residency& residency,
+                                  const Wish& wish, bool chains);
 
 }  // namespace tilesim::compiler

@@ -1,24 +1,19 @@
 #include "compiler/schedule/residency.hpp"
 
 #include <numeric>
+#include <span>
 
 namespace tilesim::compiler {
 namespace {
 
 using memory::Space;
 
-/// Pinning less than this share of the weights saves less than the room is worth to prefetching.
-constexpr double kLeastPinnedShare = 0.05;
+/// Pinning less than this share of the weights saves less than the room is worth to prefetching. Assumed.
+constexpr double kLeastPinnedShare = 0.02;
 
-struct Wait {
-  int buffer = 0;
-  std::size_t use = 0;
-  int from = 0;
-  int to = 0;
-  Bytes bytes = 0;
-};
-
-bool wanted_in_main(const Task& task, const Form& form, int buffer) {
+bool wanted_in_main(const Problem& problem, int number, int buffer) {
+  const Task& task = problem.task(number);
+  const Form& form = problem.form(number);
   for (std::size_t i = 0; i < task.sources.size(); ++i) {
     if (form.inputs[i].space == Space::Main && std::ranges::count(task.sources[i], buffer) > 0) return true;
   }
@@ -28,164 +23,126 @@ bool wanted_in_main(const Task& task, const Form& form, int buffer) {
   return false;
 }
 
-class Keeper {
- public:
-  Keeper(const Problem& problem, Prober& prober, const std::vector<int>& forms, double working_share)
-      : problem_(problem),
-        graph_(problem.graph),
-        forms_(forms),
-        residency_(nothing_resident(graph_)),
-        strip_bytes_(static_cast<Bytes>(working_share * static_cast<double>(problem.capacity))),
-        loads_(graph_.tasks.size()) {
-    for (int task = 0; task < std::ssize(loads_); ++task) {
-      const Group whole{task, task, {}, false, problem.capacity};
-      loads_[task].scratch = prober.cost(forms, whole, Holding::all(problem, whole, true)).bytes;
-    }
-    for (int buffer = 0; buffer < std::ssize(graph_.buffers); ++buffer) {
-      const Buffer& operand = graph_.buffers[buffer];
-      const auto add = [&](int task) {
-        const Task& user = graph_.tasks[task];
-        if (user.op->is_view() || wanted_in_main(user, user.forms[forms[task]], buffer)) return;
-        // A task that reads a slice needs no more than that.
-        Bytes read = task == operand.producer ? operand.type.bytes() : 0;
-        for (std::size_t i = 0; i < user.inputs.size(); ++i)
-          read += std::ranges::count(user.sources[i], buffer) * user.inputs[i].bytes();
-        loads_[task].staged +=
-            read < operand.type.bytes() ? ceil_div(read, problem.job.target.tiles.count) : bytes_of(buffer);
-      };
-      if (operand.producer >= 0) add(operand.producer);
-      std::ranges::for_each(operand.uses, add);
-    }
-  }
-
-  Residency choose() {
-    std::vector<Wait> waits;
-    for (int buffer = 0; buffer < std::ssize(graph_.buffers); ++buffer) {
-      const Buffer& waiting = graph_.buffers[buffer];
-      for (std::size_t use = 0; use < waiting.uses.size(); ++use) {
-        if (can_keep(problem_, forms_, buffer, use))
-          waits.push_back({buffer, use, waiting.before(use), waiting.uses[use], bytes_of(buffer)});
-      }
-    }
-    std::ranges::stable_sort(waits, {},
-                             [](const Wait& wait) { return std::pair(wait.to - wait.from, -wait.bytes); });
-    for (const Wait& wait : waits) keep_if_room(wait);
-    if (problem_.job.target.tcm.persistent) pin_weights();
-    return std::move(residency_);
-  }
-
- private:
-  /// What a task needs of the TCM.
-  struct Load {
-    Bytes held = 0;     ///< Whole buffers, its own or others'.
-    Bytes staged = 0;   ///< Its operands that are not held.
-    Bytes scratch = 0;  ///< Its temporaries, run whole.
-  };
-
-  Bytes bytes_of(int buffer) const { return tile_bytes(problem_, forms_, graph_.buffers[buffer]); }
-
-  Bytes need(int task, const Load& load) const {
-    const Bytes working = load.scratch + load.staged;
-    return load.held + (graph_.tasks[task].can_be_cut ? std::min(working, strip_bytes_) : working);
-  }
-
-  Load with_wait(const Wait& wait, int task) const {
-    Load load = loads_[task];
-    const bool is_operand = task == wait.from || task == wait.to;
-    if (is_operand && is_held(graph_, residency_, wait.buffer, task)) return load;
-    load.held += wait.bytes;
-    if (is_operand) load.staged = std::max<Bytes>(0, load.staged - wait.bytes);
-    return load;
-  }
-
-  void keep_if_room(const Wait& wait) {
-    for (int task = wait.from; task <= wait.to; ++task) {
-      if (need(task, with_wait(wait, task)) > problem_.capacity) return;
-    }
-    for (int task = wait.from; task <= wait.to; ++task) loads_[task] = with_wait(wait, task);
-    residency_.kept[wait.buffer][wait.use] = true;
-  }
-
-  bool can_pin(int number) const {
-    const Buffer& buffer = graph_.buffers[number];
-    return buffer.persistent && std::ranges::none_of(buffer.uses, [&](int use) {
-             return wanted_in_main(graph_.tasks[use], graph_.tasks[use].forms[forms_[use]], number);
-           });
-  }
-
-  void pin_weights() {
-    std::vector<int> weights;
-    Bytes all = 0;
-    for (int buffer = 0; buffer < std::ssize(graph_.buffers); ++buffer) {
-      if (!can_pin(buffer)) continue;
-      weights.push_back(buffer);
-      all += bytes_of(buffer);
-    }
-    Bytes whole = 0;
-    Bytes streaming = 0;
-    for (int task = 0; task < std::ssize(loads_); ++task) {
-      const Load& load = loads_[task];
-      whole = std::max(whole, load.held + load.scratch + load.staged);
-      streaming = std::max(streaming, need(task, {load.held, 2 * load.staged, load.scratch}));
-    }
-    // A weight that is updated in place cannot be cut while it is pinned, so it is pinned only if nothing
-    // need be.
-    const bool all_fit = all + whole <= problem_.capacity;
-    Bytes room = problem_.capacity - streaming;
-    if (!all_fit && static_cast<double>(room) < kLeastPinnedShare * static_cast<double>(all)) return;
-    std::ranges::stable_sort(weights, std::greater(),
-                             [&](int buffer) { return graph_.buffers[buffer].uses.size(); });
-    for (const int buffer : weights) {
-      if (!all_fit && (graph_.buffers[buffer].overwritten || bytes_of(buffer) > room)) continue;
-      room -= bytes_of(buffer);
-      residency_.pinned[buffer] = true;
-    }
-  }
-
-  const Problem& problem_;
-  const TaskGraph& graph_;
-  const std::vector<int>& forms_;
-  Residency residency_;
-  Bytes strip_bytes_;
-  std::vector<Load> loads_;
-};
-
 }  // namespace
 
-Residency nothing_resident(const TaskGraph& graph) {
-  Residency residency{{}, std::vector<bool>(graph.buffers.size())};
+Residency uniform_residency(const TaskGraph& graph, bool on_tiles) {
+  Residency residency{{}, std::vector<bool>(graph.buffers.size(), on_tiles)};
   for (const Buffer& buffer : graph.buffers) residency.kept.emplace_back(buffer.uses.size());
   return residency;
 }
 
-bool can_keep(const Problem& problem, const std::vector<int>& forms, int buffer, std::size_t use) {
+bool can_keep(const Problem& problem, int buffer, std::size_t use) {
   const Buffer& waiting = problem.graph.buffers[buffer];
   const int from = waiting.before(use);
   const int to = waiting.uses[use];
-  if (from < 0 || waiting.overwritten || problem.graph.section[from] != problem.graph.section[to])
-    return false;
+  if (from < 0 || waiting.overwritten || problem.task(from).section != problem.task(to).section) return false;
   // The host, and other chips, meet a buffer in main memory.
-  return std::ranges::none_of(std::array{from, to}, [&](int number) {
-    const Task& task = problem.task(number);
-    const bool reaches_out = task.op->has_side_effects() &&
-                             (task.outputs.empty() || (number != waiting.producer && !task.can_be_cut));
-    return reaches_out || wanted_in_main(task, task.forms[forms[number]], buffer);
+  return std::ranges::none_of(std::array{from, to}, [&](int task) {
+    const Kind& kind = problem.kind(task);
+    const bool reaches_out =
+        kind.op->has_side_effects() && (kind.outputs.empty() || (task != waiting.producer && !kind.space));
+    return reaches_out || wanted_in_main(problem, task, buffer);
   });
 }
 
-Residency choose_residency(const Problem& problem, Prober& prober, const std::vector<int>& forms,
-                           double working_share) {
-  return Keeper(problem, prober, forms, working_share).choose();
+Keeper::Keeper(const Problem& problem, Options& options) : problem_(problem) {
+  const TaskGraph& graph = problem.graph;
+  for (int task = 0; task < std::ssize(graph.tasks); ++task) {
+    const Kind& kind = problem.kind(task);
+    const Bytes scratch = options.whole(task, Holding::on_tiles(problem, task)).cost.bytes;
+    loads_.push_back({0, 0, scratch, kind.space || (scratch > 0 && problem.fronts.of(kind).size() > 1)});
+  }
+  for (int number = 0; number < std::ssize(graph.buffers); ++number) {
+    const Buffer& buffer = graph.buffers[number];
+    if (buffer.producer >= 0 && buffer.stand_in < 0) add_operand(number, buffer.producer);
+    for (std::size_t use = 0; use < buffer.uses.size(); ++use) {
+      add_operand(number, buffer.uses[use]);
+      if (can_keep(problem, number, use))
+        waits_.push_back({number, use, buffer.before(use), buffer.uses[use], problem.tile_bytes(buffer)});
+    }
+    const auto needs_it_in_main = [&](int task) { return wanted_in_main(problem, task, number); };
+    if (problem.job.target.tcm.persistent && buffer.persistent && !buffer.rotates &&
+        std::ranges::none_of(buffer.uses, needs_it_in_main))
+      weights_.push_back(number);
+  }
+  std::ranges::stable_sort(waits_, {},
+                           [](const Wait& wait) { return std::pair(wait.to - wait.from, -wait.bytes); });
+  std::ranges::stable_sort(weights_, std::greater(),
+                           [&](int buffer) { return graph.buffers[buffer].uses.size(); });
 }
 
-Occupancy measure_occupancy(const Problem& problem, const std::vector<int>& forms,
-                            const Residency& residency) {
+void Keeper::add_operand(int buffer, int task) {
+  const Buffer& operand = problem_.graph.buffers[buffer];
+  const Kind& kind = problem_.kind(task);
+  if (kind.op->is_view() || wanted_in_main(problem_, task, buffer)) return;
+  // A task that reads a slice needs no more than that.
+  Bytes read = task == operand.producer ? operand.type.bytes() : 0;
+  for (std::size_t i = 0; i < kind.inputs.size(); ++i)
+    read += std::ranges::count(problem_.task(task).sources[i], buffer) * kind.inputs[i].bytes();
+  loads_[task].staged += read < operand.type.bytes() ? ceil_div(read, problem_.job.target.tiles.count)
+                                                     : problem_.tile_bytes(operand);
+}
+
+Residency Keeper::choose(Bytes budget, double working_share) const {
+  const auto for_strips = static_cast<Bytes>(working_share * static_cast<double>(budget));
+  Residency residency = uniform_residency(problem_.graph, false);
+  std::vector<Load> loads = loads_;
+  for (const Wait& wait : waits_) {
+    const auto at_end = [&](int task) {
+      Load load = loads[task];
+      if (is_held(problem_.graph, residency, wait.buffer, task)) return load;
+      load.held += wait.bytes;
+      load.staged = std::max<Bytes>(0, load.staged - wait.bytes);
+      return load;
+    };
+    const Load first = at_end(wait.from);
+    const Load last = at_end(wait.to);
+    const std::span between(loads.begin() + wait.from + 1, loads.begin() + wait.to);
+    const auto is_full = [&](const Load& load) { return load.need(for_strips) + wait.bytes > budget; };
+    if (std::max(first.need(for_strips), last.need(for_strips)) > budget ||
+        std::ranges::any_of(between, is_full))
+      continue;
+    loads[wait.from] = first;
+    loads[wait.to] = last;
+    for (Load& load : between) load.held += wait.bytes;
+    residency.kept[wait.buffer][wait.use] = true;
+  }
+  pin_weights(loads, budget, for_strips, residency);
+  return residency;
+}
+
+void Keeper::pin_weights(const std::vector<Load>& loads, Bytes budget, Bytes for_strips,
+                         Residency& residency) const {
+  const auto bytes_of = [&](int buffer) { return problem_.tile_bytes(problem_.graph.buffers[buffer]); };
+  Bytes all = 0;
+  for (const int buffer : weights_) all += bytes_of(buffer);
+  Bytes whole = 0;
+  Bytes streaming = 0;
+  for (Load load : loads) {
+    whole = std::max(whole, load.held + load.scratch + load.staged);
+    load.staged *= 2;
+    streaming = std::max(streaming, load.need(for_strips));
+  }
+  // A weight that is updated in place cannot be cut while it is pinned, so it is pinned only if nothing need
+  // be.
+  const bool all_fit = all + whole <= budget;
+  Bytes room = budget - streaming;
+  if (!all_fit && static_cast<double>(room) < kLeastPinnedShare * static_cast<double>(all)) return;
+  for (const int buffer : weights_) {
+    if (!all_fit && (problem_.graph.buffers[buffer].overwritten || bytes_of(buffer) > room)) continue;
+    room -= bytes_of(buffer);
+    residency.pinned[buffer] = true;
+  }
+}
+
+Occupancy measure_occupancy(const Problem& problem, const Residency& residency) {
   const std::size_t tasks = problem.graph.tasks.size();
   Occupancy occupancy{std::vector<Bytes>(tasks + 1), std::vector<Bytes>(tasks + 1)};
   for (std::size_t number = 0; number < problem.graph.buffers.size(); ++number) {
     const Buffer& buffer = problem.graph.buffers[number];
-    const Bytes bytes = tile_bytes(problem, forms, buffer);
     const std::vector<bool>& kept = residency.kept[number];
+    if (!residency.pinned[number] && std::ranges::count(kept, true) == 0) continue;
+    const Bytes bytes = problem.tile_bytes(buffer);
     if (residency.pinned[number]) occupancy.held[0] += bytes;
     for (std::size_t use = 0; use < kept.size() && !residency.pinned[number]; ++use) {
       if (!kept[use]) continue;

@@ -103,6 +103,14 @@ Value produce_in(ProgramBuilder& builder, const Value& result, Layout layout) {
   return builder.value_of(stored);
 }
 
+VariableId add_on_tiles(ProgramBuilder& builder, std::string name, const TensorType& type, Layout layout) {
+  const VariableId id =
+      builder.add_variable("", type.dtype, image_mapping(builder, type, layout), Category::Activations);
+  builder.program().variables[id].name = std::move(name);
+  builder.program().variables[id].layout = layout;
+  return id;
+}
+
 Value fill_tcm(ProgramBuilder& builder, const Value& value, std::string name) {
   const Layout layout = layout_of(builder, value);
   const bool is_weight = !value.pieces().empty() && builder.variable(value.pieces()[0].variable).persistent;

@@ -18,6 +18,10 @@ Value convert(ProgramBuilder& builder, const Value& value, memory::Layout layout
 /// over several tiles, is followed by a conversion.
 Value produce_in(ProgramBuilder& builder, const Value& result, memory::Layout layout);
 
+/// A new variable, spread over the tiles as its layout allows.
+VariableId add_on_tiles(ProgramBuilder& builder, std::string name, const TensorType& type,
+                        memory::Layout layout);
+
 /// A whole copy in the other memory, in the same layout.
 Value fill_tcm(ProgramBuilder& builder, const Value& value, std::string name);
 Value spill(ProgramBuilder& builder, const Value& value, std::string name);

@@ -59,17 +59,74 @@ class Scan : public Op {
       print.add(fingerprint_of(*node.op, turn_.graph.types(node.inputs)), node.inputs, node.outputs);
   }
 
-  std::string plan_key() const override {
-    std::string key = name_;
-    for (const Node& node : turn_.graph.nodes()) {
-      key += node.op->plan_key();
-      for (const TensorType& type : turn_.graph.types(node.inputs)) key += to_string(type);
-    }
-    return key;
+  Index turns(const Types& /*inputs*/) const override { return turn_.count; }
+
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    const Types outputs = infer(inputs);
+    if (turn_.states == 0 || std::ssize(outputs) > turn_.states + turn_.sequences_out) return std::nullopt;
+    const Index batch = inputs[0].shape[0];
+    const auto maps_of = [&](const Types& types, int sequences) {
+      std::vector<OperandMap> maps;
+      for (int i = 0; i < std::ssize(types); ++i) {
+        OperandMap& map = maps.emplace_back(types[i].shape.size());
+        const int dimension = i < turn_.states ? 0 : 1;
+        if (i < turn_.states + sequences && types[i].shape[dimension] == batch) map[dimension].axis = 0;
+      }
+      return maps;
+    };
+    return IterationSpace{
+        {{batch}}, maps_of(inputs, turn_.sequences_in), maps_of(outputs, turn_.sequences_out)};
+  }
+
+  OpPtr part(const Types& inputs, const Part& part) const override {
+    const IterationSpace rows = *space(inputs);
+    Graph graph;
+    Tensors parts;
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      parts.push_back(graph.input(
+          "", {inputs[i].dtype, IterationSpace::box_of(rows.inputs[i], inputs[i].shape, part.box).extent}));
+    return std::make_shared<Scan>(name_, grouped<ScanInputs>(parts, turn_.states, turn_.sequences_in), body_,
+                                  turn_.reverse);
+  }
+
+  /// With main memory, the sequences and then the constants leave the TCM before any node's plan shrinks.
+  std::vector<Variant> variants(const Planning& planning) const override {
+    std::vector<Variant> variants = turn_variants(planning);
+    if (planning.options.placement.value_or(Placement::Tcm) == Placement::Tcm) return variants;
+    if (variants.empty()) variants.push_back({.plan = std::make_shared<TurnPlan>()});
+    const auto share_of = [&](const Types& types, int from, int to) {
+      Bytes bytes = 0;
+      for (int i = from; i < to; ++i) bytes += ceil_div(types[i].bytes(), planning.target.tiles.count);
+      return bytes;
+    };
+    const int first_constant = turn_.states + turn_.sequences_in;
+    const Bytes sequences = share_of(planning.inputs, turn_.states, first_constant) +
+                            share_of(planning.outputs, turn_.states, turn_.states + turn_.sequences_out);
+    const Bytes constants =
+        share_of(planning.inputs, first_constant, static_cast<int>(planning.inputs.size()));
+    const auto streaming = [](Variant variant, bool streams_sequences, bool streams_constants, Bytes held) {
+      variant.plan = std::make_shared<TurnPlan>(
+          TurnPlan{plan_of(variant).variants, streams_sequences, streams_constants});
+      variant.temporary_bytes += held;
+      return variant;
+    };
+    std::vector all{streaming(variants[0], false, false, constants + sequences),
+                    streaming(variants[0], true, false, constants)};
+    for (const Variant& variant : variants) all.push_back(streaming(variant, true, true, 0));
+    return all;
+  }
+
+  Values lower(const Lowering& lowering) const override {
+    return lower_scan(lowering, turn_, lowering.variant != nullptr ? plan_of(*lowering.variant) : TurnPlan{});
+  }
+
+ private:
+  static const TurnPlan& plan_of(const Variant& variant) {
+    return *static_cast<const TurnPlan*>(variant.plan.get());
   }
 
   /// Starts from each node's fastest variant, and keeps shrinking the one with the most temporaries.
-  std::vector<Variant> variants(const Planning& planning) const override {
+  std::vector<Variant> turn_variants(const Planning& planning) const {
     std::map<int, std::vector<Variant>> fronts;
     for (int at = 0; at < std::ssize(turn_.graph.nodes()); ++at) {
       const Node& node = turn_.graph.nodes()[at];
@@ -82,7 +139,8 @@ class Scan : public Op {
     while (!fronts.empty()) {
       TurnPlan plan;
       Cycles cycles = 0;
-      for (const auto& [at, front] : fronts) cycles += (plan[at] = front.front()).cycles * turn_.count;
+      for (const auto& [at, front] : fronts)
+        cycles += (plan.variants[at] = front.front()).cycles * turn_.count;
       std::vector<Variant>& largest = std::ranges::max_element(fronts, {}, [](const auto& entry) {
                                         return entry.second.front().temporary_bytes;
                                       })->second;
@@ -98,14 +156,6 @@ class Scan : public Op {
     return variants;
   }
 
-  Values lower(const Lowering& lowering) const override {
-    return lower_scan(lowering, turn_,
-                      lowering.variant != nullptr
-                          ? *static_cast<const TurnPlan*>(lowering.variant->plan.get())
-                          : TurnPlan{});
-  }
-
- private:
   void trace(ScanInputs inputs) {
     Graph& graph = turn_.graph;
     for (Tensor& state : inputs.states) state = graph.input("", state.type());

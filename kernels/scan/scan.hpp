@@ -6,7 +6,7 @@
 namespace tilesim::kernels {
 
 struct ScanInputs {
-  Tensors states;     ///< Passed from turn to turn.
+  Tensors states;     ///< Passed from turn to turn. Their first axis is a batch, whose rows never meet.
   Tensors sequences;  ///< At least one. The body sees one element of the first axis.
   Tensors constants;
 };

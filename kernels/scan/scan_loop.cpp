@@ -1,23 +1,30 @@
 #include "kernels/scan/scan_loop.hpp"
 
+#include <set>
+
 #include "kernels/elementwise/elementwise.hpp"
+#include "kernels/layout/conversion.hpp"
 
 namespace tilesim::kernels {
 namespace {
 
 class ScanLoop {
  public:
-  ScanLoop(const Lowering& lowering, const Turn& turn)
-      : lowering_(lowering), builder_(lowering.builder), turn_(turn), values_(turn.graph.tensor_count()) {}
+  ScanLoop(const Lowering& lowering, const Turn& turn, const TurnPlan& plan)
+      : lowering_(lowering),
+        builder_(lowering.builder),
+        turn_(turn),
+        plan_(plan),
+        values_(turn.graph.tensor_count()) {}
 
-  Values run(const TurnPlan& plan) {
+  Values run() {
     prepare();
     depth_ = builder_.begin_loop(turn_.count);
     for (int i = turn_.states; i < turn_.states + turn_.sequences_in; ++i)
       values_[turn_.inputs[i]] = this_turn(values_[turn_.inputs[i]]);
     for (int at = 0; at < std::ssize(turn_.graph.nodes()); ++at) {
-      const auto variant = plan.find(at);
-      lower_node(turn_.graph.nodes()[at], variant == plan.end() ? nullptr : &variant->second);
+      const auto variant = plan_.variants.find(at);
+      lower_node(turn_.graph.nodes()[at], variant == plan_.variants.end() ? nullptr : &variant->second);
     }
     keep_results();
     builder_.end_loop();
@@ -50,8 +57,31 @@ class ScanLoop {
     return {over_time.grid.without_axis(0), over_time.first_tile};
   }
 
+  /// Copies a sequence of several pieces to one variable in main memory, a turn at a time.
+  Value joined_in_main(const Value& value) {
+    const VariableId whole =
+        builder_.add_in_main_memory(builder_.label.name + "/sequence", value.type(), Category::Temporaries);
+    std::set<Index> edges{0, turn_.count};
+    for (const Piece& piece : value.pieces()) edges.insert({piece.origin[0], piece.box().end(0)});
+    const Dims zero = Dims::filled(value.shape().size(), 0);
+    for (auto edge = edges.begin(); *edge < turn_.count; ++edge) {
+      const int depth = builder_.begin_loop(*std::next(edge) - *edge);
+      std::vector<Piece> pieces = value.sliced({zero.with(0, *edge), value.shape().with(0, 1)}).pieces();
+      for (Piece& piece : pieces) piece.shifts.push_back({depth, piece.view.strides[0]});
+      const Value row({value.dtype(), value.shape().with(0, 1)}, std::move(pieces), value.fill());
+      builder_.write(builder_.value_of(builder_.copy(row, builder_.spread(row.type()))), whole,
+                     zero.with(0, *edge), tiles::LoopShift{depth, 0, zero.with(0, 1)});
+      builder_.end_loop();
+    }
+    return builder_.value_of(whole);
+  }
+
   Value as_sequence(const Value& value) {
     if (value.pieces().empty()) return value;
+    const bool in_main = lies_in(builder_, value, memory::Space::Main);
+    if (plan_.streams_sequences && value.sole_piece() == nullptr) return joined_in_main(value);
+    if (in_main && plan_.streams_sequences) return value;
+    if (in_main) return builder_.value_of(builder_.copy(value, sequence_mapping(value.type())));
     if (builder_.is_unplaced(value)) builder_.place(value, sequence_mapping(value.type()));
     if (const Piece* piece = value.sole_piece()) {
       const Mapping& stored = builder_.variable(piece->variable).mapping;
@@ -68,17 +98,18 @@ class ScanLoop {
 
   /// A weight that would be rearranged at every turn is rearranged once, into the layout that its consumer
   /// chooses.
-  Value as_constant(const Value& value) {
-    const auto in_main = [&](const Piece& piece) {
-      return builder_.variable(piece.variable).space == memory::Space::Main;
-    };
+  Value as_constant(Value value) {
+    const bool is_loaded = !lies_in(builder_, value, memory::Space::Tcm);
+    if (is_loaded && plan_.streams_constants) return value;
+    if (is_loaded)
+      value = builder_.value_of(builder_.copy(value, builder_.spread(value.type()), Category::Temporaries));
     const bool is_whole =
         value.sole_piece() != nullptr &&
         (builder_.is_unplaced(value)
              ? value.sole_piece()->view.is_permutation_of(
                    builder_.variable(value.sole_piece()->variable).mapping.shape().product())
              : value.sole_piece()->view.is_dense());
-    if (value.has_gaps() || is_whole || std::ranges::any_of(value.pieces(), in_main)) return value;
+    if (value.has_gaps() || (is_whole && (!is_loaded || builder_.target().tiles.count == 1))) return value;
     const VariableId copy =
         builder_.add_source(builder_.label.name + "/rearranged", value.type(), Category::Temporaries, false);
     rearrangements_.push_back({builder_.add_step(tiles::Exchange{}, "rearrange"), value, copy});
@@ -106,6 +137,9 @@ class ScanLoop {
       if (i < turn_.states) {
         results_.push_back(builder_.copy(inputs[i], state_mapping(type)));
         values_[turn_.inputs[i]] = builder_.value_of(results_.back());
+      } else if (i < first_sum() && plan_.streams_sequences) {
+        results_.push_back(
+            builder_.add_in_main_memory(builder_.label.name + "/sequence", type, Category::Activations));
       } else if (i < first_sum()) {
         results_.push_back(
             builder_.add_variable("sequence", type.dtype, sequence_mapping(type), Category::Activations));
@@ -143,6 +177,13 @@ class ScanLoop {
       const bool is_sequence = i >= turn_.states;
       if (is_sequence) value = value.broadcast(value.shape().inserted(0, 1));
       const Dims zero = Dims::filled(value.shape().size(), 0);
+      if (is_sequence && plan_.streams_sequences) {
+        if (!lies_in(builder_, value, memory::Space::Tcm))
+          value = fill_tcm(builder_, value, builder_.label.name);
+        builder_.write(value, results_[i], zero.with(0, first()),
+                       tiles::LoopShift{depth_, 0, zero.with(0, direction())});
+        continue;
+      }
       for (tiles::Transfer& transfer :
            builder_.transfers_to(value, results_[i], is_sequence ? zero.with(0, first()) : zero).transfers) {
         if (is_sequence) transfer.shifts.push_back({depth_, 0, zero.with(0, direction())});
@@ -155,6 +196,7 @@ class ScanLoop {
   const Lowering& lowering_;
   ProgramBuilder& builder_;
   const Turn& turn_;
+  const TurnPlan& plan_;
   Values values_;
   std::vector<VariableId> results_;
   std::vector<Mapping> mappings_;
@@ -165,7 +207,7 @@ class ScanLoop {
 }  // namespace
 
 Values lower_scan(const Lowering& lowering, const Turn& turn, const TurnPlan& plan) {
-  return ScanLoop(lowering, turn).run(plan);
+  return ScanLoop(lowering, turn, plan).run();
 }
 
 }  // namespace tilesim::kernels

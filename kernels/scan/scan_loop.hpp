@@ -16,8 +16,11 @@ struct Turn {
   bool reverse = false;
 };
 
-/// The variant of each node of a turn that has any.
-using TurnPlan = std::map<int, Variant>;
+struct TurnPlan {
+  std::map<int, Variant> variants;  ///< Of each node that has any.
+  bool streams_sequences = false;   ///< They lie in main memory, and move a turn at a time.
+  bool streams_constants = false;   ///< Those in main memory are loaded again at every turn.
+};
 
 Values lower_scan(const Lowering& lowering, const Turn& turn, const TurnPlan& plan);
 

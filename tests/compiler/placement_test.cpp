@@ -1,8 +1,10 @@
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
-#include "compiler/schedule/residency.hpp"
-#include "compiler/schedule/with_main_memory.hpp"
+#include "compiler/lowering/prefetch.hpp"
+#include "compiler/lowering/schedule_lowering.hpp"
+#include "compiler/schedule/grouping.hpp"
+#include "compiler/schedule/search.hpp"
 #include "kernels/activations/activations.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/pooling/pooling.hpp"
@@ -67,31 +69,39 @@ Cycles fewest_cycles_by_exhaustion(const compiler::Executable& executable) {
   const compiler::PlacementJob job{executable.model.graph, executable.target, plan};
   const compiler::TaskGraph graph = compiler::find_tasks(job);
   compiler::Fronts fronts(job);
-  const compiler::Problem problem{job, graph, fronts, job.target.tcm.size};
-  compiler::Prober prober(problem);
+  compiler::Problem problem{job, graph, fronts};
+  compiler::Options options(problem);
   Index form_choices = 1;
-  for (const compiler::Task& task : graph.tasks) form_choices *= std::ssize(task.forms);
+  for (const compiler::Task& task : graph.tasks) form_choices *= std::ssize(graph.kinds[task.kind].forms);
   Cycles fewest = std::numeric_limits<Cycles>::max();
   for (Index choice = 0; choice < form_choices; ++choice) {
-    std::vector<int> forms;
-    Index rest = choice;
-    for (const compiler::Task& task : graph.tasks) {
-      forms.push_back(static_cast<int>(rest % std::ssize(task.forms)));
-      rest /= std::ssize(task.forms);
+    problem.forms.clear();
+    for (Index rest = choice; const compiler::Task& task : graph.tasks) {
+      const Index forms = std::ssize(graph.kinds[task.kind].forms);
+      problem.forms.push_back(static_cast<int>(std::exchange(rest, rest / forms) % forms));
     }
     std::vector<std::pair<int, std::size_t>> waits;
     for (int buffer = 0; buffer < std::ssize(graph.buffers); ++buffer) {
       for (std::size_t use = 0; use < graph.buffers[buffer].uses.size(); ++use) {
-        if (compiler::can_keep(problem, forms, buffer, use)) waits.emplace_back(buffer, use);
+        if (compiler::can_keep(problem, buffer, use)) waits.emplace_back(buffer, use);
       }
     }
     for (unsigned kept = 0; kept < 1U << waits.size(); ++kept) {
-      compiler::Residency residency = compiler::nothing_resident(graph);
+      compiler::Candidate candidate{compiler::uniform_residency(graph, false)};
       for (std::size_t wait = 0; wait < waits.size(); ++wait)
-        residency.kept[waits[wait].first][waits[wait].second] = (kept >> wait & 1U) != 0;
-      std::optional<compiler::Placed> placed = compiler::place_as(problem, prober, forms, residency);
-      if (!placed || placed->cycles > 1.1 * static_cast<double>(fewest)) continue;
-      fewest = std::min(fewest, simulated_cycles(executable, std::move(placed->stage)));
+        candidate.residency.kept[waits[wait].first][waits[wait].second] = (kept >> wait & 1U) != 0;
+      candidate.choices =
+          choose_groups(problem, options, candidate.residency, {job.target.tcm.size, 0.5}, true);
+      const auto overflows = [&](const compiler::Choice& one) { return one.bytes() > job.target.tcm.size; };
+      if (std::ranges::any_of(candidate.choices, overflows) ||
+          time_schedule(problem, candidate.residency, candidate.choices, job.target.tcm.size) >
+              1.1 * static_cast<double>(fewest))
+        continue;
+      compiler::Stage stage = lower_schedule(problem, candidate.schedule(), [](double) {});
+      stage.loaded = load_program(std::move(stage.loaded.program), job.target, false);
+      if (!stage.loaded.allocation.fits(job.target)) continue;
+      compiler::overlap_transfers(stage.loaded, job.target, false);
+      fewest = std::min(fewest, simulated_cycles(executable, std::move(stage)));
     }
   }
   return fewest;
@@ -190,19 +200,16 @@ TEST_CASE("A norm larger than the TCM runs in parts") {
         Approx(3 * 36 * kMiB).epsilon(0.01));
 }
 
-TEST_CASE("An LSTM that the TCM cannot hold runs as generic, unless it is asked to be optimised") {
+TEST_CASE("An LSTM whose sequences the TCM cannot hold streams them") {
   const testing::TempFolder folder;
   // Its result alone is 8 x 40 x 32 x 4 bytes.
   const std::string model =
       "format: 1\ninputs: {x: {shape: [8, 40, 8]}}\nlayers: [{name: rnn, op: lstm, units: 32, "
       "return_sequences: true}]";
-  std::vector<std::string> options{"--arch", "hexagon-v73", "--set", "arch.memory.tcm.size=32KiB"};
-  const testing::CliResult result = testing::run_yaml(folder, model, options);
+  const testing::CliResult result =
+      testing::run_yaml(folder, model, {"--arch", "hexagon-v73", "--set", "arch.memory.tcm.size=32KiB"});
   REQUIRE(result.status == 0);
-  CHECK(nlohmann::json::parse(result.out)["layers"][0]["implementation"] == "generic");
-  CHECK_THAT(result.err, Catch::Contains("layer 'rnn' runs as generic"));
-  options.insert(options.end(), {"--set", "layers.rnn.implementation=optimized"});
-  CHECK(testing::run_yaml(folder, model, options).status == 3);
+  CHECK(nlohmann::json::parse(result.out)["layers"][0]["implementation"] == "optimized");
 }
 
 TEST_CASE("The launch latency is paid once in a step") {

@@ -1,4 +1,6 @@
-#include "compiler/schedule/graph_lowering.hpp"
+#include "compiler/lowering/graph_lowering.hpp"
+
+#include "kernels/layout/conversion.hpp"
 
 namespace tilesim::compiler {
 namespace {
@@ -25,14 +27,10 @@ std::string GraphLowering::name_of(TensorId id) const {
   return fmt::format("{}{} {}", layer, info.role == Role::Constant ? "constant" : "tensor", id);
 }
 
-void GraphLowering::add_source(TensorId id, memory::Space space) {
+Value GraphLowering::add_source(TensorId id, memory::Space space) {
   const TensorInfo& info = job_.graph.info(id);
   ensure(info.role != Role::Result, "a tensor is computed before it is read");
-  const Index elements = info.type.shape.product();
-  if (elements == 0 || (info.role == Role::Constant && elements == 1)) {
-    // One number lives in the code that uses it.
-    return set_value(id, Value::uniform(info.type, elements == 0 ? 0 : info.value->doubles().front()));
-  }
+  if (const std::optional<double> number = sole_number(info)) return Value::uniform(info.type, *number);
   const bool persistent = info.role != Role::Input;
   const Category category = category_of(info.role, builder_.label.origin.phase);
   const tiles::VariableId variable = space == memory::Space::Tcm
@@ -40,18 +38,7 @@ void GraphLowering::add_source(TensorId id, memory::Space space) {
                                          : builder_.add_in_main_memory(name_of(id), info.type, category);
   builder_.program().variables[variable].persistent = persistent;
   if (persistent) stage_.residents[id] = variable;
-  set_value(id, Value(variable, info.type));
-}
-
-const Value& GraphLowering::value(TensorId id) {
-  if (!values_.contains(id)) add_source(id, memory::Space::Tcm);
-  return values_.at(id);
-}
-
-Values GraphLowering::values(const std::vector<TensorId>& ids) {
-  Values result;
-  for (const TensorId id : ids) result.push_back(value(id));
-  return result;
+  return {variable, info.type};
 }
 
 void GraphLowering::begin_node(int node) {
@@ -81,6 +68,37 @@ Values GraphLowering::lower(const Op& op, const Values& inputs, const Types& out
            "an op lowers to the types that it inferred");
     return results;
   });
+}
+
+Values GraphLowering::lower_in_form(const Kind& kind, int form, const Op& op, Values inputs,
+                                    const Types& outputs, const Variant* variant) {
+  // The host and views take any layout, since they only index.
+  if (op.is_view()) return lower(op, inputs, outputs, variant, form);
+  const auto to_main = [&](const Value& value) {
+    if (lies_in(builder_, value, memory::Space::Main)) return value;
+    return spill(builder_, value, builder_.variable(value.pieces()[0].variable).name);
+  };
+  const Form& wanted = kind.forms[form];
+  // Sums that one strip hands to the next are no operands of the form, and stay as they are.
+  for (std::size_t i = 0; i < wanted.inputs.size(); ++i) {
+    if (const auto layout = wanted.inputs[i].layout) inputs[i] = convert(builder_, inputs[i], *layout);
+    if (wanted.inputs[i].space == memory::Space::Main) inputs[i] = to_main(inputs[i]);
+  }
+  Values results = lower(op, inputs, outputs, variant, form);
+  for (std::size_t i = 0; i < results.size() && results.size() == wanted.outputs.size(); ++i) {
+    if (outputs[i].dtype != kind.outputs[i].dtype) continue;
+    if (const auto layout = wanted.outputs[i].layout) results[i] = produce_in(builder_, results[i], *layout);
+    if (wanted.outputs[i].space == memory::Space::Main) results[i] = to_main(results[i]);
+  }
+  return results;
+}
+
+void GraphLowering::repeat_plans(const Repeat& repeat) {
+  for (const auto& [first, layers] : repeat.layers) {
+    const auto plan = stage_.layer_plans.find(first);
+    if (plan == stage_.layer_plans.end()) continue;
+    for (const int layer : layers) stage_.layer_plans.emplace(layer, plan->second);
+  }
 }
 
 Stage GraphLowering::finish() {

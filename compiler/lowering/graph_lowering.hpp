@@ -1,25 +1,19 @@
 #pragma once
 
-#include <unordered_map>
-
-#include "compiler/schedule/placement.hpp"
+#include "compiler/lowering/tasks.hpp"
 #include "graph/program_builder.hpp"
 
 namespace tilesim::compiler {
 
-/// Carries out the central pass's choices: it keeps each tensor's Value while ops add their steps to one
-/// program.
+/// One program while ops add their steps to it, under the names of the graph's nodes and tensors.
 class GraphLowering {
  public:
   explicit GraphLowering(const PlacementJob& job);
 
   ProgramBuilder& builder() { return builder_; }
 
-  /// Gives an input, a weight or a constant its variable. One that is read without this lies on the tiles.
-  void add_source(TensorId id, memory::Space space);
-  const Value& value(TensorId id);
-  Values values(const std::vector<TensorId>& ids);
-  void set_value(TensorId id, Value value) { values_[id] = std::move(value); }
+  /// Gives an input, a weight or a constant its variable.
+  Value add_source(TensorId id, memory::Space space);
   std::string name_of(TensorId id) const;
 
   /// Labels the steps that follow as the node's.
@@ -27,6 +21,11 @@ class GraphLowering {
   /// Lowers the current node's op, or one that stands for a part of it.
   Values lower(const Op& op, const Values& inputs, const Types& outputs, const Variant* variant,
                int form = 0);
+  /// The same, with the inputs converted and moved as the form demands, and the results as the form has them.
+  Values lower_in_form(const Kind& kind, int form, const Op& op, Values inputs, const Types& outputs,
+                       const Variant* variant);
+  /// The layers of a repeat's later turns are split as those of its first.
+  void repeat_plans(const Repeat& repeat);
 
   /// Leaves pricing and allocation to the caller.
   Stage finish();
@@ -34,7 +33,6 @@ class GraphLowering {
  private:
   const PlacementJob& job_;
   ProgramBuilder builder_;
-  std::unordered_map<TensorId, Value> values_;
   Stage stage_;
 };
 

@@ -1,0 +1,150 @@
+#include "compiler/schedule/search.hpp"
+
+#include <cmath>
+
+#include "compiler/schedule/grouping.hpp"
+
+namespace tilesim::compiler {
+namespace {
+
+/// Schedules are made for budgets on one fixed ladder, whatever the TCM. So a larger TCM chooses among all
+/// that a smaller one does, and leaves more room for early loads. All these constants are assumed.
+constexpr double kRungsPerDoubling = 6;
+/// A budget somewhat above the TCM may still give a schedule that fits.
+constexpr int kRungsAbove = 2;
+/// The descent ends after this many rungs that are all this much slower than the best.
+constexpr int kMostSlowRungs = 4;
+constexpr double kSlow = 1.06;
+/// Or at this share of the TCM, if anything fits.
+constexpr Bytes kLeastShareOfTcm = 16;
+/// A schedule for a smaller budget must gain this share to be preferred.
+constexpr double kLeastLead = 0.001;
+
+struct Style {
+  double working_share;
+  double exposure;
+};
+/// Small strips beside many held buffers, or large ones; and groups that hide their own transfers, or leave
+/// that to their neighbours.
+constexpr std::array<Style, 4> kStyles{{{0.25, 1}, {0.25, 0.2}, {0.55, 1}, {0.55, 0.2}}};
+
+Bytes budget_of(int rung) { return rung < 0 ? 0 : static_cast<Bytes>(std::exp2(rung / kRungsPerDoubling)); }
+
+int rung_of(Bytes bytes) {
+  return static_cast<int>(std::log2(static_cast<double>(std::max<Bytes>(1, bytes))) * kRungsPerDoubling);
+}
+
+}  // namespace
+
+Schedule Candidate::schedule() const {
+  Schedule schedule{residency};
+  for (const Choice& choice : choices)
+    schedule.groups.push_back(
+        {choice.first, choice.last, choice.option->group.cut, choice.option->group.variant});
+  return schedule;
+}
+
+Search::Search(const Problem& problem, Options& options)
+    : problem_(problem),
+      options_(options),
+      most_bytes_(problem.capacity()),
+      room_of_kind_(problem.graph.kinds.size(),
+                    static_cast<Bytes>(problem.job.plan.temporary_memory *
+                                       static_cast<double>(problem.job.target.tcm.size))) {
+  if (problem.is_all_on_tiles()) problem.fronts.plan_all(problem.graph.kinds);
+  if (problem.job.plan.placement == Placement::Auto) keeper_.emplace(problem, options);
+}
+
+Candidate Search::best() { return problem_.is_all_on_tiles() ? on_tiles() : with_main_memory(); }
+
+/// Nothing is loaded, so an op's own estimates of its variants are all that there is to compare.
+Candidate Search::on_tiles() {
+  Candidate candidate{uniform_residency(problem_.graph, true)};
+  std::vector<const Option*> of_kind(problem_.graph.kinds.size());
+  for (int task = 0; task < std::ssize(problem_.graph.tasks); ++task) {
+    const Kind& kind = problem_.kind(task);
+    const Bytes room = room_of_kind_[problem_.task(task).kind];
+    const Option*& option = of_kind[problem_.task(task).kind];
+    if (kind.space && (kind.space->has_large_temporaries || kind.space->coverage)) {
+      option = options_.best(task, task, Holding::on_tiles(problem_, task), {room});
+    } else if (option == nullptr) {
+      const Variant* variant = fastest_within(problem_.fronts.of(kind), room);
+      option = &own_options_.emplace_back(
+          Option{{.variant = variant}, {variant != nullptr ? variant->temporary_bytes : 0}});
+    }
+    candidate.choices.push_back({task, task, option});
+  }
+  return candidate;
+}
+
+const Candidate& Search::candidate_for(int rung, int style) {
+  const auto [entry, is_new] = candidates_.try_emplace({rung, style});
+  Candidate& candidate = entry->second;
+  if (!is_new) return candidate;
+  const auto [working_share, exposure] = kStyles[style];
+  const Bytes budget = budget_of(rung);
+  const bool keeps_alike = style > 0 && kStyles[style - 1].working_share == working_share;
+  candidate.residency = keeps_alike ? candidate_for(rung, style - 1).residency
+                        : keeper_   ? keeper_->choose(budget, working_share)
+                                    : uniform_residency(problem_.graph, false);
+  candidate.choices =
+      choose_groups(problem_, options_, candidate.residency, {budget, exposure}, keeper_.has_value());
+  for (const Choice& choice : candidate.choices) candidate.bytes = std::max(candidate.bytes, choice.bytes());
+  candidate.cycles = time_schedule(problem_, candidate.residency, candidate.choices, problem_.capacity());
+  return candidate;
+}
+
+Candidate Search::with_main_memory() {
+  const int top = rung_of(most_bytes_) + kRungsAbove;
+  const int bottom = rung_of(most_bytes_ / kLeastShareOfTcm);
+  const Candidate* best = nullptr;
+  for (int rung = top, slow_rungs = 0; rung >= bottom && slow_rungs < kMostSlowRungs; --rung) {
+    if (failures_ == 0) problem_.job.progress(0.6 * (top - rung) / (top - bottom + 1));
+    ++slow_rungs;
+    for (int style = 0; style < std::ssize(kStyles); ++style) {
+      const Candidate& candidate = candidate_for(rung, style);
+      if (best == nullptr || candidate.cycles < best->cycles * kSlow) slow_rungs = 0;
+      if (candidate.bytes <= most_bytes_ &&
+          (best == nullptr || candidate.cycles < best->cycles * (1 - kLeastLead)))
+        best = &candidate;
+    }
+    // Where a group overflows with nothing held beside it, no budget helps.
+    const auto is_hopeless = [&](const Choice& choice) {
+      return choice.held == 0 && choice.bytes() > std::max(most_bytes_, budget_of(rung));
+    };
+    if (best == nullptr && std::ranges::any_of(candidate_for(rung, 0).choices, is_hopeless)) break;
+  }
+  return best != nullptr ? *best : candidate_for(-1, 0);
+}
+
+bool Search::rule_out(const Candidate& candidate, const tiles::LoadedProgram& overflowing) {
+  const Bytes size = problem_.job.target.tcm.size;
+  // Each failure backs off further, since what the search does not count may have grown in turn.
+  const Bytes margin = failures_++ < 2 ? 0 : (size << failures_) / 1024;
+  if (!problem_.is_all_on_tiles()) {
+    const bool was_within = candidate.bytes <= most_bytes_;
+    const Bytes overflow = overflowing.allocation.peak_tile_bytes() - size;
+    // Gaps fall differently in each program, so at first only this one is given up.
+    most_bytes_ = candidate.bytes - (failures_ == 1 ? 1 : std::min(overflow + margin, candidate.bytes / 2));
+    return was_within;
+  }
+  std::map<int, Bytes> overflow_of_node;
+  for (std::size_t step = 0; step < overflowing.program.steps.size(); ++step) {
+    const Bytes overflow = overflowing.allocation.live_tile_bytes[step] - size;
+    if (overflow <= 0) continue;
+    Bytes& worst = overflow_of_node[overflowing.program.steps[step].node];
+    worst = std::max(worst, overflow);
+  }
+  // Equal tasks keep equal variants, since they share their code.
+  for (const Choice& choice : candidate.choices) {
+    const Task& task = problem_.task(choice.last);
+    const auto overflow = overflow_of_node.find(task.node);
+    if (overflow == overflow_of_node.end()) continue;
+    Bytes& room = room_of_kind_[task.kind];
+    room = std::min(room, choice.option->cost.bytes - overflow->second - margin);
+  }
+  const auto bytes_of = [](const Choice& choice) { return choice.option->cost.bytes; };
+  return !std::ranges::equal(candidate.choices, on_tiles().choices, {}, bytes_of, bytes_of);
+}
+
+}  // namespace tilesim::compiler
