@@ -6,7 +6,7 @@
 namespace tilesim::frontends {
 namespace {
 
-std::vector<std::string> implementation_words() { return {"optimized", "generic"}; }
+std::vector<std::string> implementation_words() { return {"optimized", "generic", "fused"}; }
 
 std::vector<Field> entries_of(const Field* section) {
   return section != nullptr ? section->entries() : std::vector<Field>{};
@@ -28,7 +28,7 @@ Key stage_starts_key(std::vector<std::string>& layers) {
 KeyTable plan_keys(graph::PlanOptions& plan) {
   using enum memory::DType;
   KeyTable keys;
-  keys.choice("implementation", &plan.implementation, implementation_words(), "optimized, or generic: built from primitive ops");
+  keys.choice("implementation", &plan.implementation, implementation_words(), "optimized; generic: built from primitive ops; or fused: those, then fused");
   keys.choice("attention", &plan.attention, {"auto", "flash", "materialised"}, "flash: in blocks, with a running softmax; materialised: the scores are a tensor; auto: by the shapes");
   keys.add(memory::dtype_key("dtype", &plan.dtype, {Float32, Float16, BFloat16, Int8}, "replaces the type of every float tensor"));
   keys.add(memory::dtype_key("weight_dtype", &plan.weight_dtype, {Int8, Int4, Float8}, "store weights in this type; time and memory only"));

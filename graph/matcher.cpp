@@ -21,14 +21,8 @@ bool bind_label(std::map<std::string, TensorId>& labels, const std::string& labe
 Matcher::Matcher(const RewriteJob& job) : job_(job), facts_(job.graph.tensor_count()) {
   const Graph& graph = job.graph;
   for (const TensorId id : job.kept) ++facts_[graph.current(id)].readers;
-  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    const bool writes =
-        node->op->has_side_effects() || (node->op->is_view() && facts_[node->outputs[0]].changes);
-    for (const TensorId input : node->inputs) {
-      Facts& facts = facts_[graph.current(input)];
-      ++facts.readers;
-      facts.changes = facts.changes || writes;
-    }
+  for (const Node& node : graph.nodes()) {
+    for (const TensorId input : node.inputs) ++facts_[graph.current(input)].readers;
   }
 }
 
@@ -37,12 +31,11 @@ void Matcher::index_new_nodes() {
   for (; indexed_ < std::ssize(graph().nodes()); ++indexed_) {
     const Node& node = graph().nodes()[indexed_];
     if (node.op->has_side_effects()) last_side_effect_ = indexed_;
-    const bool steady = node.op->is_view() && std::ranges::all_of(node.inputs, [&](TensorId id) {
-                          return is_steady(graph().tensor(id));
-                        });
+    int depth = 0;
+    for (const TensorId input : node.inputs) depth = std::max(depth, facts_[input].depth);
     for (const TensorId output : node.outputs) {
       facts_[output].producer = indexed_;
-      facts_[output].changes = !steady;
+      facts_[output].depth = depth + (node.op->is_view() ? 0 : 1);
     }
   }
 }
@@ -106,10 +99,9 @@ bool Matcher::solve_node(const Pattern& pattern, const Node& node, Attempt attem
     case Pattern::Operands::InOrder: return solve_with(node.inputs);
     case Pattern::Operands::EitherOrder: return solve_with(node.inputs) || solve_with(reversed);
     case Pattern::Operands::AnyOne: {
-      std::vector<TensorId> latest_first = reversed;
-      std::ranges::stable_sort(latest_first, std::greater{},
-                               [&](TensorId id) { return facts_[id].producer; });
-      return std::ranges::any_of(latest_first, [&](TensorId id) { return solve_with({id}); });
+      std::vector<TensorId> deepest_first = reversed;
+      std::ranges::stable_sort(deepest_first, std::greater{}, [&](TensorId id) { return facts_[id].depth; });
+      return std::ranges::any_of(deepest_first, [&](TensorId id) { return solve_with({id}); });
     }
     case Pattern::Operands::Unchecked: break;
   }
@@ -182,37 +174,6 @@ bool Matcher::may_absorb(const Tensors& tensors) const {
   for (const Tensor tensor : tensors) wider.inner_nodes.push_back(facts_.at(tensor.id).producer);
   return std::ranges::all_of(wider.inner_nodes, [&](int node) { return may_join(node); }) &&
          is_self_contained(wider);
-}
-
-bool Matcher::is_steady(Tensor tensor) const {
-  const Role role = tensor.info().role;
-  return role != Role::Input && role != Role::State && !facts_.at(tensor.id).changes;
-}
-
-void Matcher::record_with_views(const Node& node) const {
-  std::set<int> views;
-  for (std::vector<TensorId> open = node.inputs; !open.empty();) {
-    const int view = facts_[open.back()].producer;
-    open.pop_back();
-    if (view < 0 || !views.insert(view).second) continue;
-    open.insert(open.end(), graph().nodes()[view].inputs.begin(), graph().nodes()[view].inputs.end());
-  }
-  for (const int view : views) job_.log.precomputed.nodes.push_back(graph().nodes()[view]);
-  job_.log.precomputed.nodes.push_back(node);
-}
-
-Tensors Matcher::precompute(const std::vector<std::string>& names) const {
-  record_with_views(*root_);
-  const int layer = root_->origin.layer;
-  Tensors weights;
-  for (const TensorId output : root_->outputs) {
-    // The name is only for reports: the weight cannot be fed or saved.
-    const Tensor weight = graph().weight("", graph().info(output).type, {}, false);
-    weight.info().name = (layer < 0 ? "" : graph().layers()[layer].name + "/") + names.at(weights.size());
-    job_.log.precomputed.weights[weight.id] = output;
-    weights.push_back(weight);
-  }
-  return weights;
 }
 
 }  // namespace tilesim::graph

@@ -24,14 +24,12 @@ class Matcher : public Match {
   Node producer(Tensor tensor) const override;
   std::vector<Node> views_of(const std::string& label) const override;
   bool may_absorb(const Tensors& tensors) const override;
-  bool is_steady(Tensor tensor) const override;
-  Tensors precompute(const std::vector<std::string>& names) const override;
 
  private:
   struct Facts {
     int producer = -1;  ///< Its place among the nodes that the pass has kept.
     int readers = 0;
-    bool changes = false;  ///< The step overwrites it, or computes it by more than views of steady tensors.
+    int depth = 0;  ///< The ops on the longest path to it.
   };
   struct Goal {
     const Pattern* pattern;
@@ -51,7 +49,6 @@ class Matcher : public Match {
   bool solve(Attempt attempt);
   bool solve_node(const Pattern& pattern, const Node& node, Attempt attempt);
   bool is_self_contained(const Attempt& attempt) const;
-  void record_with_views(const Node& node) const;
 
   const RewriteJob& job_;
   std::vector<Facts> facts_;

@@ -109,6 +109,8 @@ class Op {
   virtual bool has_side_effects() const { return false; }
   /// For an op that works in place, the input whose bytes `output` takes over.
   virtual std::optional<int> overwrites(int /*output*/) const { return std::nullopt; }
+  /// Whether it multiplies by that input, and takes it in a narrow type too: see plan.weight_dtype.
+  virtual bool is_kernel(const Types& /*inputs*/, int /*input*/) const { return false; }
   /// Whether its outputs differ from step to step or between replicas, even for constant inputs.
   virtual bool varies() const { return false; }
 

@@ -15,7 +15,7 @@ struct Pattern {
   enum class Operands {
     InOrder,
     EitherOrder,  ///< Two of them.
-    AnyOne,       ///< One pattern, which some input matches; the latest result is tried first.
+    AnyOne,       ///< One pattern, which some input matches; the deepest in the graph is tried first.
     Unchecked,
   };
 
@@ -59,12 +59,6 @@ class Match {
   /// For a constraint that looks further than its pattern: whether the nodes that compute these tensors could
   /// be part of the match.
   virtual bool may_absorb(const Tensors& tensors) const = 0;
-
-  /// Whether the tensor shows only constants, and weights that the program never changes.
-  virtual bool is_steady(Tensor tensor) const = 0;
-  /// For a replacement whose root reads only steady tensors: weights that hold its results. They are worked
-  /// out whenever the host writes their sources, and take no time in a step.
-  virtual Tensors precompute(const std::vector<std::string>& names) const = 0;
 };
 
 enum class RuleStage {

@@ -24,7 +24,7 @@ void MainMemory::transport(int /*requester*/, tlm::tlm_generic_payload& payload,
   const sc_core::sc_time asked = sc_core::sc_time_stamp() + delay;
   const bool continues = address == stream.next_address && asked <= stream.last_byte;
   const sc_core::sc_time ready = continues ? asked : asked + clock_.time_of(spec_.latency);
-  bus_free_ = std::max(bus_free_, ready) + clock_.time_to_move(length, spec_.bandwidth);
+  bus_free_ = std::max(bus_free_, ready) + clock_.time_to_move(length, spec_.achieved_bandwidth());
   stream = {address + length, bus_free_};
   delay = bus_free_ - sc_core::sc_time_stamp();
   payload.set_response_status(tlm::TLM_OK_RESPONSE);

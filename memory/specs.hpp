@@ -17,6 +17,9 @@ struct MainMemorySpec {
   Bytes size = 0;
   double bandwidth = 0;  ///< Bytes per second, shared by all requesters.
   Cycles latency = 0;
+  double efficiency = 1;  ///< The share of that bandwidth that refresh and changes of row leave.
+
+  double achieved_bandwidth() const { return bandwidth * efficiency; }
 };
 
 struct DmaSpec {

@@ -15,7 +15,7 @@ ORDER = {
                   scan loss recurrent attention experts collectives traffic package""",
     "kernels/package": "include .",
     "compiler": ". lowering cost schedule passes",
-    "compiler/passes": "training parallel .",
+    "compiler/passes": "training parallel fusion .",
     "frontends": ". import yaml onnx tensorflow keras formats",
     "sim": "config findings runtime train explore validate migrate api cli",
 }

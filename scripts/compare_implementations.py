@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Print the table of docs/training.md: one training step of each op, optimised and generic.
+"""Print the table of docs/training.md: one training step of each op, optimised, fused and generic.
 
 Arguments go to tilesim, as in `--arch ipu-mk1`.
 """
@@ -26,6 +26,9 @@ def tied_table(factor: int) -> list[Mapping]:
     return [lookup, {"op": "dense", "tied_to": "e"}]
 
 
+IMPLEMENTATIONS = ("optimized", "fused", "generic")
+# Nothing fuses with a generic layer, so the loss keeps its cycles to itself.
+LOSS = {"name": "loss", "op": "reduce_sum", "implementation": "generic"}
 IMAGES = floats(32, 64, 64, 64)
 IDS = {"shape": [256], "dtype": "int32"}
 RECURRENT = {"units": 256, "return_sequences": True}
@@ -52,7 +55,7 @@ def measure(x: Mapping, layers: list[Mapping], implementation: str) -> list[str]
         "format": 1,
         "dtype": "float16",
         "inputs": {"x": x},
-        "layers": [*layers, {"name": "loss", "op": "reduce_sum"}],
+        "layers": [*layers, LOSS],
         "training": {"loss": "loss"},
         "plan": {"implementation": implementation},
     }
@@ -70,10 +73,11 @@ def measure(x: Mapping, layers: list[Mapping], implementation: str) -> list[str]
 
 
 def main() -> None:
-    print("| op | peak KiB | generic | code KiB | generic | cycles | generic |\n|---|--:|--:|--:|--:|--:|--:|")
+    print("| op | peak KiB | fused | generic | code KiB | fused | generic | cycles | fused | generic |")
+    print("|---|" + "--:|" * 9)
     for name, x, layers in ROWS:
-        pairs = zip(measure(x, layers, "optimized"), measure(x, layers, "generic"), strict=True)
-        print(f"| {name} | {' | '.join(cell for pair in pairs for cell in pair)} |")
+        groups = zip(*(measure(x, layers, implementation) for implementation in IMPLEMENTATIONS), strict=True)
+        print(f"| {name} | {' | '.join(cell for group in groups for cell in group)} |")
 
 
 if __name__ == "__main__":

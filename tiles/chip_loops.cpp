@@ -29,6 +29,7 @@ void Chip::begin_turn(OpenLoop& loop) {
       (loop.turn - begin.alike_from) % begin.period == 0)
     skip_ahead(loop, begin);
   setup_.position.counters.back() = loop.turn;
+  spend(traces::Activity::Sync, price().tile_cycles);
 }
 
 void Chip::skip_ahead(OpenLoop& loop, const LoopBegin& begin) {

@@ -63,6 +63,8 @@ class Codelet {
   /// The length of that code.
   virtual Index instructions() const = 0;
   virtual VertexCost cost(const VertexShape& shape, const TileSpec& tile) const = 0;
+  /// Whether an output may take the bytes of an input that has the same cells.
+  virtual bool works_in_place() const { return false; }
   /// Called for many tiles at once, from several threads.
   virtual void run(const Vertex& vertex) const = 0;
 };

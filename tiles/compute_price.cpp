@@ -35,7 +35,7 @@ VertexClass classify(const std::vector<const Variable*>& operands, const Compute
 
 /// Operands in main memory stream through the first tile's vector unit while its codelet works.
 void add_port(Bytes bytes, const Target& target, PricedStep& priced) {
-  const double bandwidth = std::min(target.tiles.vector.main_bandwidth, target.main.bandwidth);
+  const double bandwidth = std::min(target.tiles.vector.main_bandwidth, target.main.achieved_bandwidth());
   ensure(bandwidth > 0 && priced.price.tiles_used == 1,
          "a codelet reaches main memory only through its port");
   const Cycles streaming = whole_cycles(static_cast<double>(bytes) / bandwidth * target.clock);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tiles/allocation.hpp"
+#include "tiles/in_place.hpp"
 
 namespace tilesim::tiles {
 
@@ -12,6 +13,7 @@ struct LoadedProgram {
 };
 
 inline LoadedProgram load_program(Program program, const Target& target, bool keep_addresses) {
+  reuse_dying_inputs(program);
   Pricing pricing = price_program(program, target);
   Allocation allocation = allocate(program, pricing.tiles, target, keep_addresses);
   return {std::move(program), std::move(pricing), std::move(allocation)};

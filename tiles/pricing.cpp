@@ -1,6 +1,7 @@
 #include "tiles/pricing.hpp"
 
 #include <map>
+#include <set>
 
 #include "base/overloaded.hpp"
 #include "tiles/liveness.hpp"
@@ -20,16 +21,35 @@ PricedStep price_links(const LinkStart& links, const TileSpec& tiles) {
   return {{.tiles_used = tiles.count}, {}, std::vector<std::int32_t>(tiles.count, code)};
 }
 
+bool is_of_strips(const LoopBegin& loop) { return !loop.draws_anew && loop.layers.empty(); }
+
 PricedStep price_in_detail(const Program& program, const Step& step, const Target& target,
                            Routines& routines) {
-  return std::visit(Overloaded{[&](const ComputeSet& set) { return price_compute_set(program, set, target); },
-                               [&](const Exchange& exchange) {
-                                 return price_exchange(program, exchange, target, routines);
-                               },
-                               [&](const DmaStart& dma) { return price_dma(program, dma, target); },
-                               [&](const LinkStart& links) { return price_links(links, target.tiles); },
-                               [](const auto&) { return PricedStep{}; }},
-                    step.action);
+  return std::visit(
+      Overloaded{
+          [&](const ComputeSet& set) { return price_compute_set(program, set, target); },
+          [&](const Exchange& exchange) { return price_exchange(program, exchange, target, routines); },
+          [&](const DmaStart& dma) { return price_dma(program, dma, target); },
+          [&](const LinkStart& links) { return price_links(links, target.tiles); },
+          [&](const LoopBegin& loop) {
+            return PricedStep{{.tile_cycles = is_of_strips(loop) ? target.strip_latency : 0}};
+          },
+          [](const auto&) { return PricedStep{}; }},
+      step.action);
+}
+
+/// The runtime starts each op once, however many codelets it has. The turns of its strips share that time.
+void add_dispatch(const Program& program, const Target& target, std::vector<StepPrice>& prices) {
+  std::set<int> started;
+  std::vector<Index> strips{1};
+  for (std::size_t index = 0; index < prices.size(); ++index) {
+    const Step& step = program.steps[index];
+    if (const auto* loop = std::get_if<LoopBegin>(&step.action))
+      strips.push_back(strips.back() * (is_of_strips(*loop) ? std::max<Index>(1, loop->count) : 1));
+    if (std::holds_alternative<LoopEnd>(step.action)) strips.pop_back();
+    if (std::holds_alternative<ComputeSet>(step.action) && started.insert(step.node).second)
+      prices[index].tile_cycles += ceil_div(target.dispatch_latency, strips.back());
+  }
 }
 
 /// Sums up the code that steps leave on each tile.
@@ -88,6 +108,7 @@ Pricing price_program(const Program& program, const Target& target) {
     ledger.add(program.steps[step], priced, runs[step]);
     pricing.steps.push_back(priced.price);
   }
+  add_dispatch(program, target, pricing.steps);
   pricing.tiles = ledger.finish();
   return pricing;
 }
@@ -109,7 +130,7 @@ traces::TileDetail price_tile(const Program& program, const Target& target, int 
 
 double dma_cycles(const Target& target, Bytes bus_bytes) {
   return static_cast<double>(target.main.latency) +
-         static_cast<double>(bus_bytes) / target.main.bandwidth * target.clock;
+         static_cast<double>(bus_bytes) / target.main.achieved_bandwidth() * target.clock;
 }
 
 Cycles step_cycles(const StepPrice& price, const Target& target) {

@@ -19,6 +19,10 @@ Index vector_lanes(const TileSpec& tile, memory::DType dtype) {
   return std::max<Index>(1, tile.vector.bytes / memory::bytes_of(dtype));
 }
 
+Index rows_in_vector(const TileSpec& tile) {
+  return std::max<Index>(1, tile.vector.bytes / tile.vector.row_bytes);
+}
+
 double peak_macs_per_cycle(const TileSpec& tile, memory::DType input, memory::DType partials) {
   double peak =
       static_cast<double>(vector_lanes(tile, input) * tile.vector.workers) / tile.vector.issue_cycles;

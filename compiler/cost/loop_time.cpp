@@ -26,8 +26,12 @@ GroupCost time_loop(const LoopProfile& loop, const Dims& order, Buffering buffer
                      std::max(1.0, static_cast<double>(loop.counts[axis]) * (is_masked ? loop.active : 1)));
   }
   const double turns = starts.back();
-  const double turn = loop.work / turns;
-  GroupCost cost{.bytes = loop.bytes, .work = loop.work, .body = turn, .last_turn = turn};
+  const double first_turn = loop.work / turns;
+  const double turn = first_turn + static_cast<double>(target.strip_latency);
+  GroupCost cost{.bytes = loop.bytes,
+                 .work = loop.work + (turns - 1) * static_cast<double>(target.strip_latency),
+                 .body = first_turn,
+                 .last_turn = first_turn};
   std::vector<Advance> advances(starts.size());
   for (const LoopProfile::Stream& stream : loop.streams) {
     int deepest = order.size();

@@ -2,6 +2,7 @@
 #include "compiler/passes/canonical_order.hpp"
 #include "compiler/passes/expand.hpp"
 #include "compiler/passes/host_streams.hpp"
+#include "compiler/passes/narrow_weights.hpp"
 #include "compiler/passes/parallel/parallel.hpp"
 #include "compiler/passes/rules.hpp"
 #include "compiler/passes/training/training.hpp"
@@ -54,6 +55,7 @@ Executable compile(Model model, const tiles::Target& target, const Request& requ
   executable.sent = find_results(executable.model, request);
   graph.prune(tensors_of(executable.sent));
   expand_experts(graph, 1, request.any_routing);
+  if (plan.weight_dtype) narrow_weights(graph, *plan.weight_dtype, tensors_of(executable.sent));
   recognise_ops(executable, request);
   expand_generic(graph, plan);
   cut_stages(executable.model, target, !loss_of(executable.model, request).empty());

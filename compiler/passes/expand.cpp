@@ -26,7 +26,7 @@ Implementation implementation_of(const Graph& graph, int layer, const PlanOption
 
 void expand_generic(Graph& graph, const PlanOptions& plan) {
   rewrite_until_stable(graph, [&](const Node& node) {
-    const bool generic = implementation_of(graph, node.origin.layer, plan) == Implementation::Generic;
+    const bool generic = implementation_of(graph, node.origin.layer, plan) != Implementation::Optimized;
     return generic ? node.op->generic_form(graph.tensors(node.inputs)) : std::nullopt;
   });
 }

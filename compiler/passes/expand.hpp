@@ -6,7 +6,7 @@ namespace tilesim::compiler {
 
 Implementation implementation_of(const Graph& graph, int layer, const PlanOptions& plan);
 
-/// Writes the ops of `generic` layers out in primitive ops. Runs before autodiff.
+/// Writes the ops of `generic` and `fused` layers out in primitive ops. Runs before autodiff.
 void expand_generic(Graph& graph, const PlanOptions& plan);
 
 /// Replaces composite ops until only those with a lowering are left.

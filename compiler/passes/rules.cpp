@@ -1,6 +1,7 @@
 #include "compiler/passes/rules.hpp"
 
 #include "compiler/passes/expand.hpp"
+#include "compiler/passes/fusion/fusion.hpp"
 #include "compiler/passes/host_streams.hpp"
 #include "compiler/passes/training/training.hpp"
 #include "graph/rule.hpp"
@@ -8,34 +9,47 @@
 namespace tilesim::compiler {
 namespace {
 
-void run_rule_stage(Executable& executable, RuleStage stage, std::vector<TensorId> kept,
-                    bool trains = false) {
-  Model& model = executable.model;
+std::vector<const Rule*> rules_of(const Model& model, RuleStage stage) {
   std::vector<const Rule*> rules = model.package_rules;
   for (const Rule* rule : built_in_rules()) rules.push_back(rule);
   std::erase_if(rules, [&](const Rule* rule) { return rule->stage != stage; });
-  const auto is_generic = [&](int layer) {
-    return implementation_of(model.graph, layer, model.plan) == Implementation::Generic;
+  return rules;
+}
+
+RewriteJob job_of(Executable& executable, RuleStage stage) {
+  const auto is_left_alone = [&model = executable.model, stage](int layer) {
+    const Implementation implementation = implementation_of(model.graph, layer, model.plan);
+    return stage == RuleStage::Recognise ? implementation != Implementation::Optimized
+                                         : implementation == Implementation::Generic;
   };
-  apply_rules({model.graph, std::move(kept), is_generic, executable.rewritten, model.plan, trains},
-              std::move(rules));
+  return {executable.model.graph, tensors_of(executable.sent), is_left_alone, executable.rewritten,
+          executable.model.plan};
 }
 
 }  // namespace
 
 void recognise_ops(Executable& executable, const Request& request) {
-  std::vector<TensorId> kept = tensors_of(executable.sent);
+  RewriteJob job = job_of(executable, RuleStage::Recognise);
   for (const std::string& name : request.gradients) {
-    if (const Tensor target = executable.model.graph.find(name)) kept.push_back(target.id);
+    if (const Tensor target = job.graph.find(name)) job.kept.push_back(target.id);
   }
-  run_rule_stage(executable, RuleStage::Recognise, std::move(kept),
-                 !loss_of(executable.model, request).empty());
+  job.trains = !loss_of(executable.model, request).empty();
+  apply_rules(job, rules_of(executable.model, RuleStage::Recognise));
 }
 
 void fuse_ops(Executable& executable) {
-  run_rule_stage(executable, RuleStage::Fuse, tensors_of(executable.sent));
+  const RewriteJob job = job_of(executable, RuleStage::Fuse);
+  const std::vector<const Rule*> rules = rules_of(executable.model, RuleStage::Fuse);
+  fold_weights(job);
+  // Products take single maps first, since one operand that does not suit an epilogue keeps a whole chain
+  // out.
+  apply_rules(job, rules);
   // A package's replacement may be a composite op.
-  if (!executable.model.package_rules.empty()) decompose(executable.model.graph);
+  if (!executable.model.package_rules.empty()) decompose(job.graph);
+  if (!fuse_chains(job)) return;
+  std::vector<const Rule*> built_in = built_in_rules();
+  std::erase_if(built_in, [](const Rule* rule) { return rule->stage != RuleStage::Fuse; });
+  apply_rules(job, built_in);
 }
 
 }  // namespace tilesim::compiler

@@ -45,6 +45,13 @@ tiles:
     bytes: 8                          # published: PopLibs
     reduce_bytes_per_cycle: 4         # fitted: mk1-reduce
     combine_cycles: 1029              # fitted: mk1-reduce
+    reduce_slots_16: 4.5              # published: PopLibs (its general reduction vertex)
+    row_slots: 30                     # published: PopLibs (likewise)
+    window_slots: 6                   # assumed
+    slots_16: {reciprocal: 15, divide: 21, sqrt: 23, rsqrt: 19, exp: 4, log: 4, tanh: 2, sigmoid: 4, erf: 52, gelu_tanh: 5, gelu_erf: 64}  # published: PopLibs
+    slots_32: {reciprocal: 6, divide: 10, sqrt: 10, rsqrt: 8, exp: 6, log: 12, tanh: 10, sigmoid: 10, erf: 82, gelu_tanh: 10, gelu_erf: 44}  # published: PopLibs
+    slots_16.trigonometric: 80        # assumed: a library routine for each lane
+    slots_32.trigonometric: 40        # assumed: likewise
   matrix:
     units: 1                          # published: PopLibs (the AMP unit)
     modes:

@@ -18,7 +18,7 @@ tiles:
       - {input: bfloat16, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}  # published: Book
       - {input: int8, partials: int32, block_in: 128, block_out: 128, row_cycles: 1}        # published: Book
       - {input: float16, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}   # assumed: as bfloat16
-      - {input: float32, partials: float32, block_in: 128, block_out: 128, row_cycles: 6}   # assumed: six bfloat16 passes
+      - {input: float32, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}   # assumed: one bfloat16 pass, XLA's default
 
 memory:
   tcm:

@@ -7,12 +7,13 @@ validation: This preset rests on specifications, and has been checked against no
 
 clock: 1.5 GHz                        # published: Book
 placement: auto
+launch_latency: 300 ns                # fitted: v4-vector
 
 # No unit cost is published. These are ipu-mk2's 7 nm figures, adjusted where the design differs.
 energy:
   pj_per_mac_8: 0.25                  # assumed: a third of 16 bits
   pj_per_mac_16: 0.75                 # assumed: half of ipu-mk2's: a systolic array, on real data
-  pj_per_mac_32: 4.5                  # assumed: six 16-bit passes
+  pj_per_mac_32: 0.75                 # assumed: one 16-bit pass
   pj_per_vector_op: 1.5               # assumed
   pj_per_tcm_byte: 2.15               # assumed
   pj_per_exchange_byte: 8             # assumed
@@ -37,28 +38,36 @@ tiles:                                # A tile is a TensorCore.
     workers: 4                        # published: Book (ALUs for each position of a register)
     issue_cycles: 1                   # assumed
     bytes: 4096                       # published: Book (8 x 128 float32)
+    row_bytes: 512                    # published: Book (each of the 8 sublanes holds a row)
+    row_slots: 3                      # assumed: the cross-lane unit takes a register every few cycles
+    # A unit beside the ALUs gives one register of exp, log, tanh, reciprocal or rsqrt at a time.
+    slots_32: {reciprocal: 3, divide: 6, sqrt: 5, rsqrt: 3, exp: 3, log: 3, tanh: 3, sigmoid: 7, erf: 8, gelu_tanh: 10, gelu_erf: 11}  # assumed
+    slots_16: {reciprocal: 3, divide: 6, sqrt: 5, rsqrt: 3, exp: 3, log: 3, tanh: 3, sigmoid: 7, erf: 8, gelu_tanh: 10, gelu_erf: 11}  # assumed
   matrix:
     units: 4                          # published: Book
     modes:
       - {input: bfloat16, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}  # published: Book
       - {input: int8, partials: int32, block_in: 128, block_out: 128, row_cycles: 0.5}      # published: Book
       - {input: float16, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}   # assumed: as bfloat16
-      - {input: float32, partials: float32, block_in: 128, block_out: 128, row_cycles: 6}   # assumed: six bfloat16 passes
+      - {input: float32, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}   # assumed: one bfloat16 pass, XLA's default
     row_grain: 8                      # published: Book
-    load_bytes_per_cycle: 512         # assumed: one row of 32-bit words
+    merges_groups: false              # assumed: XLA runs the products of a batch one by one
+    load_bytes_per_cycle: 1024        # assumed: a register every four cycles
     load_overlaps: true               # assumed
     block_cycles: 0                   # assumed
-    drain_cycles: 256                 # assumed: down and across the array
-    start_cycles: 100                 # assumed
+    drain_cycles: 128                 # assumed: down the array
+    start_cycles: 10                  # assumed
     output_stage: true                # assumed: the vector unit works beside the matrix units
 
 memory:
   tcm:                                # VMEM
     size: 128 MiB                     # published: JAX
     alignment: 512                    # assumed: one row of a register
+    persistent: false                 # assumed: XLA reads a program's weights from HBM at every step
   main:                               # HBM
     size: 16 GiB                      # published: Book (16 GB, read as binary)
     bandwidth: 810 GB/s               # published: Book
+    efficiency: 0.893                 # fitted: v6e-matmul
     latency: 300 ns                   # assumed
   dma:
     setup: 100                        # assumed

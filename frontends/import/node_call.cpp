@@ -76,9 +76,7 @@ Tensors NodeCall::inputs(int first, int spare) {
   return tensors;
 }
 
-Tensor NodeCall::kernel(int position) {
-  return importer_.tensor(port(position), workspace_, importer_.model().plan.weight_dtype);
-}
+Tensor NodeCall::kernel(int position) { return input(position); }
 
 Tensor NodeCall::statistic(int position) {
   const Tensor tensor = input(position);

@@ -64,8 +64,7 @@ std::string initializer_key(const NodeCall& layer, std::string role) {
 
 Tensor keras_kernel(NodeCall& layer, const std::string& role, DType dtype, const Dims& shape) {
   const auto [in, out] = fans_of(shape);
-  return layer.graph().weight(layer.node().name + "/" + role,
-                              {layer.plan().weight_dtype.value_or(dtype), shape},
+  return layer.graph().weight(layer.node().name + "/" + role, {dtype, shape},
                               with_variance(2 / (in + out), Draw::Kind::Uniform));
 }
 

@@ -7,6 +7,7 @@
 #include "base/words.hpp"
 #include "frontends/plan_keys.hpp"
 #include "frontends/yaml/expression.hpp"
+#include "frontends/yaml/model_file.hpp"
 #include "frontends/yaml/name_space.hpp"
 
 namespace tilesim::frontends {
@@ -244,6 +245,7 @@ FlatModel expand_layers(const Field& document, const Scope& parameters, const st
     for (const Field& input : inputs->entries()) names.bind_input(input.key, input.key);
     if (inputs->items.size() == 1) only_input = inputs->items.front().key;
   }
+  if (const Field* first = document.find(kFirstInputKey)) only_input = first->text;
   const Site top{&names, &parameters};
   Expander expander(document, overrides, top);
   FlatModel model{.outputs = {expander.expand(layers, top, only_input)}};

@@ -32,11 +32,15 @@ Field read_model_file(const std::string& path) {
   for (const Field& document : read_with_bases(kBundledModels, path)) {
     check_model_keys(document);
     const bool adds_layers = document.find("layers") != nullptr;
+    const bool had_layers = model.find("layers") != nullptr;
     std::erase_if(model.items, [&](const Field& section) {
       return section.key == "name" || (adds_layers && section.key == "outputs");
     });
     for (const Field& section : document.entries()) model.put(laid_over(model.find(section.key), section));
     model.place = document.place;
+    const Field* inputs = model.find("inputs");
+    if (adds_layers && !had_layers && inputs != nullptr && inputs->entries().size() == 1)
+      model.put({Field::Kind::Text, kFirstInputKey, inputs->items.front().key, {}, inputs->place});
   }
   return model;
 }

@@ -181,7 +181,7 @@ std::vector<Variant> AttentionOp::variants(const Planning& planning) const {
   if (pass_ == AttentionPass::Forward) {
     chain.links.push_back({columns, value_depth, value.dtype, true});
     chain.score_bytes += bytes_of(planning.options.partials);
-    chain.score_slots = running_softmax_slots();
+    chain.score_slots = running_softmax_slots(planning.target.tiles.vector);
   } else {
     chain.links.push_back({value_depth, columns, dtype});
     chain.links.push_back({columns, depth, dtype, true});

@@ -23,9 +23,8 @@ struct Heads {
 Tensor project(const LayerCall& layer, const std::string& role, Tensor x, const Dims& to) {
   const Dims rows = x.shape().sub(0, 2);
   const Dims from = x.shape().sub(2, x.rank());
-  const Tensor kernel =
-      layer.weight(role + "/kernel", {layer.plan->weight_dtype.value_or(x.dtype()), from.joined(to)},
-                   Initializer::glorot_uniform(from.product(), to.product()));
+  const Tensor kernel = layer.weight(role + "/kernel", {x.dtype(), from.joined(to)},
+                                     Initializer::glorot_uniform(from.product(), to.product()));
   Tensor y =
       matmul(reshape(x, rows.joined({from.product()})), reshape(kernel, {from.product(), to.product()}));
   if (layer.flag("use_bias"))

@@ -9,8 +9,7 @@ namespace tilesim::kernels {
 namespace {
 
 Tensor kernel_weight(const LayerCall& call, const Dims& shape, Index fan_in, Index fan_out) {
-  return call.weight("kernel", {call.plan->weight_dtype.value_or(call.input().dtype()), shape},
-                     Initializer::glorot_uniform(fan_in, fan_out));
+  return call.weight("kernel", {call.input().dtype(), shape}, Initializer::glorot_uniform(fan_in, fan_out));
 }
 
 Tensors bias_and_activation(const LayerCall& call, Tensor y) {

@@ -56,6 +56,8 @@ class DropoutCodelet : public tiles::Codelet {
             cell.shape.product()};
   }
 
+  bool works_in_place() const override { return true; }
+
   void run(const tiles::Vertex& vertex) const override {
     const Box& cell = vertex.outputs[0].box;
     const bool gives_mask = vertex.inputs.empty();

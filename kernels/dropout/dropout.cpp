@@ -1,5 +1,6 @@
 #include "kernels/dropout/dropout.hpp"
 
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "graph/layer.hpp"
 #include "kernels/dropout/codelet.hpp"
@@ -83,8 +84,16 @@ class Dropout : public Op {
   Result result_;
 };
 
+/// From the layer and the draws before it there, which no plan changes.
 std::uint64_t new_stream(const Graph& graph, Index seed) {
-  return (static_cast<std::uint64_t>(seed) << 32) + graph.tensor_count();
+  std::uint64_t stream = 0;
+  mix(stream, seed);
+  mix(stream, graph.origin.layer);
+  for (auto node = graph.nodes().rbegin();
+       node != graph.nodes().rend() && node->origin.layer == graph.origin.layer; ++node) {
+    if (dynamic_cast<const Dropout*>(node->op.get()) != nullptr) ++stream;
+  }
+  return stream;
 }
 
 void check_dropout(const Dims& shape, double rate, const Dims& noise_shape) {

@@ -25,6 +25,8 @@ Tensors map(const std::string& name, const Tensors& inputs, const MapResults& re
 /// One result, of the first input's type.
 Tensor map(const std::string& name, const Tensors& inputs, const Expr& formula);
 
+/// The op that map() adds.
+OpPtr map_op(const std::string& name, MapResults results);
 /// The formulas of a node that map() added; null for any other op.
 const MapResults* map_results(const Op& op);
 

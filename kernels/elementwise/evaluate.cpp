@@ -20,6 +20,11 @@ T floored_remainder(T a, T b) {
   return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
 }
 
+float rounded(memory::DType dtype, float x) {
+  round_to(dtype, &x, 1);
+  return x;
+}
+
 template <typename T>
 void apply_unary(Fn fn, const T* __restrict a, T* __restrict out, Index count) {
   const auto each = [&](auto function) {
@@ -65,6 +70,10 @@ void apply_unary(Fn fn, const T* __restrict a, T* __restrict out, Index count) {
       return each(
           [](T x) { return x / 2 * (1 + std::tanh(T(kGeluScale) * (x + T(kGeluCubic) * x * x * x))); });
     case Fn::GeluErf: return each([](T x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<T>); });
+    case Fn::ToFloat16:
+      return each([](T x) { return rounded(memory::DType::Float16, static_cast<float>(x)); });
+    case Fn::ToBFloat16:
+      return each([](T x) { return rounded(memory::DType::BFloat16, static_cast<float>(x)); });
     default: throw_internal_error("every function of one argument has a loop");
   }
 }

@@ -73,6 +73,9 @@ enum class Fn : std::uint8_t {
   Xor,
   // Three: condition, then, else.
   Select,
+  // One: what is left of a narrowing cast once it is fused.
+  ToFloat16,
+  ToBFloat16,
 };
 
 /// GeluTanh is x / 2 x (1 + tanh(kGeluScale x (x + kGeluCubic x x^3))).
@@ -118,11 +121,14 @@ inline Expr clamp(const Expr& x, const Expr& low, const Expr& high) {
 struct FnInfo {
   const char* name;  ///< "floor_mod".
   int arity;
-  double slots_16;  ///< For one vector of elements of at most 16 bits.
-  double slots_32;
 };
 
 const FnInfo& info_of(Fn fn);
+
+/// Whether its result is 0 or 1.
+constexpr bool gives_bool(Fn fn) {
+  return fn == Fn::Not || fn == Fn::IsNan || fn == Fn::IsInf || (fn >= Fn::Equal && fn <= Fn::Xor);
+}
 
 /// The formula's value, if it is one number.
 std::optional<double> constant_of(const Expr& formula);

@@ -9,6 +9,49 @@ namespace tilesim::kernels {
 
 using memory::DType;
 
+namespace {
+
+/// Those that the architecture does not state are assumed: an instruction or two, or a sum of stated ones.
+double slots_of(Fn fn, const tiles::FunctionSlots& slots) {
+  switch (fn) {
+    case Fn::Operand:
+    case Fn::Constant: return 0;
+    case Fn::Floor:
+    case Fn::Ceil:
+    case Fn::Round:
+    case Fn::Trunc:
+    case Fn::IsInf:
+    case Fn::Select: return 2;
+    case Fn::Sign: return 3;
+    case Fn::Reciprocal: return slots.reciprocal;
+    case Fn::Div: return slots.divide;
+    case Fn::FloorMod:
+    case Fn::TruncMod: return slots.divide + 4;
+    case Fn::Sqrt: return slots.sqrt;
+    case Fn::Rsqrt: return slots.rsqrt;
+    case Fn::Exp: return slots.exp;
+    case Fn::Expm1: return slots.exp + 1;
+    case Fn::Sinh:
+    case Fn::Cosh: return 2 * slots.exp + 3;
+    case Fn::Log: return slots.log;
+    case Fn::Log1p: return slots.log + 1;
+    case Fn::Asinh:
+    case Fn::Acosh: return slots.log + slots.sqrt + 3;
+    case Fn::Atanh: return slots.log + slots.divide + 3;
+    case Fn::Softplus:
+    case Fn::Pow: return slots.exp + slots.log + 4;
+    case Fn::Tanh: return slots.tanh;
+    case Fn::Sigmoid: return slots.sigmoid;
+    case Fn::Swish: return slots.sigmoid + 1;
+    case Fn::Erf: return slots.erf;
+    case Fn::GeluTanh: return slots.gelu_tanh;
+    case Fn::GeluErf: return slots.gelu_erf;
+    default: return fn >= Fn::Sin && fn <= Fn::Atan ? slots.trigonometric : 1;
+  }
+}
+
+}  // namespace
+
 Formulas::Formulas(const std::vector<Expr>& results) {
   std::map<const Expr::Node*, int> visited;
   std::map<std::tuple<Fn, std::uint64_t, std::array<int, 3>>, int> known;
@@ -38,12 +81,11 @@ Index Formulas::operations() const {
                        [](const Instruction& instruction) { return info_of(instruction.fn).arity > 0; });
 }
 
-double Formulas::slots(DType dtype) const {
+bool Formulas::compares() const { return std::ranges::any_of(instructions_, gives_bool, &Instruction::fn); }
+
+double Formulas::slots(DType dtype, const tiles::VectorUnitSpec& unit) const {
   double total = 0;
-  for (const Instruction& instruction : instructions_) {
-    const FnInfo& info = info_of(instruction.fn);
-    total += memory::bits_of(dtype) <= 16 ? info.slots_16 : info.slots_32;
-  }
+  for (const Instruction& instruction : instructions_) total += slots_of(instruction.fn, unit.slots(dtype));
   return total;
 }
 
@@ -77,6 +119,16 @@ DType working_type(const tiles::VertexShape& shape, Index elements) {
   return widest;
 }
 
+double conversion_slots(const tiles::VertexShape& shape, Index elements, const tiles::VectorUnitSpec& unit) {
+  double slots = 0;
+  for (const auto* cells : {&shape.inputs, &shape.outputs}) {
+    for (const memory::TensorType& cell : *cells) {
+      if (cell.dtype == DType::Float16 && cell.shape.product() == elements) slots += unit.float16_slots;
+    }
+  }
+  return slots;
+}
+
 double loop_slots(const Formulas& formulas, const tiles::VertexShape& shape, const tiles::TileSpec& tile) {
   const Index elements = shape.outputs.front().shape.product();
   const DType dtype = working_type(shape, elements);
@@ -94,7 +146,9 @@ double loop_slots(const Formulas& formulas, const tiles::VertexShape& shape, con
   if (streams == 2) accesses = std::max(1.0, accesses - 1);
   const Index vectors = ceil_div(ceil_div(elements, tile.vector.workers), vector_lanes(tile, dtype));
   // A worker issues a memory access and an arithmetic instruction together.
-  return static_cast<double>(vectors) * std::max(accesses, formulas.slots(dtype));
+  return static_cast<double>(vectors) *
+         std::max(accesses,
+                  formulas.slots(dtype, tile.vector) + conversion_slots(shape, elements, tile.vector));
 }
 
 }  // namespace tilesim::kernels

@@ -21,8 +21,10 @@ class Formulas {
   bool reads(int operand) const;
   /// Functions applied for each element.
   Index operations() const;
-  /// Of arithmetic, for one vector of `dtype`.
-  double slots(memory::DType dtype) const;
+  /// Whether any of them gives a truth value, which the last bit of an operand may decide.
+  bool compares() const;
+  /// Of arithmetic, for one vector of `dtype`. The default unit serves for the length of code.
+  double slots(memory::DType dtype, const tiles::VectorUnitSpec& unit = {}) const;
   /// Equal for formulas that compute the same in the same way.
   std::string text() const;
 
@@ -46,6 +48,9 @@ bool needs_doubles(const tiles::Vertex& vertex);
 
 /// The widest type among the cells of `elements` elements: the one that the vector unit works in.
 memory::DType working_type(const tiles::VertexShape& shape, Index elements);
+
+/// For one vector of each cell of `elements` elements, where the unit lacks the cell's type.
+double conversion_slots(const tiles::VertexShape& shape, Index elements, const tiles::VectorUnitSpec& unit);
 
 /// The slots of the busiest worker for a loop that loads the inputs, applies the formulas and stores the
 /// outputs. Without the cost of starting a vertex.

@@ -24,6 +24,8 @@ class MapCodelet : public tiles::Codelet {
             shape.outputs.front().shape.product() * formulas_.operations()};
   }
 
+  bool works_in_place() const override { return true; }
+
   void run(const tiles::Vertex& vertex) const override {
     needs_doubles(vertex) ? run_as<double>(vertex) : run_as<float>(vertex);
   }

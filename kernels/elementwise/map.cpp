@@ -57,10 +57,6 @@ class Map : public Op {
   MapResults results_;
 };
 
-bool gives_bool(Fn fn) {
-  return fn == Fn::Not || fn == Fn::IsNan || fn == Fn::IsInf || (fn >= Fn::Equal && fn <= Fn::Xor);
-}
-
 }  // namespace
 
 Tensors map(const std::string& name, const Tensors& inputs, const MapResults& results) {
@@ -69,6 +65,10 @@ Tensors map(const std::string& name, const Tensors& inputs, const MapResults& re
 
 Tensor map(const std::string& name, const Tensors& inputs, const Expr& formula) {
   return map(name, inputs, MapResults{{formula, inputs.front().dtype()}}).front();
+}
+
+OpPtr map_op(const std::string& name, MapResults results) {
+  return std::make_shared<Map>(name, std::move(results));
 }
 
 const MapResults* map_results(const Op& op) {

@@ -25,6 +25,7 @@ class TopKExperts : public Op {
     print.add(routing_.top_k, routing_.renormalize, routing_.activation);
   }
   Types infer(const Types& inputs) const override { return {inputs[0]}; }
+  bool is_kernel(const Types& /*inputs*/, int input) const override { return input >= 2; }
   Index flops(const Types& inputs, const Types& /*outputs*/) const override {
     return checked_mul(checked_mul(6 * routing_.top_k, inputs[0].shape.product()), inputs[2].shape[2]);
   }
@@ -156,8 +157,7 @@ Tensors build_top_k_experts(const LayerCall& layer) {
   const Index experts = layer.positive("experts");
   const Index units = layer.positive("units");
   const auto kernel = [&](const std::string& role, Index from, Index to) {
-    return layer.weight(role, {layer.plan->weight_dtype.value_or(x.dtype()), {experts, from, to}},
-                        Initializer::glorot_uniform(from, to));
+    return layer.weight(role, {x.dtype(), {experts, from, to}}, Initializer::glorot_uniform(from, to));
   };
   const Tensor router =
       layer.weight("router", {x.dtype(), {width, experts}}, Initializer::glorot_uniform(width, experts));

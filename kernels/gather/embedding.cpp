@@ -83,7 +83,7 @@ Tensors build_embedding(const LayerCall& layer) {
   const Implementation planned =
       layer.plan != nullptr ? layer.plan->implementation : Implementation::Optimized;
   const bool generic =
-      layer.graph().layers().back().implementation.value_or(planned) == Implementation::Generic;
+      layer.graph().layers().back().implementation.value_or(planned) != Implementation::Optimized;
   return {embedding(table, layer.input(), generic ? 1 : factor)};
 }
 

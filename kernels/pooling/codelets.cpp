@@ -8,7 +8,6 @@ namespace {
 
 // Assumed: a worker takes one vector of channels of one window, and loads and combines one tap in each slot.
 constexpr double kPoolStartSlots = 40;
-constexpr double kSlotsPerWindow = 6;
 constexpr double kAddBackSlotsPerTap = 2;  // Load, add and store.
 constexpr double kFindMaxSlotsPerTap = 3;  // Load, compare and select.
 constexpr Index kPoolInstructions = 150;
@@ -56,9 +55,12 @@ float divisor_of(const PoolSpec& spec, const std::vector<Pixel>& taps) {
 
 tiles::VertexCost window_cost(const memory::TensorType& windows, Index taps, double slots_per_tap,
                               const tiles::TileSpec& tile) {
+  // A wide vector holds the channels of several pixels.
+  const Index lanes = vector_lanes(tile, windows.dtype);
+  const Index grain = std::max<Index>(1, lanes / rows_in_vector(tile));
   const Index vectors =
-      windows.shape.sub(0, 3).product() * ceil_div(windows.shape[3], vector_lanes(tile, windows.dtype));
-  const double each = kSlotsPerWindow + static_cast<double>(taps) * slots_per_tap;
+      ceil_div(windows.shape.sub(0, 3).product() * round_up(windows.shape[3], grain), lanes);
+  const double each = tile.vector.window_slots + static_cast<double>(taps) * slots_per_tap;
   return {
       slot_cycles(tile, kPoolStartSlots + static_cast<double>(ceil_div(vectors, tile.vector.workers)) * each),
       0, windows.shape.product() * taps};

@@ -176,7 +176,20 @@ class Convolution : public ProductOp {
   Index groups_;
 };
 
+class TransposedPhase : public Convolution {
+ public:
+  using Convolution::Convolution;
+
+  Index flops(const Types& inputs, const Types& /*outputs*/) const override {
+    return checked_mul(2 * inputs[0].shape.sub(0, 3).product(), inputs[1].shape.product());
+  }
+};
+
 }  // namespace
+
+Tensor conv2d_phase(Tensor x, Tensor kernel, const Window& window, Index groups) {
+  return emit<TransposedPhase>({x, kernel}, window, groups);
+}
 
 Tensor conv2d(Tensor x, Tensor kernel, const Window& window, Index groups) {
   return emit<Convolution>({x, kernel}, window, groups);

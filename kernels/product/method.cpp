@@ -23,14 +23,15 @@ struct Passes {
   Index image_rows = 0;  ///< Stretches of `rows` that a worker must set up one by one.
 };
 
-Passes passes_of(const Method& method, const Loops& share) {
+Passes passes_of(const Method& method, const Loops& share, const tiles::MatrixUnitSpec& unit) {
   const tiles::MatrixMode& mode = method.mode;
   const Index taps = method.unfolds ? 1 : taps_of(share);
   const Index depth = share[kChannels] * taps_of(share) / taps;
   const Index held = method.swaps ? pixels_of(share) : share[kFilters];
   // Groups that are smaller than a block lie along its diagonal.
-  const Index merged =
-      method.swaps ? 1 : std::max<Index>(1, std::min(mode.block_in / depth, mode.block_out / held));
+  const Index merged = method.swaps || !unit.merges_groups
+                           ? 1
+                           : std::max<Index>(1, std::min(mode.block_in / depth, mode.block_out / held));
   return {ceil_div(share[kGroups], merged) * taps * ceil_div(depth, mode.block_in) *
               ceil_div(held, mode.block_out),
           method.swaps ? share[kFilters] : pixels_of(share), taps > 1 ? share[kBatch] * share[kRows] : 0};
@@ -39,12 +40,13 @@ Passes passes_of(const Method& method, const Loops& share) {
 double matrix_cycles(const Method& method, const Loops& share, const tiles::TileSpec& tile) {
   const tiles::MatrixUnitSpec& unit = tile.matrix;
   const tiles::MatrixMode& mode = method.mode;
-  const Passes passes = passes_of(method, share);
+  const Passes passes = passes_of(method, share, unit);
   const double load =
       as_real(bytes_of(mode.input, mode.block_in * mode.block_out)) / unit.load_bytes_per_cycle;
   const auto block_cycles = [&](Index sharing_units) {
+    const Index rows = ceil_div(passes.rows, sharing_units);
     const double stream =
-        mode.row_cycles * as_real(round_up(ceil_div(passes.rows, sharing_units), unit.row_grain)) +
+        mode.row_cycles / unit.efficiency * as_real(round_up(rows, unit.row_grain)) +
         as_real(unit.image_row_cycles * ceil_div(passes.image_rows, sharing_units * tile.vector.workers));
     return as_real(unit.block_cycles) +
            (unit.load_overlaps ? std::max(load, stream) : load + stream + as_real(unit.drain_cycles));

@@ -11,6 +11,10 @@ Tensor matmul(Tensor a, Tensor b, bool transpose_a = false, bool transpose_b = f
 /// x is [batch, height, width, channels], and the kernel [rows, columns, channels / groups, filters].
 Tensor conv2d(Tensor x, Tensor kernel, const Window& window, Index groups = 1);
 
+/// The same as one phase of a transposed convolution, whose useful work is that of each tap on each pixel of
+/// x.
+Tensor conv2d_phase(Tensor x, Tensor kernel, const Window& window, Index groups);
+
 /// The gradient of that convolution for an x of `input_shape`, which is also the transposed convolution.
 Tensor conv2d_input_gradient(Tensor dy, Tensor kernel, const Window& window, Index groups,
                              const Dims& input_shape);

@@ -9,7 +9,8 @@ namespace tilesim::kernels {
 class ProductOp : public Op {
  public:
   Types infer(const Types& inputs) const final;
-  Index flops(const Types& inputs, const Types& outputs) const final;
+  Index flops(const Types& inputs, const Types& outputs) const override;
+  bool is_kernel(const Types& /*inputs*/, int input) const final { return input == 1; }
   void describe(Fingerprint& print) const override;
   std::optional<IterationSpace> space(const Types& inputs) const final;
   OpPtr part(const Types& inputs, const Part& part) const final;

@@ -28,7 +28,7 @@ RecurrentWeights direction_weights(const LayerCall& layer, CellKind kind, const 
   if (units > kMostUnits) layer.reject("units", fmt::format("there may be at most {}", kMostUnits));
   const Index features = layer.input().shape().back();
   const Index columns = (kind == CellKind::Lstm ? 4 : 3) * units;
-  const DType dtype = layer.plan->weight_dtype.value_or(layer.input().dtype());
+  const DType dtype = layer.input().dtype();
   return {
       layer.weight(prefix + "kernel", {dtype, {features, columns}},
                    Initializer::glorot_uniform(features, columns)),

@@ -75,6 +75,10 @@ class Recurrence : public Op {
     return checked_mul(2 * x[0] * x[1], checked_mul(x[2] + outputs[0].shape[2], inputs[1].shape[1]));
   }
 
+  bool is_kernel(const Types& inputs, int input) const override {
+    return input == 1 || (input >= kFirstState + spec_.states && inputs[input].shape.size() == 2);
+  }
+
   Index turns(const Types& inputs) const override { return inputs[0].shape[0]; }
 
   std::optional<Tensors> generic_form(const Tensors& tensors) const override {

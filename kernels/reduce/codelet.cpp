@@ -11,13 +11,11 @@ namespace {
 // Published: PopLibs' estimates for its general reduction vertex, which walks along rows, and for its strided
 // one, which adds whole vectors of outputs.
 constexpr double kRowStartSlots = 33;
-constexpr double kSlotsPerRow = 30;
-constexpr double kRowSlotsPerVector16 = 4.5;
 constexpr double kStridedStartSlots = 16;
 constexpr double kSlotsPerOutputVector = 15;
 
 double row_slots_per_vector(DType dtype, const tiles::VectorUnitSpec& unit) {
-  if (bits_of(dtype) <= 16) return kRowSlotsPerVector16;
+  if (bits_of(dtype) <= 16) return unit.reduce_slots_16;
   if (unit.reduce_bytes_per_cycle == 0) return 1;
   return static_cast<double>(unit.bytes * unit.workers) / unit.issue_cycles / unit.reduce_bytes_per_cycle;
 }
@@ -103,7 +101,8 @@ class ReduceCodelet : public tiles::Codelet {
     const Index outputs = output.product();
     const Index result_vectors =
         ceil_div(ceil_div(outputs, tile.vector.workers), vector_lanes(tile, DType::Float32));
-    const double finishing = static_cast<double>(result_vectors) * results_.slots(DType::Float32);
+    const double finishing =
+        static_cast<double>(result_vectors) * results_.slots(DType::Float32, tile.vector);
     return {slot_cycles(tile, folding_slots(shape, extent, tile) + finishing), 0,
             extent.product() * (terms_.operations() + term_count_) + outputs * results_.operations()};
   }
@@ -125,7 +124,9 @@ class ReduceCodelet : public tiles::Codelet {
     const auto loads = std::count_if(shape.inputs.begin(), shape.inputs.end(), [&](const TensorType& cell) {
       return cell.shape.product() == elements;
     });
-    const double step = std::max<double>(loads, terms_.slots(dtype) + static_cast<double>(term_count_));
+    const double step =
+        std::max<double>(loads, terms_.slots(dtype, tile.vector) + static_cast<double>(term_count_) +
+                                    conversion_slots(shape, elements, tile.vector));
     const auto slots = [](Index items, double each, Index steps, double per_step) {
       return static_cast<double>(items) * (each + static_cast<double>(steps) * per_step);
     };
@@ -133,17 +134,21 @@ class ReduceCodelet : public tiles::Codelet {
     if (run.reduced && stage_ == ReduceStage::Local) {
       const double row_step = std::max(step, row_slots_per_vector(dtype, tile.vector));
       const double combining = static_cast<double>(tile.vector.combine_cycles) / tile.vector.issue_cycles;
-      const Index vectors = ceil_div(depth, lanes);
-      return kRowStartSlots +
-             std::min(slots(ceil_div(outputs, workers), kSlotsPerRow, vectors, row_step),
-                      slots(outputs, kSlotsPerRow, ceil_div(vectors, workers), row_step) + combining);
+      const double row = tile.vector.row_slots;
+      double fewest = slots(outputs, row, ceil_div(ceil_div(depth, lanes), workers), row_step) + combining;
+      // A wide vector holds a part of several rows, and sums across the lanes of all at once.
+      for (Index rows = 1; rows <= std::min(rows_in_vector(tile), lanes); rows *= 2)
+        fewest = std::min(
+            fewest, slots(ceil_div(outputs, workers * rows), row, ceil_div(depth, lanes / rows), row_step));
+      return kRowStartSlots + fewest;
     }
     // Partials land so that neighbouring outputs lie side by side.
     const Index width = stage_ == ReduceStage::Partials ? outputs : run.length;
     const Index vectors = outputs / width * ceil_div(width, lanes);
+    const Index steps = ceil_div(depth, std::clamp<Index>(lanes / width, 1, rows_in_vector(tile)));
     return kStridedStartSlots +
-           std::min(slots(ceil_div(vectors, workers), kSlotsPerOutputVector, depth, step),
-                    slots(vectors, kSlotsPerOutputVector, ceil_div(depth, workers) + workers, step));
+           std::min(slots(ceil_div(vectors, workers), kSlotsPerOutputVector, steps, step),
+                    slots(vectors, kSlotsPerOutputVector, ceil_div(steps, workers) + workers, step));
   }
 
   template <typename Number>

@@ -13,6 +13,7 @@ class FusedReduce : public Op {
  public:
   FusedReduce(std::string name, FusedReduction fused) : name_(std::move(name)), fused_(std::move(fused)) {}
 
+  const FusedReduction& fused() const { return fused_; }
   std::string name() const override { return name_; }
   void describe(Fingerprint& print) const override { print.add(fused_); }
 
@@ -62,6 +63,15 @@ Tensors reduce_nothing(const std::string& name, Graph& graph, const Dims& shape,
 }
 
 }  // namespace
+
+OpPtr reduction_op(const std::string& name, FusedReduction fused) {
+  return std::make_shared<FusedReduce>(name, std::move(fused));
+}
+
+const FusedReduction* fused_reduction(const Op& op) {
+  const auto* found = dynamic_cast<const FusedReduce*>(&op);
+  return found != nullptr ? &found->fused() : nullptr;
+}
 
 Tensors reduce_fused(const std::string& name, const Tensors& inputs, const FusedReduction& fused) {
   Graph& graph = *inputs.front().graph;

@@ -34,6 +34,11 @@ inline void describe(Fingerprint& print, const FusedReduction& fused) {
 /// Has no gradient: it is what other ops and their gradients run as.
 Tensors reduce_fused(const std::string& name, const Tensors& inputs, const FusedReduction& fused);
 
+/// The op that reduce_fused() adds.
+OpPtr reduction_op(const std::string& name, FusedReduction fused);
+/// What that op computes; null for any other.
+const FusedReduction* fused_reduction(const Op& op);
+
 /// The steps of reduce_fused(), for an op that lowers several steps itself.
 Values lower_reduce(ProgramBuilder& builder, const std::string& name, const Values& inputs,
                     const FusedReduction& fused);

@@ -7,9 +7,9 @@
 
 namespace tilesim::kernels {
 
-double running_softmax_slots() {
-  return info_of(Fn::Max).slots_32 + info_of(Fn::Sub).slots_32 + info_of(Fn::Exp).slots_32 +
-         info_of(Fn::Add).slots_32;
+double running_softmax_slots(const tiles::VectorUnitSpec& unit) {
+  constexpr double kMaxSubtractAndAdd = 3;
+  return kMaxSubtractAndAdd + unit.slots_32.exp;
 }
 
 RunningSoftmax lower_running_softmax(ProgramBuilder& builder, const Value& scores, DType weight_type,

@@ -2,6 +2,7 @@
 
 #include "graph/op.hpp"
 #include "graph/value.hpp"
+#include "tiles/target.hpp"
 
 namespace tilesim::kernels {
 
@@ -18,7 +19,7 @@ struct RunningSoftmax {
 };
 
 /// Its vector work for each score, in slots for a vector of float32.
-double running_softmax_slots();
+double running_softmax_slots(const tiles::VectorUnitSpec& unit);
 
 /// `earlier` are the statistics of the block before, if there is one.
 RunningSoftmax lower_running_softmax(ProgramBuilder& builder, const Value& scores, DType weight_type,

@@ -12,6 +12,7 @@ using enum Unit;
 constexpr Range kDelay{0, 1e9};
 constexpr Range kRate{1e-3, 1e9};
 constexpr Range kOptionalRate{0, 1e9};
+constexpr Range kSlots{0, 1e4};
 constexpr Range kExtent{1, 65536};
 constexpr Range kLinkRate{0, 1e16};
 constexpr Index kMostChips = 16384;
@@ -86,12 +87,34 @@ Key shape_key(std::vector<Index>& shape) {
 void add_tile_keys(KeyTable& keys, tiles::TileSpec& tile) {
   keys.number("tiles.count", &tile.count, None, {1, 65535}, "tiles on one chip");
   keys.number("tiles.copy_bytes_per_cycle", &tile.copy_bytes_per_cycle, BytesPerCycle, kRate, "of a copy within a tile");
+  keys.number("tiles.shuffle_bytes_per_cycle", &tile.shuffle_bytes_per_cycle, BytesPerCycle, kOptionalRate, "of a copy that changes which elements are neighbours; 0: as any other");
   keys.number("tiles.vector.workers", &tile.vector.workers, None, {1, 1024}, "threads that share a vertex's work");
   keys.number("tiles.vector.issue_cycles", &tile.vector.issue_cycles, Time, {1e-3, 1e4}, "between two instructions of one worker");
   keys.number("tiles.vector.bytes", &tile.vector.bytes, Size, {4, kMiB}, "the width of a vector");
   keys.number("tiles.vector.main_bandwidth", &tile.vector.main_bandwidth, Bandwidth, {0, 1e16}, "of its own port to main memory; 0: none");
   keys.number("tiles.vector.reduce_bytes_per_cycle", &tile.vector.reduce_bytes_per_cycle, BytesPerCycle, kOptionalRate, "of reducing rows of 32-bit elements; 0: a vector for each instruction");
   keys.number("tiles.vector.combine_cycles", &tile.vector.combine_cycles, Time, kDelay, "the further pass when workers share one row of a reduction");
+  keys.number("tiles.vector.reduce_slots_16", &tile.vector.reduce_slots_16, None, kSlots, "for each vector along a row of elements of at most 16 bits");
+  keys.number("tiles.vector.row_slots", &tile.vector.row_slots, None, kSlots, "to sum across a vector's lanes, at the end of its rows");
+  keys.number("tiles.vector.window_slots", &tile.vector.window_slots, None, kSlots, "to start on a window of a pooling, and to store its result");
+  keys.number("tiles.vector.row_bytes", &tile.vector.row_bytes, Size, {4, kMiB}, "the least part of a vector that one row of a reduction takes");
+  keys.number("tiles.vector.float16_slots", &tile.vector.float16_slots, None, kSlots, "to convert a vector that is loaded or stored; 0: the unit has float16");
+}
+
+void add_function_keys(KeyTable& keys, const std::string& prefix, tiles::FunctionSlots& slots) {
+  const auto add = [&](const char* name, double* member) { keys.number(prefix + name, member, None, kSlots, "instructions for one vector"); };
+  add("reciprocal", &slots.reciprocal);
+  add("divide", &slots.divide);
+  add("sqrt", &slots.sqrt);
+  add("rsqrt", &slots.rsqrt);
+  add("exp", &slots.exp);
+  add("log", &slots.log);
+  add("tanh", &slots.tanh);
+  add("sigmoid", &slots.sigmoid);
+  add("erf", &slots.erf);
+  add("gelu_tanh", &slots.gelu_tanh);
+  add("gelu_erf", &slots.gelu_erf);
+  add("trigonometric", &slots.trigonometric);
 }
 
 void add_matrix_keys(KeyTable& keys, tiles::MatrixUnitSpec& matrix, const double* clock) {
@@ -99,6 +122,8 @@ void add_matrix_keys(KeyTable& keys, tiles::MatrixUnitSpec& matrix, const double
   keys.add(modes_key(matrix.modes, clock));
   keys.add(layouts_key(matrix.layouts));
   keys.number("tiles.matrix.row_grain", &matrix.row_grain, None, kExtent, "rows stream in groups of this many");
+  keys.number("tiles.matrix.efficiency", &matrix.efficiency, None, {1e-3, 1}, "the share of the modes' rates that it sustains");
+  keys.flag("tiles.matrix.merges_groups", &matrix.merges_groups, "small products of a batch share a block along its diagonal");
   keys.number("tiles.matrix.load_bytes_per_cycle", &matrix.load_bytes_per_cycle, BytesPerCycle, kRate, "of loading a weight block");
   keys.flag("tiles.matrix.load_overlaps", &matrix.load_overlaps, "the next block loads while rows stream");
   keys.number("tiles.matrix.block_cycles", &matrix.block_cycles, Time, kDelay, "control overhead for each weight block");
@@ -130,6 +155,7 @@ void add_memory_keys(KeyTable& keys, tiles::Target& target) {
   keys.flag("memory.tcm.persistent", &target.tcm.persistent, "weights may stay in it from one step to the next");
   keys.number("memory.main.size", &target.main.size, Size, {0, 0x1p50}, "one chip's main memory; 0: none");
   keys.number("memory.main.bandwidth", &target.main.bandwidth, Bandwidth, {0, 1e16}, "shared by all requesters of one chip");
+  keys.number("memory.main.efficiency", &target.main.efficiency, None, {1e-3, 1}, "the share of that bandwidth that is achieved");
   keys.number("memory.main.latency", &target.main.latency, Time, kDelay, "from a request to its first byte");
   keys.number("memory.dma.setup", &target.dma.setup, Time, kDelay, "from the start of a transfer to its first request");
   keys.number("memory.dma.burst", &target.dma.burst, Size, {0, kGiB}, "the least that one contiguous run costs");
@@ -190,8 +216,12 @@ KeyTable architecture_keys(tiles::Target& target) {
   keys.number("clock", &target.clock, Frequency, {1e3, 1e11}, "of the tiles and the fabric");
   keys.number("chips", &target.chips, None, {0, kMostChips}, "0: as many as the plan needs");
   keys.number("launch_latency", &target.launch_latency, Time, kDelay, "what the runtime adds to every step");
+  keys.number("dispatch_latency", &target.dispatch_latency, Time, kDelay, "what it adds to each op of the step");
+  keys.number("strip_latency", &target.strip_latency, Time, kDelay, "what it takes from one strip of an op to the next");
   keys.word("placement", &target.default_placement, {"tcm", "main", "auto"}, "the default of plan.placement");
   add_tile_keys(keys, target.tiles);
+  add_function_keys(keys, "tiles.vector.slots_16.", target.tiles.vector.slots_16);
+  add_function_keys(keys, "tiles.vector.slots_32.", target.tiles.vector.slots_32);
   add_matrix_keys(keys, target.tiles.matrix, &target.clock);
   add_code_keys(keys, target.tiles.code);
   add_memory_keys(keys, target);

@@ -106,7 +106,7 @@ class Adviser {
                 larger_batch_or(flag("arch.tiles.matrix.load_bytes_per_cycle",
                                      2 * target_.tiles.matrix.load_bytes_per_cycle))),
         compute("vector work", split.vector,
-                plan_.implementation == graph::Implementation::Generic
+                plan_.implementation != graph::Implementation::Optimized
                     ? Flags{{"plan.implementation", "optimized"}}
                     : flag("arch.tiles.vector.bytes", 2 * target_.tiles.vector.bytes)),
         waiting(target_.tiles.count > 1 ? "exchange between tiles" : "copies within the tile",

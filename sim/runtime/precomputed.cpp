@@ -7,9 +7,13 @@ namespace tilesim::sim {
 namespace {
 
 /// One tile with room for everything. Its time counts for nothing.
-tiles::Target scratch_machine() {
+tiles::Target scratch_machine(const graph::Graph& graph) {
+  // For partial sums, unfolded images and copies of views.
+  constexpr Bytes kRoomPerByte = 16;
   tiles::Target target;
-  target.tcm.size = kGiB;
+  target.tcm.size = kMiB;
+  for (graph::TensorId id = 0; id < graph.tensor_count(); ++id)
+    target.tcm.size += kRoomPerByte * graph.info(id).type.bytes();
   return target;
 }
 
@@ -32,8 +36,8 @@ TensorValues evaluate_precomputed(const graph::Precomputed& precomputed, const T
     request.fetches.push_back(std::to_string(weight));
     model.graph.name(copies.at(result), request.fetches.back());
   }
-  NamedTensors results =
-      Session(std::move(model), scratch_machine(), request, {.values = true}).step(feeds).values;
+  const tiles::Target target = scratch_machine(model.graph);
+  NamedTensors results = Session(std::move(model), target, request, {.values = true}).step(feeds).values;
   TensorValues weights;
   for (const auto& entry : precomputed.weights)
     weights[entry.first] = results.at(std::to_string(entry.first));

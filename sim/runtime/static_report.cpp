@@ -23,14 +23,15 @@ void describe_layers(const compiler::Executable& executable, traces::Report& rep
   const graph::Graph& graph = executable.model.graph;
   for (int index = 0; index < std::ssize(graph.layers()); ++index) {
     const graph::Layer& layer = graph.layers()[index];
-    const bool generic =
-        compiler::implementation_of(graph, index, executable.model.plan) == graph::Implementation::Generic;
+    const graph::Implementation implementation =
+        compiler::implementation_of(graph, index, executable.model.plan);
     const compiler::LayerTotals& totals = executable.summary.layers[index];
-    report.layers.push_back({.name = layer.name,
-                             .op = layer.op,
-                             .implementation = generic ? "generic" : "optimized",
-                             .flops = totals.flops,
-                             .parameters = totals.parameters});
+    report.layers.push_back(
+        {.name = layer.name,
+         .op = layer.op,
+         .implementation = std::array{"optimized", "generic", "fused"}[static_cast<int>(implementation)],
+         .flops = totals.flops,
+         .parameters = totals.parameters});
   }
 }
 

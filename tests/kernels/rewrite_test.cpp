@@ -147,7 +147,7 @@ TEST_CASE(
         1e-5);
 
   const traces::Report& report = session.report();
-  CHECK(uses_of(report, "fold_batch_norm") == 1);
+  CHECK(uses_of(report, "fold_weights") == 1);
   CHECK(uses_of(report, "fuse_into_product") == 4);
   REQUIRE(report.layers.size() == 3);
   CHECK(report.layers[1].cycles.total() == 0);
@@ -168,7 +168,7 @@ TEST_CASE("a batch norm whose weights train is not folded") {
   graph.name(reshape(slice(reshape(graph.get("y"), {-1}), 0, 0, 1), {}), "loss");
   network.model.training = compiler::Training{"loss"};
   CHECK(uses_of(testing::time_model(network.model, testing::preset("ipu-mk2", {"arch.tiles.count=4"})),
-                "fold_batch_norm") == 0);
+                "fold_weights") == 0);
 }
 
 TEST_CASE("an operand along the rows is not taken for one along the columns") {

@@ -118,7 +118,8 @@ TEST_CASE("a package's rules warn, and a pattern does not match an op with other
             .report;
     CHECK_THAT(report.notes.at(0), Contains("write DEF_PACKAGE_OPTIMIZATION") && Contains("package.cpp:"));
     CHECK_THAT(report.notes.at(1), Contains("flat_to_vtcm") && Contains("write Tcm(...)"));
-    return report.decisions.rewrites.size();
+    return std::ranges::count_if(report.decisions.rewrites,
+                                 [](const traces::Rewrite& rewrite) { return rewrite.rule != "fuse_chain"; });
   };
   CHECK(rewrites("relu") == 1);
   CHECK(rewrites("relu, max_value: 6") == 0);

@@ -86,7 +86,7 @@ TEST_CASE("A program fits a TCM of exactly its size, and not one a byte smaller"
   model.graph.name(kernels::activate(model.graph.input("x", {memory::DType::Float32, {1000}}), "relu"), "y");
   tiles::Target target = testing::preset("ipu-mk2", {"arch.tiles.count=1", "arch.memory.tcm.reserved=96"});
   target.tiles.code = {};
-  target.tcm.size = 96 + 2 * 4000;
+  target.tcm.size = 96 + 4000;  // The result takes the bytes of the input.
   CHECK(testing::time_model(model, target).memory.fits);
   CHECK(testing::simulate(model, target, {.fetches = {"y"}}).values.contains("y"));
   --target.tcm.size;
@@ -96,13 +96,14 @@ TEST_CASE("A program fits a TCM of exactly its size, and not one a byte smaller"
 TEST_CASE("A long chain reuses its memory, and its report grows with its layers alone") {
   const auto report_of = [](int layers) {
     compiler::Model model{.outputs = {"y"}};
+    model.plan.implementation = graph::Implementation::Generic;
     graph::Tensor x = model.graph.input("x", {memory::DType::Float32, {1472, 256}});
     for (int layer = 0; layer < layers; ++layer) x = kernels::activate(x, "tanh");
     model.graph.name(x, "y");
     return testing::time_model(model, testing::preset("ipu-mk2"));
   };
   const traces::Report report = report_of(1000);
-  CHECK(report.tiles[report.memory.fullest_tile].bytes[traces::Category::Activations] == 2 * 256 * 4);
+  CHECK(report.tiles[report.memory.fullest_tile].bytes[traces::Category::Activations] == 256 * 4);
   CHECK(report.timeline.size() == 1000);
   CHECK(report.tile_details.empty());
 }
