@@ -1,4 +1,5 @@
 find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
+find_package(Ceres 2.1 REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)

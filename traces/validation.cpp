@@ -47,15 +47,18 @@ void add_set_rows(const SetResult& set, std::vector<TextRow>& rows) {
       error_row(set.origin.name, time_errors(set), bound ? fmt::format("{:g}%", 100 * *bound) : "none"));
   if (const ErrorSummary held = held_out_errors(set); held.rows > 0)
     rows.push_back(error_row("  held out", held));
+  if (const ErrorSummary baseline = baseline_errors(set); baseline.rows > 0)
+    rows.push_back(error_row("  a linear formula", baseline));
   if (const ErrorSummary bytes = byte_errors(set); bytes.rows > 0)
     rows.push_back(error_row("  total_bytes", bytes, "none"));
 }
 
 std::string fitted_table(const FittedArchitecture& architecture) {
-  std::vector<TextRow> rows{{architecture.file, "was", "fitted", ""}};
+  std::vector<TextRow> rows{{architecture.file, "was", "fitted", "95% interval", ""}};
   for (const FittedKey& key : architecture.keys)
-    rows.push_back({key.name, key.before, key.after, key.at_bound ? "at its bound" : ""});
-  return text_table(rows, "lrrl");
+    rows.push_back(
+        {key.name, key.before, key.after, key.least + " to " + key.most, key.at_bound ? "at its bound" : ""});
+  return text_table(rows, "lrrrl");
 }
 
 Json errors_object(const ErrorSummary& errors) {
@@ -91,6 +94,7 @@ Json set_object(const SetResult& set) {
               {"within_bound", keeps_bound(set)},
               {"time", errors_object(time_errors(set))},
               {"held_out", errors_object(held_out_errors(set))},
+              {"baseline", errors_object(baseline_errors(set))},
               {"total_bytes", errors_object(byte_errors(set))}};
   for (const Prediction& row : set.rows) object["rows"].push_back(prediction_object(row));
   return object;
@@ -99,8 +103,12 @@ Json set_object(const SetResult& set) {
 Json fitted_object(const FittedArchitecture& architecture) {
   Json object{{"extends", architecture.base}, {"file", architecture.file}};
   for (const FittedKey& key : architecture.keys) {
-    object["keys"].push_back(
-        {{"key", key.name}, {"before", key.before}, {"after", key.after}, {"at_bound", key.at_bound}});
+    object["keys"].push_back({{"key", key.name},
+                              {"before", key.before},
+                              {"after", key.after},
+                              {"at_bound", key.at_bound},
+                              {"least", key.least},
+                              {"most", key.most}});
   }
   return object;
 }
@@ -114,6 +122,11 @@ ErrorSummary time_errors(const SetResult& set) {
 ErrorSummary held_out_errors(const SetResult& set) {
   return summarize_errors(
       set, [](const Prediction& row) { return row.held_out ? std::optional(row.error()) : std::nullopt; });
+}
+
+ErrorSummary baseline_errors(const SetResult& set) {
+  return summarize_errors(
+      set, [](const Prediction& row) { return row.held_out ? row.baseline_error : std::nullopt; });
 }
 
 ErrorSummary byte_errors(const SetResult& set) {
@@ -141,7 +154,8 @@ std::string validation_text(const Validation& validation) {
 }
 
 std::string validation_json(const Validation& validation) {
-  Json object{{"format", 1}, {"sets", Json::array()}, {"fitted", Json::array()}};
+  Json object{
+      {"format", 1}, {"sets", Json::array()}, {"fitted", Json::array()}, {"warnings", validation.warnings}};
   for (const SetResult& set : validation.sets) object["sets"].push_back(set_object(set));
   for (const FittedArchitecture& architecture : validation.fitted)
     object["fitted"].push_back(fitted_object(architecture));

@@ -26,7 +26,9 @@ struct Prediction {
   std::optional<double> measured_bytes;
   double predicted_bytes = 0;
   bool fits = true;
-  bool held_out = false;  ///< Of a fit.
+  bool held_out = false;                 ///< Of a fit.
+  std::vector<double> baseline_terms;    ///< Those of a linear formula, each over the measured time.
+  std::optional<double> baseline_error;  ///< Of that formula, fitted to other models.
 
   /// The chip ran every row, so one that does not fit is wholly wrong.
   double error() const { return fits ? predicted / measured - 1 : 1; }
@@ -42,6 +44,8 @@ struct FittedKey {
   std::string before;
   std::string after;
   bool at_bound = false;
+  std::string least;  ///< The ends of its 95% interval.
+  std::string most;
 };
 
 struct FittedArchitecture {
@@ -53,6 +57,7 @@ struct FittedArchitecture {
 struct Validation {
   std::vector<SetResult> sets;
   std::vector<FittedArchitecture> fitted;  ///< Empty without a fit.
+  std::vector<std::string> warnings;       ///< Of the fit.
 };
 
 struct ErrorSummary {
@@ -65,6 +70,8 @@ struct ErrorSummary {
 
 ErrorSummary time_errors(const SetResult& set);
 ErrorSummary held_out_errors(const SetResult& set);
+/// On the held-out rows.
+ErrorSummary baseline_errors(const SetResult& set);
 ErrorSummary byte_errors(const SetResult& set);
 bool keeps_bound(const SetResult& set);
 

@@ -39,7 +39,9 @@ std::string shelf_path(const Shelf& shelf) {
 
 std::vector<std::string> shelf_names(const Shelf& shelf) {
   std::set<std::string> names;
-  for (const auto& file : fs::directory_iterator(shelf_path(shelf))) names.insert(file.path().stem());
+  for (const auto& file : fs::directory_iterator(shelf_path(shelf))) {
+    if (!file.is_directory()) names.insert(file.path().stem());
+  }
   return {names.begin(), names.end()};
 }
 

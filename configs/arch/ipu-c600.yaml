@@ -1,6 +1,6 @@
 format: 1
 extends: ipu-mk2
 description: Graphcore C600, a Mk2 on a PCIe card
-validation: Checked against inference of whole models on the card.
+validation: The IPUs share constants that were fitted on Mk1 and Bow.
 
 clock: 1.5 GHz  # assumed: from the card's stated 280 TFLOP/s

@@ -5,7 +5,7 @@
 format: 1
 extends: ipu-mk2
 description: Graphcore IPU Mk1 (GC2)
-validation: Checked against the chip (mk1-conv within 15%, mk1-reduce within 10%, mk1-exchange within 18%).
+validation: The IPUs share constants that were fitted on Mk1 and Bow.
 
 clock: 1.6 GHz                        # published: Jia
 

@@ -4,7 +4,7 @@
 format: 1
 extends: tpu-v5e
 description: Google TPU v4
-validation: This preset rests on specifications, and has been checked against no measurement.
+validation: The TPUs share constants that were fitted on v4 and v6e.
 
 clock: 1.05 GHz                       # published: Jouppi
 

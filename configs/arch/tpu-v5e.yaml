@@ -3,11 +3,20 @@
 #   JAX   github.com/jax-ml/jax, pallas/mosaic/tpu_info.py
 format: 1
 description: Google TPU v5e
-validation: This preset rests on specifications, and has been checked against no measurement.
+validation: No measured row is from this chip; it shares constants that were fitted on TPU v4 and v6e.
+evidence:
+  - {set: v6e-matmul, work: products, dtypes: [bfloat16], error_percent: 0}
+  - {set: v6e-feed-forward, work: products, dtypes: [bfloat16], error_percent: 0}
+  - {set: v6e-attention, work: attention, dtypes: [bfloat16], error_percent: 0}
+  - {set: flash-attention, work: attention, dtypes: [bfloat16], error_percent: 0}
+  - {set: v4-vector, work: vector, dtypes: [float16], error_percent: 0}
+  - {set: v4-core, work: vector, dtypes: [float32], error_percent: 0}
+  - {set: v6e-decoder-layer, work: models, dtypes: [bfloat16], error_percent: 0}
 
 clock: 1.5 GHz                        # published: Book
 placement: auto
-launch_latency: 300 ns                # fitted: v4-vector
+launch_latency: 250 ns                # fitted: v4-vector
+strip_latency: 2000                   # fitted: v6e-matmul, v6e-feed-forward
 
 # No unit cost is published. These are ipu-mk2's 7 nm figures, adjusted where the design differs.
 energy:
@@ -36,10 +45,11 @@ tiles:                                # A tile is a TensorCore.
   copy_bytes_per_cycle: 4096          # assumed: one vector register
   vector:
     workers: 4                        # published: Book (ALUs for each position of a register)
-    issue_cycles: 1                   # assumed
+    issue_cycles: 1.35                # fitted: v4-core
     bytes: 4096                       # published: Book (8 x 128 float32)
     row_bytes: 512                    # published: Book (each of the 8 sublanes holds a row)
-    row_slots: 3                      # assumed: the cross-lane unit takes a register every few cycles
+    row_slots: 5                      # fitted: v4-core
+    float16_slots: 28                 # fitted: v4-vector (the unit lacks float16, and emulates it)
     # A unit beside the ALUs gives one register of exp, log, tanh, reciprocal or rsqrt at a time.
     slots_32: {reciprocal: 3, divide: 6, sqrt: 5, rsqrt: 3, exp: 3, log: 3, tanh: 3, sigmoid: 7, erf: 8, gelu_tanh: 10, gelu_erf: 11}  # assumed
     slots_16: {reciprocal: 3, divide: 6, sqrt: 5, rsqrt: 3, exp: 3, log: 3, tanh: 3, sigmoid: 7, erf: 8, gelu_tanh: 10, gelu_erf: 11}  # assumed
@@ -50,6 +60,7 @@ tiles:                                # A tile is a TensorCore.
       - {input: int8, partials: int32, block_in: 128, block_out: 128, row_cycles: 0.5}      # published: Book
       - {input: float16, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}   # assumed: as bfloat16
       - {input: float32, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}   # assumed: one bfloat16 pass, XLA's default
+    efficiency: 0.88                  # fitted: v6e-matmul, v6e-feed-forward
     row_grain: 8                      # published: Book
     merges_groups: false              # assumed: XLA runs the products of a batch one by one
     load_bytes_per_cycle: 1024        # assumed: a register every four cycles
@@ -67,7 +78,7 @@ memory:
   main:                               # HBM
     size: 16 GiB                      # published: Book (16 GB, read as binary)
     bandwidth: 810 GB/s               # published: Book
-    efficiency: 0.893                 # fitted: v6e-matmul
+    efficiency: 0.91                  # fitted: v6e-matmul, v6e-feed-forward
     latency: 300 ns                   # assumed
   dma:
     setup: 100                        # assumed

@@ -2,7 +2,7 @@
 format: 1
 extends: tpu-v5e
 description: Google TPU v5p
-validation: This preset shares the constants that were fitted on TPU v4 and v6e.
+validation: Only flash attention was measured on this chip; it shares constants that were fitted on TPU v4 and v6e.
 
 clock: 1.75 GHz                       # published: Book (459 TFLOP/s from eight matrix units)
 

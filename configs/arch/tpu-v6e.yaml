@@ -2,7 +2,7 @@
 format: 1
 extends: tpu-v5e
 description: Google TPU v6e (Trillium)
-validation: Checked against products, feed-forward layers, attention and decoder layers on the chip.
+validation: The TPUs share constants that were fitted on v4 and v6e.
 
 clock: 1.75 GHz                       # assumed: as v5p
 

@@ -4,6 +4,7 @@
 #include "sim/cli/progress.hpp"
 #include "sim/cli/shared_options.hpp"
 #include "sim/validate/fit.hpp"
+#include "sim/validate/timing_table.hpp"
 #include "traces/html/page.hpp"
 #include "traces/terminal.hpp"
 
@@ -15,8 +16,9 @@ bool names_measurements(const std::string& word) {
   const std::filesystem::path extension = std::filesystem::path(word).extension();
   std::error_code unreadable;
   if (std::filesystem::exists(word, unreadable)) return true;
-  if (word.find('=') != std::string::npos || word == "clock") return false;
-  return extension.empty() || extension == ".json" || extension == ".yaml" || extension == ".yml";
+  if (word.find('=') != std::string::npos || word == "clock" || word.ends_with("_latency")) return false;
+  return extension.empty() || extension == ".json" || extension == ".yaml" || extension == ".yml" ||
+         is_timing_table(word);
 }
 
 std::vector<MeasurementSet> read_sets(const std::vector<std::string>& names, const Arguments& arguments) {
@@ -41,7 +43,11 @@ void check_not_replaced(const std::vector<MeasurementSet>& sets, const std::stri
 
 int report_failures(const traces::Validation& validation, const Console& console) {
   int status = kExitDone;
+  for (const std::string& warning : validation.warnings) console.tell("warning: " + warning);
   for (const traces::SetResult& set : validation.sets) {
+    if (!validation.fitted.empty() && traces::held_out_errors(set).rows == 0)
+      console.tell(fmt::format("note: {} has one model, so none is held out, and its error flatters the fit",
+                               set.origin.name));
     if (const auto unfit = std::ranges::count(set.rows, false, &traces::Prediction::fits); unfit > 0) {
       console.tell(fmt::format("note: {}: {} of {} rows do not fit in memory, and count as 100% off",
                                set.origin.name, unfit, set.rows.size()));

@@ -5,6 +5,8 @@
 #include "base/text.hpp"
 #include "base/words.hpp"
 #include "base/yaml/files.hpp"
+#include "sim/config/defaults.hpp"
+#include "sim/config/evidence.hpp"
 
 namespace tilesim::sim {
 namespace {
@@ -14,7 +16,7 @@ std::vector<Field> machine_entries(const Field& document) {
   std::vector<Field> entries = document.entries();
   std::erase_if(entries, [](const Field& entry) {
     return entry.key == "format" || entry.key == "extends" || entry.key == "name" ||
-           entry.key == "description" || entry.key == "validation";
+           entry.key == "description" || entry.key == "validation" || entry.key == "evidence";
   });
   return entries;
 }
@@ -74,19 +76,21 @@ std::vector<std::string> changed_keys(tiles::Target before, tiles::Target after)
 }
 
 /// The `validation` of the file or of its nearest base, and how `target` differs from that file.
-std::string describe_validation(std::vector<Field> documents, const tiles::Target& target,
-                                const std::string& path) {
+void describe_validation(std::vector<Field> documents, tiles::Target& target, const std::string& path) {
   constexpr std::size_t kKeysNamed = 3;
   while (!documents.empty() && documents.back().find("validation") == nullptr) documents.pop_back();
-  if (documents.empty()) return "This architecture has been checked against no measurement.";
-
-  const std::string& statement = documents.back().at("validation").word();
+  if (documents.empty()) {
+    target.validation = "This architecture has been checked against no measurement.";
+    return;
+  }
+  target.validation = documents.back().at("validation").word();
   std::vector<std::string> changed = changed_keys(read_target(documents, {}, path), target);
-  if (changed.empty()) return statement;
+  if (changed.empty()) return;
   const std::string more =
       changed.size() > kKeysNamed ? fmt::format(" and {} more", changed.size() - kKeysNamed) : "";
   changed.resize(std::min(changed.size(), kKeysNamed));
-  return fmt::format("An extrapolation, with {}{} changed. {}", join(changed), more, statement);
+  target.validation =
+      fmt::format("An extrapolation, with {}{} changed. {}", join(changed), more, target.validation);
 }
 
 }  // namespace
@@ -96,7 +100,9 @@ tiles::Target load_target(const std::string& name_or_path, const Settings& setti
   std::vector<Field> documents = read_with_bases(kPresets, path);
   tiles::Target target = read_target(documents, settings, path);
   at_place(name_or_path, [&] { check_keys_together(target); });
-  target.validation = describe_validation(std::move(documents), target, path);
+  target.evidence = read_evidence(documents);
+  target.notes = notes_on_defaults(documents, settings, target);
+  describe_validation(std::move(documents), target, path);
   return target;
 }
 

@@ -202,12 +202,13 @@ class Adviser {
     const bool far_too_many = bytes[Weights] > 2 * report_.memory.tile_capacity_bytes;
     if (far_too_many && keeps_all_on_tiles(plan_, target_) && target_.main.size > 0)
       fewer_weights = {{"plan.placement", "auto"}};
-    return {held("weights", {Weights}, fewer_weights), held("optimiser state", {OptimizerState}, more_stages),
+    return {held("weights", {Weights}, fewer_weights),
+            held("optimiser state", {OptimizerState}, more_stages),
             held("activations", {Activations}, fewer_activations),
             held("temporaries and exchange buffers", {Temporaries, ExchangeBuffers},
                  flag("plan.temporary_memory", plan_.temporary_memory / 2)),
-            held("code and stacks", {VertexCode, VertexState, ControlCode, ExchangeCode, Stacks, Reserved},
-                 larger)};
+            held("code and stacks", {VertexCode, VertexState, ControlCode, ExchangeCode, Stacks}, larger),
+            held("reserved bytes (memory.tcm.reserved)", {Reserved}, flag("arch.memory.tcm.reserved", 0))};
   }
 
   const compiler::Executable& executable_;

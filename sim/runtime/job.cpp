@@ -4,6 +4,7 @@
 #include "frontends/npy.hpp"
 #include "frontends/plan_keys.hpp"
 #include "kernels/package/package.hpp"
+#include "sim/findings/unused.hpp"
 #include "sim/runtime/evaluate.hpp"
 #include "sim/runtime/rows.hpp"
 #include "sim/runtime/saved_weights.hpp"
@@ -76,6 +77,7 @@ Job load_job(const JobSpec& spec) {
 traces::Report finished_report(const Session& session, const Job& job) {
   traces::Report report = session.report();
   report.settings = job.settings;
+  for (std::string& note : notes_on_idle_keys(job.settings, report)) report.notes.push_back(std::move(note));
   if (!report.timeline_is_whole) {
     report.notes.push_back(fmt::format("trace.json holds only the first {} events", report.timeline.size()));
   }

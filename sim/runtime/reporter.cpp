@@ -1,5 +1,7 @@
 #include "sim/runtime/reporter.hpp"
 
+#include "sim/findings/trust.hpp"
+#include "sim/findings/unused.hpp"
 #include "sim/runtime/pod_report.hpp"
 #include "sim/runtime/static_report.hpp"
 
@@ -7,8 +9,10 @@ namespace tilesim::sim {
 
 Reporter::Reporter(const compiler::Executable& executable, const SessionOptions& options)
     : executable_(executable), report_(describe(executable, options.traced_tiles)) {
-  report_.validation = executable.target.validation;
   describe_pod(executable, report_);
+  report_.validation = describe_trust(executable, report_.chips);
+  for (const auto& notes : {executable.target.notes, notes_on_idle_parts(executable, report_.chips)})
+    report_.notes.insert(report_.notes.end(), notes.begin(), notes.end());
 }
 
 void Reporter::begin_run() {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/words.hpp"
+#include "sim/validate/folds.hpp"
 #include "sim/validate/free_key.hpp"
 #include "sim/validate/least_error.hpp"
 #include "traces/json.hpp"
@@ -22,14 +23,12 @@ constexpr double kLeastGain = 0.001;
 /// Slopes are taken over a wide step, because plans change in jumps.
 constexpr double kProbeStep = 0.25;
 
-/// Multiples of the golden ratio follow no period, so no regular family of rows is held out as a whole.
-bool is_held_out(std::size_t row) {
-  constexpr double kGoldenRatio = 0.6180339887;
-  constexpr double kHeldShare = 0.25;
-  return std::fmod(static_cast<double>(row + 1) * kGoldenRatio, 1.0) < kHeldShare;
-}
+/// An interval reaches so many standard deviations to each side, which is 95%.
+constexpr double kIntervalDeviations = 1.96;
+/// Past this correlation, one key makes up for nearly all of a change in the other.
+constexpr double kMostCorrelation = 0.95;
 
-/// Gauss-Newton steps on the simulator's own predictions.
+/// In each round, takes the slopes of the simulator's own predictions, and solves the linear problem.
 class KeyFit {
  public:
   KeyFit(const std::vector<MeasurementSet>& sets, const std::vector<std::string>& words,
@@ -37,15 +36,18 @@ class KeyFit {
       : progress_(progress), key_count_(words.size()) {
     for (const MeasurementSet& set : sets) {
       const std::size_t before = rows_.size();
+      const std::vector<int> folds = folds_.deal(set);
       for (std::size_t row = 0; row < set.rows.size(); ++row) {
         add_architecture(set.rows[row].arch, words, settings);
-        if (!is_held_out(row)) rows_.push_back(&set.rows[row]);
+        if (folds[row] != kHeldFold) rows_.push_back(&set.rows[row]);
       }
       model_.weights.resize(rows_.size(), 1 / static_cast<double>(sets.size() * (rows_.size() - before)));
     }
     if (rows_.size() < key_count_)
-      refuse("--fit: there are more keys ({}) than rows to fit them to ({}, once a quarter is held out)",
-             key_count_, rows_.size());
+      refuse(
+          "--fit: there are more keys ({}) than rows to fit them to ({}, once a quarter of the models is "
+          "held out)",
+          key_count_, rows_.size());
     for (const FreeKey& key : first_keys()) {
       model_.at.push_back(key.first_factor());
       bounds_.push_back(key.factors());
@@ -60,6 +62,24 @@ class KeyFit {
       step_towards(least_absolute_error(model_, bounds_));
       if (before - mean(model_.errors) < kLeastGain) break;
     }
+    estimate_covariance();
+  }
+
+  std::vector<int> folds_of(const MeasurementSet& set) { return folds_.deal(set); }
+
+  std::vector<std::string> warnings() const {
+    std::vector<std::string> warnings;
+    for (std::size_t one = 0; one < key_count_; ++one) {
+      for (std::size_t other = one + 1; other < key_count_; ++other) {
+        const double correlation = covariance_[one][other] / (deviation(one) * deviation(other));
+        if (std::abs(correlation) <= kMostCorrelation) continue;
+        warnings.push_back(fmt::format(
+            "these rows cannot tell {} and {} apart (a correlation of {:.3f}); fit one of them, or add rows "
+            "that depend on one alone",
+            first_keys()[one].name(), first_keys()[other].name(), correlation));
+      }
+    }
+    return warnings;
   }
 
   Settings fitted_settings(const Measurement& row) const { return settings_at(model_.at, row); }
@@ -73,8 +93,12 @@ class KeyFit {
       result.push_back({arch, file});
       for (std::size_t key = 0; key < key_count_; ++key) {
         const double factor = model_.at[key];
+        const auto [least, most] = bounds_[key];
+        const double reach = kIntervalDeviations * deviation(key);
+        auto [low, high] =
+            keys[key].values_between(std::max(least, factor - reach), std::min(most, factor + reach));
         result.back().keys.push_back({keys[key].name(), keys[key].first_value(), keys[key].value_at(factor),
-                                      factor == bounds_[key].least || factor == bounds_[key].most});
+                                      factor == least || factor == most, std::move(low), std::move(high)});
       }
     }
     return result;
@@ -82,6 +106,18 @@ class KeyFit {
 
  private:
   const std::vector<FreeKey>& first_keys() const { return keys_.at(rows_.front()->arch); }
+
+  double deviation(std::size_t key) const { return std::sqrt(covariance_[key][key]); }
+
+  /// The rows of one model err alike, so together they count as one observation.
+  void estimate_covariance() {
+    std::map<std::string, int> rows_of_model;
+    for (const Measurement* row : rows_) ++rows_of_model[model_identity(*row)];
+    LinearErrors observations = model_;
+    for (std::size_t row = 0; row < rows_.size(); ++row)
+      observations.weights[row] = 1.0 / rows_of_model.at(model_identity(*rows_[row]));
+    covariance_ = covariance_of(observations, bounds_);
+  }
 
   void add_architecture(const std::string& arch, const std::vector<std::string>& words,
                         const Settings& settings) {
@@ -160,7 +196,9 @@ class KeyFit {
   std::vector<const Measurement*> rows_;
   std::map<std::string, std::vector<FreeKey>> keys_;  ///< By architecture.
   std::vector<Range> bounds_;
+  Folds folds_;
   LinearErrors model_;
+  std::vector<std::vector<double>> covariance_;
 };
 
 std::string fit_statement(const traces::Validation& fit) {
@@ -186,13 +224,14 @@ traces::Validation fit_keys(const std::vector<MeasurementSet>& sets, const std::
   }
   KeyFit fit(sets, keys, settings, progress);
   fit.run();
-  traces::Validation result{.fitted = fit.architectures()};
+  traces::Validation result{.fitted = fit.architectures(), .warnings = fit.warnings()};
   for (MeasurementSet set : sets) {
     for (Measurement& row : set.rows) {
       for (auto& [key, value] : fit.fitted_settings(row)) row.settings[key] = value;
     }
     std::vector<traces::Prediction>& rows = result.sets.emplace_back(predict_set(set, progress)).rows;
-    for (std::size_t row = 0; row < rows.size(); ++row) rows[row].held_out = is_held_out(row);
+    const std::vector<int> folds = fit.folds_of(set);
+    for (std::size_t row = 0; row < rows.size(); ++row) rows[row].held_out = folds[row] == kHeldFold;
   }
   return result;
 }
@@ -203,8 +242,8 @@ std::string fitted_file(const traces::Validation& fit, const traces::FittedArchi
   const std::string base =
       is_preset ? architecture.base : std::filesystem::canonical(architecture.base).string();
   std::string text =
-      fmt::format("format: 1\nextends: {}\nvalidation: {}\n\n", is_preset ? base : traces::json_string(base),
-                  traces::json_string(fit_statement(fit)));
+      fmt::format("format: 1\nextends: {}\nvalidation: {}\nevidence: []\n\n",
+                  is_preset ? base : traces::json_string(base), traces::json_string(fit_statement(fit)));
   tiles::Target target = load_target(architecture.base, settings);
   const KeyTable keys = architecture_keys(target);
   tiles::Target original = load_target(architecture.base);

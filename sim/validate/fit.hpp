@@ -5,7 +5,7 @@
 namespace tilesim::sim {
 
 /// Moves the keys, each KEY or KEY=LEAST..MOST, so that the mean of the sets' mean errors is least. About a
-/// quarter of each set's rows are held out. The result has all rows, predicted with the fitted values.
+/// quarter of each set's models are held out. The result has all rows, predicted with the fitted values.
 /// `settings` are those that the user laid over the rows.
 traces::Validation fit_keys(const std::vector<MeasurementSet>& sets, const std::vector<std::string>& keys,
                             const Settings& settings, const ValidationProgress& progress);

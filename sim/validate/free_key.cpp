@@ -15,7 +15,7 @@ constexpr double kTypicalCycles = 100;
 
 bool is_a_rate(const Key& key, Unit unit) {
   return unit == Unit::Frequency || unit == Unit::Bandwidth || unit == Unit::BytesPerCycle ||
-         key.name.ends_with("_per_cycle");
+         key.name.ends_with("_per_cycle") || key.name.ends_with(".efficiency");
 }
 
 }  // namespace
@@ -30,7 +30,7 @@ FreeKey::FreeKey(const std::string& word, tiles::Target target) {
   first_value_ = key.show();
   unit_ = slot.unit;
   is_rate_ = is_a_rate(key, unit_);
-  if (!is_rate_ && unit_ != Unit::Time)
+  if (!is_rate_ && unit_ != Unit::Time && name_.find("slots") == std::string::npos)
     refuse("only times and rates can be fitted, and '{}' is neither", name_);
   is_whole_ = !std::holds_alternative<double*>(slot.member);
   first_ = slot.get();

@@ -19,6 +19,10 @@ class FreeKey {
   Range factors() const;
   /// As an architecture file has it.
   std::string value_at(double factor) const;
+  /// The same for the ends of a range of factors, the smaller value first.
+  std::pair<std::string, std::string> values_between(double least, double most) const {
+    return {value_at(is_rate_ ? most : least), value_at(is_rate_ ? least : most)};
+  }
   const std::string& first_value() const { return first_value_; }
 
  private:

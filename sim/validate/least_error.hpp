@@ -18,4 +18,8 @@ struct LinearErrors {
 /// nothing depends stays where it is.
 std::vector<double> least_absolute_error(const LinearErrors& problem, const std::vector<Range>& bounds);
 
+/// Of the unknowns, if `at` is that point and the errors that remain are noise. A weight here is the share of
+/// one independent observation that an error is. What the errors leave open spreads over its bounds.
+std::vector<std::vector<double>> covariance_of(const LinearErrors& problem, const std::vector<Range>& bounds);
+
 }  // namespace tilesim::sim

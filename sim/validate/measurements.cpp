@@ -6,6 +6,7 @@
 #include "base/words.hpp"
 #include "base/yaml/quantity.hpp"
 #include "frontends/yaml/model_file.hpp"
+#include "sim/validate/timing_table.hpp"
 #include "traces/json.hpp"
 
 namespace tilesim::sim {
@@ -64,12 +65,14 @@ void read_timing(const Field& fields, Measurement& row) {
 }
 
 Measurement read_row(const Field& fields, const std::string& file, const std::string& arch) {
-  fields.allow_keys({"id", "arch", "model", "set", "layer", "seconds", "cycles", "total_bytes", "note"});
+  fields.allow_keys(
+      {"id", "arch", "model", "set", "layer", "group", "seconds", "cycles", "total_bytes", "note"});
   Measurement row{.id = optional_word(fields, "id"),
                   .place = fields.place,
                   .arch = arch.empty() ? name_or_path_in(kPresets, fields.at("arch"), file) : arch,
                   .model = read_row_model(fields.at("model"), file),
-                  .layer = optional_word(fields, "layer")};
+                  .layer = optional_word(fields, "layer"),
+                  .group = optional_word(fields, "group")};
   if (const Field* settings = fields.find("set")) {
     for (const Field& setting : settings->entries()) row.settings[setting.key] = setting_text(setting);
   }
@@ -97,10 +100,11 @@ traces::SetOrigin read_origin(const Field& document, const std::string& path) {
 MeasurementSet read_measurements(const std::string& name_or_path, const std::string& arch,
                                  const Settings& settings) {
   const std::string path = locate(kMeasurements, name_or_path);
-  const Field document = read_document(path);
+  const Field document = is_timing_table(path) ? read_timing_table(path) : read_document(path);
   if (document.is_null() || document.find("format") != nullptr) check_format(document);
-  document.allow_keys({"format", "provenance", "source", "caveats", "bound_percent", "rows"});
+  document.allow_keys({"format", "provenance", "source", "caveats", "bound_percent", "fitted", "rows"});
   MeasurementSet set{read_origin(document, path)};
+  if (const Field* fitted = document.find("fitted")) set.was_fitted = fitted->flag();
   const Field& rows = document.at("rows");
   if (rows.list().empty()) rows.reject("there are none");
   const std::string common_arch =

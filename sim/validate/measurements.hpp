@@ -20,6 +20,7 @@ struct Measurement {
   Field model;       ///< A whole model, or a bundled one's name, or a path.
   Settings settings;
   std::string layer;  ///< Empty for the whole step.
+  std::string group;  ///< Names its model, where `model` alone does not.
   double measured = 0;
   bool in_cycles = false;  ///< Otherwise in seconds.
   std::optional<double> total_bytes;
@@ -28,6 +29,7 @@ struct Measurement {
 struct MeasurementSet {
   traces::SetOrigin origin;
   std::vector<Measurement> rows;
+  std::optional<bool> was_fitted;  ///< Whether the rows' architectures were fitted to it, if it says.
 };
 
 /// Reads a shipped set or a file. `arch`, unless it is empty, and `settings` override those of every row.

@@ -3,6 +3,8 @@
 #include "base/suggest.hpp"
 #include "frontends/yaml/yaml_model.hpp"
 #include "sim/runtime/job.hpp"
+#include "sim/validate/baseline.hpp"
+#include "sim/validate/folds.hpp"
 
 namespace tilesim::sim {
 namespace {
@@ -43,7 +45,11 @@ traces::Prediction predict(const Measurement& row, const Settings& settings) {
                                 .measured_bytes = row.total_bytes};
   try {
     at_place(row_place(row), [&] {
-      const traces::Report report = run_job(job_of_row(row, settings)).report;
+      Job job = job_of_row(row, settings);
+      prediction.baseline_terms = baseline_terms(job.model, job.target);
+      for (double& term : prediction.baseline_terms)
+        term /= row.measured * (row.in_cycles ? 1 : job.target.clock);
+      const traces::Report report = run_job(std::move(job)).report;
       prediction.fits = report.memory.fits;
       prediction.predicted =
           static_cast<double>(measured_cycles(report, row.layer)) / (row.in_cycles ? 1 : report.clock_hertz);
@@ -61,6 +67,10 @@ traces::SetResult predict_set(const MeasurementSet& set, const ValidationProgres
     progress(set.origin.name, static_cast<double>(result.rows.size()) / static_cast<double>(set.rows.size()));
     result.rows.push_back(predict(row));
   }
+  const std::vector<int> folds = Folds().deal(set);
+  fit_baseline(result.rows, folds);
+  for (std::size_t row = 0; set.was_fitted && row < folds.size(); ++row)
+    result.rows[row].held_out = !*set.was_fitted || folds[row] == kHeldFold;
   return result;
 }
 

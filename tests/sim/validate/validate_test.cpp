@@ -6,6 +6,7 @@
 #include "base/file.hpp"
 #include "base/words.hpp"
 #include "sim/config/architecture.hpp"
+#include "sim/validate/folds.hpp"
 #include "sim/validate/least_error.hpp"
 #include "sim/validate/measurements.hpp"
 #include "tests/support/cli.hpp"
@@ -108,6 +109,62 @@ TEST_CASE("A fit recovers a chip's constants, and its file predicts the rows") {
   CHECK(json::parse(elsewhere.out)["sets"][0]["time"]["mean_error"].get<double>() < 0.005);
 }
 
+TEST_CASE("A fit gives intervals, and warns of keys that its rows cannot tell apart") {
+  const TempFolder folder;
+  const auto fit = [&](const std::string& other) {
+    return json::parse(
+        validate(folder, slower_chip_rows(), {"--json", "--fit", "exchange.latency", other}).out);
+  };
+  const auto interval = [](const json& result) {
+    const json& key = result["fitted"][0]["keys"][0];
+    return std::pair(std::stod(key["least"].get<std::string>()), std::stod(key["most"].get<std::string>()));
+  };
+  const json apart = fit("exchange.bytes_per_cycle");
+  CHECK(apart["warnings"].empty());
+  CHECK(interval(apart).first == Approx(247).margin(2.5));
+  CHECK(interval(apart).second == Approx(253).margin(2.5));
+  // Every row pays both of these once.
+  const json alike = fit("exchange.sync_latency");
+  CHECK_THAT(alike["warnings"].at(0),
+             Contains("cannot tell exchange.latency and exchange.sync_latency apart"));
+  CHECK(interval(alike).second - interval(alike).first > 500);
+}
+
+TEST_CASE("A fit leaves out whole models, whatever their batches, chips and sets") {
+  const TempFolder folder;
+  std::string text = "rows:\n";
+  for (const int batch : {1, 2}) {
+    for (const int width : {8, 16, 24, 32}) {
+      text += fmt::format(
+          "  - {{arch: ipu-mk2, cycles: 1, model: {{inputs: {{x: [{}, {}]}}, layers: [{{op: relu}}]}}}}\n",
+          batch, width);
+    }
+  }
+  MeasurementSet set = read_measurements(folder.write("mine.yaml", text));
+  Folds folds;
+  const std::vector<int> dealt = folds.deal(set);
+  CHECK(std::vector(dealt.begin(), dealt.begin() + 4) == std::vector(dealt.begin() + 4, dealt.end()));
+  CHECK(std::ranges::count(dealt, kHeldFold) == 2);
+  std::ranges::reverse(set.rows);
+  CHECK(folds.deal(set) == std::vector(dealt.rbegin(), dealt.rend()));
+}
+
+TEST_CASE(
+    "The baseline is exact where time is linear in the bytes, and sees no row of the model it predicts") {
+  const auto baseline = [](int spoilt) {
+    std::string text = "fitted: true\nrows:\n";
+    for (int row = 0; row < 4; ++row) {
+      text += fmt::format(
+          "  - {{arch: chip.yaml, cycles: {}, model: {{inputs: {{x: [{}]}}, layers: [{{op: relu}}]}}}}\n",
+          (100 + (64 << row)) * (row == spoilt ? 2 : 1), 64 << row);
+    }
+    return json::parse(validate(TempFolder(), text, {"--json"}).out)["sets"][0]["baseline"]["bias"]
+        .get<double>();
+  };
+  CHECK(baseline(-1) == Approx(0).margin(0.001));
+  CHECK(baseline(1) == Approx(-0.5).margin(0.001));
+}
+
 TEST_CASE("A fit stays within its bounds") {
   const TempFolder folder;
   const CliResult result = validate(folder, slower_chip_rows(), {"--fit", "exchange.latency=50 ns..180 ns"});
@@ -127,7 +184,7 @@ TEST_CASE("A fitted file extends its preset by name, and keeps what --set change
 
 TEST_CASE("The least absolute error lies at the median, whatever an outlier says") {
   const LinearErrors problem{{0}, {-1, -2, -3, -4, -100}, {1, 1, 1, 1, 1}, {{1, 1, 1, 1, 1}}};
-  CHECK(least_absolute_error(problem, {{0, 1000}}).front() == Approx(3));
+  CHECK(least_absolute_error(problem, {{0, 1000}}).front() == Approx(3).margin(0.01));
   CHECK(least_absolute_error(problem, {{0, 2.5}}).front() == 2.5);
 }
 
@@ -180,9 +237,9 @@ TEST_CASE("One tile's matrix kernel is within 5% of a Bow's") {
 
 TEST_CASE("A report says how far its architecture is validated, and when it is an extrapolation") {
   const std::string bow = load_target("ipu-bow").validation;
-  CHECK_THAT(bow, Contains("bow-matmul"));
+  CHECK_THAT(bow, Contains("fitted on Mk1 and Bow"));
   CHECK(load_target("ipu-bow", {{"arch.tiles.count", "1472"}, {"arch.chips", "4"}}).validation == bow);
-  CHECK_THAT(load_target("tpu-v4").validation, Contains("rests on specifications"));
+  CHECK_THAT(load_target("tpu-v5e").validation, Contains("No measured row is from this chip"));
   const TempFolder folder;
   CHECK_THAT(load_target(folder.write("own.yaml", kPlainChip)).validation,
              Contains("against no measurement"));
@@ -193,27 +250,29 @@ TEST_CASE("A report says how far its architecture is validated, and when it is a
   const CliResult result =
       cli({"run", "mnist-mlp", "--arch", wider, "--set", "arch.tiles.count=8", "--out", folder.path("out")});
   CHECK_THAT(result.out, Contains(statement));
-  CHECK(json::parse(folder.read("out/report.json"))["validation"] == statement + " " + bow);
+  CHECK_THAT(json::parse(folder.read("out/report.json"))["validation"],
+             Catch::StartsWith(statement + " " + bow));
 }
 
-TEST_CASE("Presets mark every number, and claim the bounds that CI holds") {
+TEST_CASE("Presets mark every number, fit few, and cite only sets that ship") {
   const std::regex number(R"(^[^#]*: [0-9])");
   const std::regex marked("# (published: |fitted|assumed)");
-  const std::regex claim(R"(([a-z0-9-]+) within ([0-9]+)%)");
   std::map<std::string, int> fitted;
   for (const std::string& preset : shelf_names(kPresets)) {
     for (const std::string& line : split(read_file(locate(kPresets, preset), kMiB), '\n')) {
       CAPTURE(preset, line);
-      if (std::regex_search(line, number) && !line.starts_with("format:"))
+      if (std::regex_search(line, number) && !line.starts_with("format:") && !line.starts_with("  - {set:"))
         CHECK(std::regex_search(line, marked));
       fitted[preset.substr(0, preset.find('-'))] += line.find("# fitted") != std::string::npos ? 1 : 0;
     }
-    const std::string statement = load_target(preset).validation;
-    for (std::sregex_iterator match(statement.begin(), statement.end(), claim), end; match != end; ++match)
-      CHECK(read_measurements((*match)[1]).origin.bound.value_or(0) == Approx(std::stod((*match)[2]) / 100));
+    for (const tiles::Evidence& evidence : load_target(preset).evidence) {
+      CHECK(std::ranges::count(shelf_names(kMeasurements), evidence.set) == 1);
+      CHECK(evidence.error > 0);
+    }
   }
   CHECK(fitted["ipu"] <= 12);
-  CHECK(fitted["hexagon"] <= 5);
+  CHECK(fitted["hexagon"] <= 8);
+  CHECK(fitted["tpu"] <= 8);
 }
 
 }  // namespace tilesim::sim

@@ -147,6 +147,7 @@ interface ValidatedSet {
   within_bound: boolean;
   time: Errors;
   held_out: Errors | null;
+  baseline: Errors | null;
   total_bytes: Errors | null;
   rows: Prediction[];
 }
@@ -154,5 +155,9 @@ interface ValidatedSet {
 /** validation.json. */
 interface Validation {
   sets: ValidatedSet[];
-  fitted: { file: string; keys: { key: string; before: string; after: string; at_bound: boolean }[] }[];
+  fitted: {
+    file: string;
+    keys: { key: string; before: string; after: string; at_bound: boolean; least: string; most: string }[];
+  }[];
+  warnings: string[];
 }

@@ -87,7 +87,10 @@ const summary = (label, errors) =>
 /** @type {(main: HTMLElement, set: ValidatedSet, at: number) => void} */
 function addSet(main, set, at) {
   const figures =
-    summary("Time", set.time) + summary("Held out", set.held_out) + summary("Memory", set.total_bytes);
+    summary("Time", set.time) +
+    summary("Held out", set.held_out) +
+    summary("A linear formula on those rows", set.baseline) +
+    summary("Memory", set.total_bytes);
   const section = card(main, `set-${at}`, set.name, figures, 6);
   for (const unit of new Set(set.rows.map((row) => row.unit))) {
     addScatter(
@@ -107,16 +110,18 @@ function addFit(main, { file, keys }, at) {
       { title: "key", value: (row) => row.key },
       { title: "was", value: (row) => row.before },
       { title: "fitted", value: (row) => row.after + (row.at_bound ? ", at its bound" : "") },
+      { title: "95% interval", value: (row) => `${row.least} to ${row.most}` },
     ]),
   );
 }
 
-const { sets, fitted } = /** @type {Validation} */ (pageData());
+const { sets, fitted, warnings } = /** @type {Validation} */ (pageData());
 const page = startPage("validate", "Predicted against measured", [
   `${grouped(sum(sets.map((set) => set.rows.length)))} rows`,
   "mean absolute error of each set",
   "a positive error is a prediction that is too slow",
 ]);
 page.append(box("stats", ...sets.map(headline)));
+warnings.forEach((warning, at) => card(page, `warning-${at}`, "Warning", warning));
 fitted.forEach((architecture, at) => addFit(page, architecture, at));
 sets.forEach((set, at) => addSet(page, set, at));
