@@ -17,6 +17,7 @@ struct SentTensor {
   Kind kind = Kind::Output;
   std::string name;
   TensorId tensor = -1;
+  Divided divided;
 };
 
 /// One chip's program.

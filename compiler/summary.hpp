@@ -17,6 +17,12 @@ struct GraphSummary {
   std::vector<LayerTotals> layers;  ///< As Graph::layers.
 };
 
-GraphSummary summarize(const Graph& graph, Index micro_batches = 1);
+GraphSummary summarize(const Graph& graph);
+
+/// The weights alone.
+GraphSummary count_parameters(const Graph& graph);
+/// Adds `runs` times the work of the nodes whose results are numbered from `first`.
+void count_flops(const Graph& graph, TensorId first, const std::function<Index(const Node&)>& runs,
+                 GraphSummary& summary);
 
 }  // namespace tilesim::compiler

@@ -1,18 +1,8 @@
 #include "exchange/network.hpp"
 
 namespace tilesim::exchange {
-namespace {
 
 using sc_core::sc_time;
-
-constexpr std::size_t kMostLinkEvents = traces::Report::kMostEvents / 4;
-
-std::uint64_t meeting_point(const Offer& offer) {
-  constexpr int kChipBits = 20;
-  return ((static_cast<std::uint64_t>(offer.channel) << kChipBits | offer.from) << kChipBits) | offer.to;
-}
-
-}  // namespace
 
 Network::Network(const sc_core::sc_module_name& name, Topology topology, Cycles setup,
                  const memory::Clock& clock)
@@ -32,7 +22,7 @@ Network::Network(const sc_core::sc_module_name& name, Topology topology, Cycles 
 }
 
 void Network::offer(Offer offer) {
-  std::vector<Waiting>& queue = unmatched_[meeting_point(offer)];
+  std::vector<Waiting>& queue = unmatched_[meeting_point(offer.channel, offer.from, offer.to)];
   const Index number = offers_made_[offer.sends ? offer.from : offer.to]++;
   if (queue.empty() || queue.front().offer.sends == offer.sends)
     return queue.push_back({std::move(offer), number});
@@ -55,7 +45,7 @@ void Network::launch(Waiting first, Waiting second) {
   message.routes = topology_.routes(send.offer.from, send.offer.to);
   message.routes_left = static_cast<int>(message.routes.size());
   // A tick later than the offer, so that every chip has made this cycle's offers before a link chooses.
-  const sc_time wait = clock_.time_of(setup_) + sc_time::from_value(1);
+  const sc_time wait = clock_.time_of(setup_ + send.offer.delay) + sc_time::from_value(1);
   const sc_time start = sc_core::sc_time_stamp() + wait;
   for (int route = 0; route < message.routes_left; ++route)
     hops_.push({{start, start}, id, route, 0, {start.value(), send.offer.from, 2 * send.number + route}});

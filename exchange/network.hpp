@@ -31,6 +31,8 @@ struct Offer {
   int step = 0;
   int traced_step = -1;           ///< The step's number in the report, if a sender wants its links traced.
   traces::CyclesByActivity path;  ///< The critical path up to this offer.
+  Cycles delay = 0;               ///< Of a send: before the transfer's own setup.
+  const void* origin = nullptr;   ///< The part of its program that makes the offer.
   /// Called as the last byte lands: the sender fills the tensor, and the receiver empties it. Empty without
   /// values.
   std::function<void(memory::HostTensor&)> copy;
@@ -39,7 +41,21 @@ struct Offer {
 class NetworkInterface : public virtual sc_core::sc_interface {
  public:
   virtual void offer(Offer offer) = 0;
+
+  virtual void begin_run() = 0;
+  /// Rethrows what stopped the network, if anything did.
+  virtual void check() const = 0;
+  /// Writes what the links carried since begin_run().
+  virtual void measure(traces::Report& report) = 0;
 };
+
+inline constexpr std::size_t kMostLinkEvents = traces::Report::kMostEvents / 4;
+
+/// Equal for the two ends of a transfer.
+inline std::uint64_t meeting_point(int channel, int from, int to) {
+  constexpr int kChipBits = 20;
+  return ((static_cast<std::uint64_t>(channel) << kChipBits | from) << kChipBits) | to;
+}
 
 /// All links of a machine, and the routers between them. A transfer starts when both its ends are offered.
 class Network : public sc_core::sc_module, public NetworkInterface {
@@ -48,12 +64,9 @@ class Network : public sc_core::sc_module, public NetworkInterface {
   Network(const sc_core::sc_module_name& name, Topology topology, Cycles setup, const memory::Clock& clock);
 
   void offer(Offer offer) override;
-
-  void begin_run();
-  /// Rethrows what stopped the network, if anything did.
-  void check() const;
-  /// Writes what the links carried since begin_run().
-  void measure(traces::Report& report);
+  void begin_run() override;
+  void check() const override;
+  void measure(traces::Report& report) override;
 
  private:
   struct Message {

@@ -15,12 +15,12 @@ using Groups = std::vector<std::vector<int>>;
 struct Pod {
   Topology topology;
   int replicas = 1;
-  int stages = 1;
+  ChipOrder order;
   int stage = 0;
   Cycles round_cycles = 0;  ///< What a round costs beyond its time on the links.
   double clock = 1;
 
-  int chip(int replica) const { return replica * stages + stage; }
+  int chip(int replica) const { return order.chip(replica, stage); }
 };
 
 /// Rings of equal size that hold each replica once. Each member of a ring owns one block of the tensor.

@@ -6,6 +6,8 @@
 namespace tilesim::frontends {
 namespace {
 
+constexpr int kMostStages = 1024;
+
 std::vector<std::string> implementation_words() { return {"optimized", "generic", "fused"}; }
 
 std::vector<Field> entries_of(const Field* section) {
@@ -22,6 +24,36 @@ Key stage_starts_key(std::vector<std::string>& layers) {
           [&layers] { return "[" + join(layers) + "]"; }};
 }
 
+Key stage_chips_key(std::vector<int>& chips) {
+  const auto read = [&chips](const Field& value) {
+    chips.clear();
+    for (const Field& item : value.is_text() ? std::vector{value} : value.list()) {
+      const Index chip = item.integer();
+      if (chip < 0 || chip >= kMostStages)
+        item.reject(fmt::format("must lie between 0 and {}", kMostStages - 1));
+      chips.push_back(static_cast<int>(chip));
+    }
+  };
+  return {"stage_chips", "each stage's chip, as in [0, 1, 2, 3, 0]; []: its own", read,
+          [&chips] { return fmt::format("[{}]", fmt::join(chips, ", ")); }};
+}
+
+Key recompute_key(graph::PlanOptions& plan) {
+  const auto read = [&plan](const Field& value) {
+    plan.keep_products = value.is_text() && value.word() == "products";
+    try {
+      plan.recompute = plan.keep_products || value.flag();
+    } catch (const InputError&) {
+      value.reject("must be true, false or products");
+    }
+  };
+  return {"recompute",
+          "recompute activations in the backward pass; products: but keep the products with weights", read,
+          [&plan]() -> std::string {
+            return plan.keep_products ? "products" : plan.recompute ? "true" : "false";
+          }};
+}
+
 }  // namespace
 
 // clang-format off
@@ -36,14 +68,21 @@ KeyTable plan_keys(graph::PlanOptions& plan) {
   keys.number("temporary_memory", &plan.temporary_memory, Unit::None, {0, 1}, "the share of a TCM that one op's temporaries may take");
   keys.add(memory::dtype_key("partials", &plan.partials, {Float32, Float16, BFloat16}, "the type that matrix products accumulate in"));
   keys.choice("placement", &plan.placement, {"tcm", "main", "auto"}, "tcm, main or auto; the default is the architecture's");
-  keys.number("replicas", &plan.replicas, Unit::None, {1, 16384}, "data-parallel copies");
+  keys.number("replicas", &plan.replicas, Unit::None, {1, graph::kMostPlannedChips}, "data-parallel copies");
   keys.choice("collectives", &plan.collectives, {"auto", "ring", "per_axis", "direct"}, "their algorithm: auto, ring, per_axis or direct");
   keys.number("bucket_size", &plan.bucket_size, Unit::Size, {1, 0x1p40}, "of the gradients that replicas reduce together");
   keys.flag("shard_optimizer", &plan.shard_optimizer, "each replica keeps the optimiser's state for its share of the weights");
-  keys.number("stages", &plan.stages, Unit::None, {1, 1024}, "pipeline stages");
+  keys.flag("shard_weights", &plan.shard_weights, "divide weights, gradients and the optimiser's state over the replicas");
+  keys.flag("offload_optimizer", &plan.offload_optimizer, "keep the optimiser's state in main memory");
+  keys.number("tensor_parallel", &plan.tensor_parallel, Unit::None, {1, graph::kMostPlannedChips}, "chips over which a replica's weights are divided");
+  keys.number("context_parallel", &plan.context_parallel, Unit::None, {1, graph::kMostPlannedChips}, "chips over which a replica's positions are divided");
+  keys.number("expert_parallel", &plan.expert_parallel, Unit::None, {1, graph::kMostPlannedChips}, "chips over which a replica's experts are divided");
+  keys.flag("overlap_collectives", &plan.overlap_collectives, "collectives run beside the tiles' work, on a chip with a link engine");
+  keys.number("stages", &plan.stages, Unit::None, {1, kMostStages}, "pipeline stages");
   keys.add(stage_starts_key(plan.stage_starts));
+  keys.add(stage_chips_key(plan.stage_chips));
   keys.number("micro_batches", &plan.micro_batches, Unit::None, {1, 65536}, "batches whose gradients are averaged in one step");
-  keys.flag("recompute", &plan.recompute, "recompute activations in the backward pass");
+  keys.add(recompute_key(plan));
   return keys;
 }
 

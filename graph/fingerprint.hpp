@@ -48,9 +48,13 @@ inline void describe(Fingerprint& print, const Box& box) { print.add(box.origin,
 inline void describe(Fingerprint& print, const Slide& slide) {
   print.add(slide.size, slide.stride, slide.dilation, slide.pad_before, slide.pad_after);
 }
-/// Where a moving position lies is decided when the program runs, so all such positions are alike.
+/// Where a position that moves with a loop lies is decided when the program runs, so all such are alike. One
+/// that differs between chips is not.
 inline void describe(Fingerprint& print, const tiles::LoopIndex& index) {
   print.add(index.terms.empty(), index.terms.empty() ? index.fixed : 0);
+  for (const tiles::LoopIndex::Term& term : index.terms) {
+    if (term.depth < 0) print.add(index.fixed, term.scale, term.chips);
+  }
 }
 
 }  // namespace tilesim::graph

@@ -41,6 +41,20 @@ struct Initializer {
   static Initializer glorot_uniform(Index fan_in, Index fan_out);
 };
 
+/// Deals a tensor's elements, in row-major order and with zeros after them, to `parts` in blocks. Copy c of a
+/// program holds part c / stride % parts.
+struct Division {
+  Index block = 1;
+  int parts = 1;
+  int stride = 1;
+};
+
+/// How the chips share a tensor that the host reads or writes.
+struct Divided {
+  Dims whole;
+  std::vector<Division> divisions;  ///< Each divides a part of the one before. None: every chip has it all.
+};
+
 struct TensorInfo {
   std::string name;
   TensorType type;
@@ -52,7 +66,23 @@ struct TensorInfo {
       value;              ///< Of a constant, or of a weight that its file stores. Any dtype.
   Index index_limit = 0;  ///< Of an integer input: its consumers take ids from 0 to this, exclusive. 0: any.
   std::optional<Index> ignored_index;  ///< One outside that range that may be fed too, as for padding.
+  Divided divided;                     ///< Of a source; `type` is then that of one chip's part.
+  Index sets = 1;                      ///< Of a cache: each micro-batch has one of its own.
+  bool offloaded = false;              ///< Of state: it lies in main memory under any placement.
+
+  const Dims& whole_shape() const { return divided.divisions.empty() ? type.shape : divided.whole; }
+  void divide(const std::vector<Division>& further, const Dims& part) {
+    divided.whole = whole_shape();
+    divided.divisions.insert(divided.divisions.end(), further.begin(), further.end());
+    type.shape = part;
+  }
 };
+
+/// Whether it is a weight with several axes, unlike a bias or a scale.
+inline bool is_matrix_weight(const TensorInfo& info) {
+  return info.role == Role::Weight &&
+         std::ranges::count_if(info.whole_shape(), [](Index extent) { return extent > 1; }) > 1;
+}
 
 /// A handle on one of a graph's tensors. A default-made one stands for "none".
 struct Tensor {

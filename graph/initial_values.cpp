@@ -70,7 +70,7 @@ void orthonormalize(std::vector<float>& values, Index columns) {
 
 memory::HostTensor drawn(const TensorInfo& tensor, const Initializer& how, std::uint64_t seed) {
   Draws draws(seed, tensor.name);
-  const Dims& shape = tensor.type.shape;
+  const Dims& shape = tensor.whole_shape();
   std::vector<float> values(shape.product());
   for (float& value : values) value = static_cast<float>(draws.draw(how));
   if (how.kind == Initializer::Kind::Orthogonal && !shape.empty() && !values.empty())

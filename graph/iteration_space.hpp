@@ -51,6 +51,8 @@ struct IterationSpace {
   /// Whether its temporaries outgrow its operands, as attention's scores do. Such an op is cut even where all
   /// tensors stay on the tiles.
   bool has_large_temporaries = false;
+  /// Whether its outputs are plain sums over its reduction axes, so that those of parts can be added up.
+  bool sums_plainly = false;
 
   /// One parallel axis for each of the outputs' dimensions. The inputs broadcast to `shape` as in NumPy.
   static IterationSpace elementwise(const Dims& shape, const std::vector<TensorType>& inputs,

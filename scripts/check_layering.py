@@ -15,9 +15,9 @@ ORDER = {
                   scan loss recurrent attention experts collectives traffic package""",
     "kernels/package": "include .",
     "compiler": ". lowering cost schedule passes",
-    "compiler/passes": "training parallel fusion .",
+    "compiler/passes": "training sharding parallel fusion .",
     "frontends": ". import yaml onnx tensorflow keras formats",
-    "sim": "config findings runtime train explore validate migrate api cli",
+    "sim": "config findings runtime train planning explore validate migrate api cli",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<(yaml-cpp))')
 YAML_READER = Path("base/yaml/yaml_parser.cpp")

@@ -91,7 +91,8 @@ class Allocator {
   template <typename Visit>
   void each_cell(const Variable& variable, Visit visit) const {
     std::vector<Bytes> sizes = cell_bytes(variable);
-    for (Bytes& size : sizes) size = round_up(size, target_.tcm.alignment);
+    for (Bytes& size : sizes)
+      size = round_up(size + offset_of_set(variable, variable.sets - 1), target_.tcm.alignment);
     const std::vector<int>& extents = variable.mapping.grid.extent_of_tile();
     ensure(std::ssize(extents) <= target_.tiles.count, "a grid fits the chip");
     for (int own = 0; own < std::ssize(extents); ++own) {
@@ -101,7 +102,8 @@ class Allocator {
   }
 
   static Bytes main_size(const Variable& variable) {
-    return round_up(cell_bytes(variable).front(), kMainAlignment);
+    return round_up(cell_bytes(variable).front() + offset_of_set(variable, variable.sets - 1),
+                    kMainAlignment);
   }
 
   void take(VariableId id) {
@@ -213,7 +215,8 @@ Allocation allocate(const Program& program, const TileCosts& code, const Target&
 }
 
 Bytes fullest_cell(const Variable& variable, const Target& target) {
-  return round_up(std::ranges::max(cell_bytes(variable)), target.tcm.alignment);
+  return round_up(std::ranges::max(cell_bytes(variable)) + offset_of_set(variable, variable.sets - 1),
+                  target.tcm.alignment);
 }
 
 }  // namespace tilesim::tiles

@@ -74,6 +74,7 @@ void Chip::serve() {
 void Chip::run_steps() {
   run_start_ = clock_.now();
   times_ = {setup_.position.replica, setup_.position.stage};
+  engine_cycles_.clear();
   path_ = {};
   step_ = 0;
   if (!program_.steps.empty()) spend(Activity::Sync, setup_.target.launch_latency);
@@ -146,7 +147,7 @@ void Chip::perform(const HostWrite& write) {
 }
 
 void Chip::perform(const HostRead& read) {
-  if (datapath_) setup_.host->receive(read.stream, setup_.position, datapath_->read(read));
+  if (datapath_) setup_.host->receive(read.stream, setup_.position, datapath_->read(read, setup_.position));
 }
 
 }  // namespace tilesim::tiles

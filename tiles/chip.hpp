@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "tiles/datapath.hpp"
+#include "tiles/link_engine.hpp"
 #include "tiles/stretches.hpp"
 #include "tiles/turn_log.hpp"
 
@@ -28,7 +29,7 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
     const LoadedProgram& loaded;
     const std::vector<Stretch>& stretches;
     RunPosition position;
-    int stages = 1;
+    exchange::ChipOrder order;
     /// Null: the chip is not traced, and without values it takes each stretch as one step.
     traces::EventSink* sink = nullptr;
     int first_step = 0;    ///< What the sink calls the program's step 0.
@@ -58,6 +59,8 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
   const traces::ChipReport& times() const { return times_; }
   /// The critical path to the end of that run. Where the chip waited for another, it leads through that one.
   const traces::CyclesByActivity& path() const { return path_; }
+  /// For each step that starts the link engine, the engine's time in that run.
+  const std::map<int, Cycles>& engine_cycles() const { return engine_cycles_; }
 
  private:
   struct OpenLoop {
@@ -97,7 +100,10 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
   void perform(const LoopBegin& loop);
   void perform(const LoopEnd& loop);
   void perform(const Stagger& stagger);
-  void offer(const LinkEnd& end, bool sends);
+  /// Nothing if the chip takes no part in the transfer.
+  std::optional<exchange::Offer> offer_of(const LinkEnd& end, bool sends, int step,
+                                          const RunPosition& position);
+  LinkEngine make_engine();
   void landed(int step, const traces::CyclesByActivity& path) override;
   void wait_for_links(const LinkStart& links, const InFlight& started);
   void wait_for_dma(Ticket& ticket);
@@ -139,6 +145,8 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
   /// Counted in the chip's time, but not yet in the kernel's: transfers under way must not notice a skip.
   Cycles skipped_ = 0;
   std::optional<TurnLog> log_;
+  LinkEngine engine_ = make_engine();
+  std::map<int, Cycles> engine_cycles_;
   traces::ChipReport times_;
   traces::CyclesByActivity path_;
   ChipSignals signals_;

@@ -31,31 +31,60 @@ void Chip::perform(const DmaStart& dma) {
 }
 
 void Chip::perform(const LinkStart& links) {
+  if (!links.engine) spend(Activity::Link, links.delay);
   catch_up();
-  for (const LinkEnd& end : links.sends) offer(end, true);
-  for (const LinkEnd& end : links.receives) offer(end, false);
+  if (links.engine) {
+    if (datapath_) datapath_->begin(*links.engine, setup_.position);
+    ++in_flight_[step_].transfers;
+    return engine_.start({step_, &links, setup_.position});
+  }
+  for (const auto* ends : {&links.sends, &links.receives}) {
+    for (const LinkEnd& end : *ends) {
+      std::optional<exchange::Offer> offer = offer_of(end, ends == &links.sends, step_, setup_.position);
+      if (!offer) continue;
+      ++in_flight_[step_].transfers;
+      ports_.network->offer(std::move(*offer));
+    }
+  }
 }
 
-void Chip::offer(const LinkEnd& end, bool sends) {
-  const RunPosition& position = setup_.position;
+std::optional<exchange::Offer> Chip::offer_of(const LinkEnd& end, bool sends, int step,
+                                              const RunPosition& position) {
   const Index replica = end.replica(position.replica, position.counter(end.depth));
-  if (replica < 0) return;
-  const int other = static_cast<int>(replica) * setup_.stages + end.stage;
+  if (replica < 0) return std::nullopt;
+  const int other = setup_.order.chip(static_cast<int>(replica), end.stage);
   const Transfer& transfer = end.transfer;
   const Bytes bytes =
       sends ? bytes_of(program_.variables[transfer.source].dtype, transfer.view.shape.product())
             : bytes_of(program_.variables[transfer.destination].dtype, transfer.window.elements());
-  ++in_flight_[step_].transfers;
-  ports_.network->offer({.sends = sends,
+  return exchange::Offer{.sends = sends,
                          .from = sends ? position.chip : other,
                          .to = sends ? other : position.chip,
                          .channel = end.channel,
                          .bytes = bytes,
                          .client = this,
-                         .step = step_,
-                         .traced_step = setup_.sink != nullptr ? setup_.first_step + step_ : -1,
+                         .step = step,
+                         .traced_step = setup_.sink != nullptr ? setup_.first_step + step : -1,
                          .path = path_,
-                         .copy = datapath_ ? datapath_->link_copy(end, sends, position) : nullptr});
+                         .origin = &end,
+                         .copy = datapath_ ? datapath_->link_copy(end, sends, position) : nullptr};
+}
+
+LinkEngine Chip::make_engine() {
+  const auto offer = [this](const LinkEngine::Job& job, const LinkEnd& end, bool sends, int token,
+                            Cycles delay) {
+    exchange::Offer own = offer_of(end, sends, job.step, job.position).value();
+    own.client = &engine_;
+    own.step = token;
+    own.delay = delay;
+    ports_.network->offer(std::move(own));
+  };
+  const auto finished = [this](const LinkEngine::Job& job) {
+    if (datapath_) datapath_->finish(*job.links->engine, job.position);
+    engine_cycles_[job.step] += clock_.now() - job.began;
+    landed(job.step, {});
+  };
+  return {clock_, offer, finished};
 }
 
 void Chip::landed(int step, const traces::CyclesByActivity& path) {
@@ -90,6 +119,8 @@ void Chip::wait_for_links(const LinkStart& links, const InFlight& started) {
   if (waited == 0) return;
   spend(Activity::Link, waited);
   if (links.between_stages) times_.bubble_cycles += waited;
+  // The members of a collective are alike, so the chip's own path stands for theirs.
+  if (links.engine) return;
   path_ = started.path;
   path_[Activity::Link] += times_.cycles.total() - path_.total();
 }

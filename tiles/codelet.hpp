@@ -39,6 +39,7 @@ struct Vertex {
   std::vector<Index> counters;  ///< Of the enclosing loops, outermost first.
   /// For random numbers: it differs between micro-batches and time steps, but not between strips.
   std::uint64_t turn = 0;
+  int shards = 1;  ///< So many `replica`s in a row share one of the model's replicas, and its random numbers.
 };
 
 /// All that a cost may depend on: the type and extent of each operand's cell, never data or position.

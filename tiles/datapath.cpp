@@ -51,15 +51,20 @@ Datapath::Datapath(const LoadedProgram& loaded, ChipPorts& ports)
 
 void Datapath::rotate(VariableId id, const RunPosition& position) {
   const Variable& variable = program_.variables[id];
-  if (!variable.rotation) return;
-  const auto& [among, depth, pick] = *variable.rotation;
-  const Index counter = position.counter(depth);
-  const VariableId holder = among[pick ? pick(position.replica, counter) : counter];
+  if (!variable.rotation && variable.sets == 1) return;
+  VariableId holder = id;
+  if (variable.rotation) {
+    const auto& [among, depth, pick] = *variable.rotation;
+    const Index counter = position.counter(depth);
+    holder = among[pick ? pick(position.replica, counter) : counter];
+  }
+  const Variable& held = program_.variables[holder];
+  const Bytes offset = held.sets == 1 ? 0 : offset_of_set(held, position.counter(0));
   const int tile_count = ports_.tiles.size();
   addresses_[id].resize(variable.mapping.grid.span());
   for (int own = 0; own < variable.mapping.grid.span(); ++own) {
     const int tile = chip_tile(variable.mapping, own, tile_count);
-    addresses_[id][own] = addresses_[holder][grid_tile(program_.variables[holder].mapping, tile, tile_count)];
+    addresses_[id][own] = allocation_.addresses[holder][grid_tile(held.mapping, tile, tile_count)] + offset;
   }
 }
 
@@ -87,8 +92,14 @@ void Datapath::poison_newborns(int step) {
 }
 
 void Datapath::run_vertex(const ComputeSet& set, const RunPosition& position, int tile) {
-  Vertex vertex{
-      {}, {}, position.seed, position.step, position.replica, position.counters, turn_for_draws(position)};
+  Vertex vertex{{},
+                {},
+                position.seed,
+                position.step,
+                position.replica,
+                position.counters,
+                turn_for_draws(position),
+                position.shards};
   std::vector<Bytes> addresses;
   const auto bind = [&](const std::vector<VariableId>& ids, std::vector<Operand>& operands) {
     operands.reserve(ids.size());
@@ -170,12 +181,51 @@ std::function<void(memory::HostTensor&)> Datapath::link_copy(const LinkEnd& end,
       copy_view(cells(source), view, memory::Cells::of(payload, view.shape), Box::whole(view.shape));
     };
   }
-  return [this, destination = end.transfer.destination, window = place.second,
-          position](memory::HostTensor& payload) {
+  return [this, &end, window = place.second, position](memory::HostTensor& payload) {
+    const VariableId destination = end.transfer.destination;
     rotate(destination, position);
+    if (end.adds) {
+      const memory::View held =
+          memory::View::dense(program_.variables[destination].mapping.shape()).sliced(window);
+      std::vector<double> sums =
+          read({0, {payload.dtype, window.extent}, 0, {{destination, held, 0, Box::whole(window.extent)}}})
+              .doubles();
+      std::ranges::transform(sums, payload.doubles(), sums.begin(), std::plus());
+      payload = memory::HostTensor::from_doubles(payload.dtype, window.extent, sums);
+    }
     copy_view(memory::Cells::of(payload, {payload.elements()}), memory::View::dense(window.extent),
               cells(destination), window);
   };
+}
+
+void Datapath::begin(const EngineWork& work, const RunPosition& position) {
+  HostRead request{0, work.input_type, work.input_fill, work.input};
+  for (Transfer& transfer : request.transfers) {
+    std::tie(transfer.view, transfer.window) = shifted(transfer, position);
+  }
+  for (const VariableId id : {work.matrix, work.result}) rotate(id, position);
+  const memory::HostTensor input = read(request, position);
+  auto matrix = memory::HostTensor::zeros(input.dtype, program_.variables[work.matrix].mapping.shape());
+  const Index row = work.input_is_own_row ? work.own_row(position.replica, 0) : 0;
+  std::ranges::copy(input.bytes, matrix.bytes.begin() + row * std::ssize(input.bytes));
+  write(work.matrix, std::move(matrix));
+}
+
+void Datapath::finish(const EngineWork& work, const RunPosition& position) {
+  memory::HostTensor result = read(work.result);
+  if (work.result != work.matrix) {
+    const memory::HostTensor matrix = read(work.matrix);
+    const Bytes row = bytes_of(matrix.dtype, matrix.shape.back());
+    const Bytes own = row * work.own_row(position.replica, 0);
+    std::copy_n(matrix.bytes.begin() + own, row,
+                result.bytes.begin() + (std::ssize(result.bytes) > row ? own : 0));
+  }
+  if (work.scale != 1) {
+    std::vector<double> values = result.doubles();
+    for (double& value : values) value *= work.scale;
+    result = memory::HostTensor::from_doubles(result.dtype, result.shape, values);
+  }
+  write(work.result, std::move(result));
 }
 
 void Datapath::write(VariableId id, memory::HostTensor tensor) {
@@ -183,6 +233,16 @@ void Datapath::write(VariableId id, memory::HostTensor tensor) {
   ensure(tensor.elements() == shape.product(), "the host sends a whole variable");
   copy_view(memory::Cells::of(tensor, {shape.product()}), memory::View::dense(shape), cells(id),
             Box::whole(shape));
+}
+
+void Datapath::write_sets(VariableId id, const memory::HostTensor& tensor) {
+  const Variable& variable = program_.variables[id];
+  auto own = memory::HostTensor::zeros(tensor.dtype, variable.mapping.shape());
+  for (Index set = 0; set < variable.sets; ++set) {
+    rotate(id, {.counters = {set}});
+    std::copy_n(tensor.bytes.begin() + set * std::ssize(own.bytes), own.bytes.size(), own.bytes.begin());
+    write(id, own);
+  }
 }
 
 memory::HostTensor Datapath::read(const HostRead& request) {
@@ -193,6 +253,11 @@ memory::HostTensor Datapath::read(const HostRead& request) {
   for (const Transfer& transfer : request.transfers)
     copy_view(cells(transfer.source), transfer.view, host, transfer.window);
   return tensor;
+}
+
+memory::HostTensor Datapath::read(const HostRead& request, const RunPosition& position) {
+  for (const Transfer& transfer : request.transfers) rotate(transfer.source, position);
+  return read(request);
 }
 
 memory::HostTensor Datapath::read(VariableId id) {

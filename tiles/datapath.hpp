@@ -31,11 +31,17 @@ class Datapath {
   /// What a link calls to take the bytes that this end sends, or to leave those that it receives.
   std::function<void(memory::HostTensor&)> link_copy(const LinkEnd& end, bool sends,
                                                      const RunPosition& position);
+  /// What the link engine does to values before its first leg, and after its last.
+  void begin(const EngineWork& work, const RunPosition& position);
+  void finish(const EngineWork& work, const RunPosition& position);
 
   /// The whole variable, in row-major order.
   void write(VariableId id, memory::HostTensor tensor);
+  /// Each of its sets, one after the other.
+  void write_sets(VariableId id, const memory::HostTensor& tensor);
   memory::HostTensor read(VariableId id);
   memory::HostTensor read(const HostRead& request);
+  memory::HostTensor read(const HostRead& request, const RunPosition& position);
 
  private:
   /// Gives the variable, if it rotates, the addresses that it has at this position.

@@ -16,9 +16,11 @@ struct RunPosition {
   Index step = 0;                   ///< How many times the program has run before.
   std::vector<Index> counters;      ///< Of the loops that it is in, outermost first.
   std::uint32_t drawing_loops = 0;  ///< Bit d is set if each turn of the loop at depth d draws anew.
+  int shards = 1;                   ///< So many `replica`s in a row share one of the model's replicas.
+  Index leg_turn = 0;               ///< Of the link engine.
 
-  /// Of the loop at that depth; 0 for a negative depth, which names no loop.
-  Index counter(int depth) const { return depth < 0 ? 0 : counters.at(depth); }
+  /// Of the loop at that depth; a negative depth names no loop of the program.
+  Index counter(int depth) const { return depth < 0 ? leg_turn : counters.at(depth); }
 };
 
 /// The other end of HostWrite and HostRead steps. It is asked only when values are on.

@@ -31,6 +31,16 @@ void rename_variables(Program& program, const std::vector<VariableId>& heirs) {
       rename(transfer.destination);
     }
   };
+  const auto rename_ends = [&](auto& transfers) {
+    for (LinkEnd& end : transfers.sends) rename(end.transfer.source);
+    for (LinkEnd& end : transfers.receives) rename(end.transfer.destination);
+  };
+  const auto rename_work = [&](EngineWork& work) {
+    for (Transfer& transfer : work.input) rename(transfer.source);
+    rename(work.matrix);
+    rename(work.result);
+    for (std::vector<LinkLeg>& lane : work.lanes) std::ranges::for_each(lane, rename_ends);
+  };
   const Overloaded rename_in{[&](Exchange& exchange) { rename_copies(exchange.fills, exchange.transfers); },
                              [&](DmaStart& dma) {
                                rename_copies(dma.fills, dma.transfers);
@@ -41,8 +51,8 @@ void rename_variables(Program& program, const std::vector<VariableId>& heirs) {
                                std::ranges::for_each(set.outputs, rename);
                              },
                              [&](LinkStart& links) {
-                               for (LinkEnd& end : links.sends) rename(end.transfer.source);
-                               for (LinkEnd& end : links.receives) rename(end.transfer.destination);
+                               rename_ends(links);
+                               if (links.engine) rename_work(*links.engine);
                              },
                              [&](HostWrite& write) { rename(write.variable); },
                              [&](HostRead& read) {

@@ -25,6 +25,9 @@ Accesses accesses_of_links(const LinkStart& links) {
   Accesses accesses;
   for (const LinkEnd& end : links.sends) accesses.reads.push_back(end.transfer.source);
   for (const LinkEnd& end : links.receives) accesses.writes.push_back(end.transfer.destination);
+  if (!links.engine) return accesses;
+  for (const Transfer& transfer : links.engine->input) accesses.reads.push_back(transfer.source);
+  accesses.writes = {links.engine->matrix, links.engine->result};
   return accesses;
 }
 
@@ -156,6 +159,11 @@ std::vector<std::span<const int>> layers_of_steps(const Program& program) {
     if (std::holds_alternative<LoopEnd>(step.action)) open.pop_back();
   }
   return layers;
+}
+
+Bytes offset_of_set(const Variable& variable, Index set) {
+  constexpr Bytes kAlignment = 16;
+  return set == 0 ? 0 : checked_mul(set, round_up(std::ranges::max(cell_bytes(variable)), kAlignment));
 }
 
 std::vector<Bytes> cell_bytes(const Variable& variable) {

@@ -38,5 +38,7 @@ std::vector<std::span<const int>> layers_of_steps(const Program& program);
 
 /// The bytes of each of a variable's distinct cell sizes, in the order of Grid::extents.
 std::vector<Bytes> cell_bytes(const Variable& variable);
+/// How far after its first set of bytes a variable has that one.
+Bytes offset_of_set(const Variable& variable, Index set);
 
 }  // namespace tilesim::tiles

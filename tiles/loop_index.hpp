@@ -17,6 +17,7 @@ struct LoopIndex {
     int depth = -1;  ///< The loop whose counter `pick` takes; -1 for none.
     Pick pick;
     Index scale = 1;
+    int chips = 0;  ///< Without a loop: so many in a row have the same value.
   };
   Index fixed = 0;
   std::vector<Term> terms;

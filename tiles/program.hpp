@@ -40,6 +40,8 @@ struct Variable {
   std::optional<VariableId> alias_of;
   /// If set, it has no bytes of its own. Those that it uses are at least as many on each of its tiles.
   std::optional<Rotation> rotation;
+  /// It has so many sets of bytes, one after the other: one for each turn of the outermost loop.
+  Index sets = 1;
 };
 
 /// Moves a transfer with the counter of an enclosing loop. Every turn is priced as the unshifted one.
@@ -112,6 +114,35 @@ struct LinkEnd {
   Pick replica;    ///< Of the other chip; negative to take no part.
   int depth = -1;  ///< The loop whose counter `replica` takes, if any.
   int channel = 0;
+  bool adds = false;  ///< A receive that adds what arrives to what its window holds.
+};
+
+/// Transfers that the link engine repeats. All of one turn land before the next begins. Their shifts name no
+/// loop, and take the turn as their counter.
+struct LinkLeg {
+  Index turns = 1;
+  std::vector<LinkEnd> sends;
+  std::vector<LinkEnd> receives;
+};
+
+/// A collective that the link engine runs without the tiles, on a matrix with a row for each member.
+struct EngineWork {
+  /// Both ways along each of four axes.
+  static constexpr int kMostLanes = 8;
+
+  /// What the matrix starts from: all its rows, or the chip's own. A real engine reads this where it lies,
+  /// and writes the result there too, so neither takes time of its own.
+  memory::TensorType input_type;
+  double input_fill = 0;
+  std::vector<Transfer> input;
+  bool input_is_own_row = false;
+  VariableId matrix = 0;
+  VariableId result = 0;  ///< If that is not the matrix, it gets the chip's own row at the end.
+  Pick own_row;
+  double scale = 1;                         ///< Multiplies the result.
+  std::vector<std::vector<LinkLeg>> lanes;  ///< Each runs its legs in order, beside the others.
+  int queue = 0;                            ///< The work of one queue runs in order.
+  bool may_overlap = false;
 };
 
 /// Offers transfers to and from other chips. Each starts once its other end is offered too and runs beside
@@ -119,7 +150,9 @@ struct LinkEnd {
 struct LinkStart {
   std::vector<LinkEnd> sends;
   std::vector<LinkEnd> receives;
-  bool between_stages = false;  ///< Waiting for these is a pipeline's bubble.
+  bool between_stages = false;       ///< Waiting for these is a pipeline's bubble.
+  Cycles delay = 0;                  ///< Before the first byte: a collective's barrier and setup.
+  std::optional<EngineWork> engine;  ///< In place of sends and receives.
 };
 
 struct Wait {

@@ -61,6 +61,7 @@ void add_findings(const Report& report, Json& object) {
                                 {"of", limit.of},
                                 {"most_in", limit.most_in},
                                 {"try", flags_text(limit.flags)}});
+    if (limit.gain) object["limits"].back()["gain"] = *limit.gain;
   }
   object["remedies"] = Json::array();
   for (const Remedy& remedy : findings.remedies) {
@@ -87,8 +88,12 @@ std::string limits_text(const Report& report) {
   if (limits.empty()) return {};
   std::vector<TextRow> rows;
   rows.reserve(limits.size());
-  for (const Limit& limit : limits)
-    rows.push_back({"  " + percent(limit.share), limit.cause, flags_text(limit.flags)});
+  for (const Limit& limit : limits) {
+    std::string advice = flags_text(limit.flags);
+    if (limit.gain)
+      advice += *limit.gain > 0 ? fmt::format(": {:.3f} times the samples/s", *limit.gain) : ": does not fit";
+    rows.push_back({"  " + percent(limit.share), limit.cause, advice});
+  }
   return fmt::format("  what limits this run, as a share of {}, and what to try:\n{}", limits.front().of,
                      text_table(rows, "rll"));
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,8 +32,9 @@ struct Limit {
   std::string cause;
   std::string of;  ///< "cycles", "the fullest tile" or "main memory".
   double share = 0;
-  std::string most_in;  ///< The layer or tensor with most of it; may be empty.
-  Flags flags;          ///< To try.
+  std::string most_in;         ///< The layer or tensor with most of it; may be empty.
+  Flags flags;                 ///< To try.
+  std::optional<double> gain;  ///< Of --advise: samples a second with the flags, over those without.
 };
 
 /// Flags with which a model that did not fit was planned again, and fitted.

@@ -52,6 +52,9 @@ Json pod_object(const Report& report) {
   const LinkReport link = busiest_link(report);
   return {{"replicas", report.replicas},
           {"stages", report.stages},
+          {"tensor_parallel", report.tensor_parallel},
+          {"context_parallel", report.context_parallel},
+          {"expert_parallel", report.expert_parallel},
           {"topology", report.topology},
           {"bubble_share", bubble_share(report)},
           {"busiest_link",
@@ -88,8 +91,13 @@ std::string links_csv(const Report& report) {
 std::string pod_text(const Report& report) {
   if (report.chips == 1) return "";
   const LinkReport link = busiest_link(report);
-  std::vector<TextRow> rows{
-      {"chips", fmt::format("replicas {}, stages {}; {}", report.replicas, report.stages, report.topology)}};
+  std::string plan = fmt::format("replicas {}, stages {}", report.replicas, report.stages);
+  for (const auto& [name, chips] : {std::pair("tensor", report.tensor_parallel),
+                                    {"context", report.context_parallel},
+                                    {"expert", report.expert_parallel}}) {
+    if (chips > 1) plan += fmt::format(", {}_parallel {}", name, chips);
+  }
+  std::vector<TextRow> rows{{"chips", fmt::format("{}; {}", plan, report.topology)}};
   if (link.bytes > 0) {
     rows.push_back(
         {"links",

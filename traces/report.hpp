@@ -36,6 +36,7 @@ struct StepReport {
   int tiles_used = 0;
   BytesByCategory live;       ///< Over all tiles of the chip, code included.
   Bytes live_tile_bytes = 0;  ///< On the fullest tile at this step, gaps included.
+  Cycles engine_cycles = 0;   ///< The link engine's time for the collectives that this step starts.
 };
 
 /// A tile at its own worst step.
@@ -129,7 +130,10 @@ struct Report {
   std::map<std::string, std::string> settings;  ///< The user's --set values.
   int chips = 1;
   int replicas = 1;
-  int stages = 1;
+  int stages = 1;  ///< The chips of one pipeline.
+  int tensor_parallel = 1;
+  int context_parallel = 1;
+  int expert_parallel = 1;
   std::string topology;     ///< "torus 4x4"; empty for one chip.
   double host_seconds = 0;  ///< That the inputs and results take on the busiest host link.
   int tiles_per_chip = 1;
@@ -171,6 +175,8 @@ struct Report {
   /// Keeps trace.json within what a browser opens.
   static constexpr std::size_t kMostEvents = 200'000;
 
+  /// The chips over which one stage of one replica is divided.
+  int shards() const { return tensor_parallel * context_parallel * expert_parallel; }
   double seconds() const { return static_cast<double>(cycles.total()) / clock_hertz; }
 };
 

@@ -7,7 +7,8 @@ namespace tilesim::traces {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(PointStatus, {{PointStatus::Failed, "failed"},
                                            {PointStatus::Ok, "ok"},
-                                           {PointStatus::DoesNotFit, "does_not_fit"}})
+                                           {PointStatus::DoesNotFit, "does_not_fit"},
+                                           {PointStatus::Skipped, "skipped"}})
 
 namespace {
 

@@ -133,6 +133,9 @@ std::string sweep_text(const SweepResults& results) {
   std::string text =
       fmt::format("{}: {} points; {} fit, {} do not, {} failed\n", results.name, results.rows.size(),
                   count(PointStatus::Ok), count(PointStatus::DoesNotFit), count(PointStatus::Failed));
+  if (count(PointStatus::Skipped) > 0)
+    text += fmt::format("  {} were skipped, as their chips or their area break a constraint\n",
+                        count(PointStatus::Skipped));
   const auto failed = std::ranges::find(results.rows, PointStatus::Failed, status_of);
   if (failed != results.rows.end()) {
     text += fmt::format("  the first to fail, {}: {}\n",

@@ -11,8 +11,8 @@ namespace tilesim::traces {
 
 struct Report;
 
-enum class PointStatus : std::uint8_t { Ok, DoesNotFit, Failed };
-inline constexpr std::array<std::string_view, 3> kPointStatusNames{"ok", "does_not_fit", "failed"};
+enum class PointStatus : std::uint8_t { Ok, DoesNotFit, Failed, Skipped };
+inline constexpr std::array<std::string_view, 4> kPointStatusNames{"ok", "does_not_fit", "failed", "skipped"};
 
 /// What a sweep keeps of one point's run.
 struct Outcome {

@@ -33,10 +33,11 @@ Value GraphLowering::add_source(TensorId id, memory::Space space) {
   if (const std::optional<double> number = sole_number(info)) return Value::uniform(info.type, *number);
   const bool persistent = info.role != Role::Input;
   const Category category = category_of(info.role, builder_.label.origin.phase);
-  const tiles::VariableId variable = space == memory::Space::Tcm
+  const tiles::VariableId variable = space == memory::Space::Tcm && !info.offloaded
                                          ? builder_.add_source(name_of(id), info.type, category, persistent)
                                          : builder_.add_in_main_memory(name_of(id), info.type, category);
   builder_.program().variables[variable].persistent = persistent;
+  builder_.program().variables[variable].sets = info.sets;
   if (persistent) stage_.residents[id] = variable;
   return {variable, info.type};
 }

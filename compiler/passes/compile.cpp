@@ -5,6 +5,7 @@
 #include "compiler/passes/narrow_weights.hpp"
 #include "compiler/passes/parallel/parallel.hpp"
 #include "compiler/passes/rules.hpp"
+#include "compiler/passes/sharding/sharding.hpp"
 #include "compiler/passes/training/training.hpp"
 #include "compiler/schedule/placement.hpp"
 #include "kernels/experts/experts.hpp"
@@ -12,18 +13,60 @@
 namespace tilesim::compiler {
 namespace {
 
-void add_training(Executable& executable, const Request& request) {
+void prune_to(Executable& executable, const Gradients& gradients) {
+  std::vector<TensorId> roots = tensors_of(executable.sent);
+  for (const Gradient& gradient : gradients) roots.push_back(gradient.value);
+  executable.model.graph.prune(roots);
+}
+
+void finish_gradients(Executable& executable, const Request& request, const StageWeights& weights,
+                      Gradients own) {
   Model& model = executable.model;
-  const StageWeights weights(model);
-  Gradients own = add_backward_pass(model, weights.with_copies(request));
-  weights.claim(own);
   sum_micro_batches(model, own);
   weights.sum_copies(own);
   average_micro_batches(model, own);
+  weights.drop_copies_on_one_chip(own);
   const Gradients averaged = average_replicas(model, executable.target, own);
   send_gradients(model, request, averaged, executable.sent);
-  shards_optimizer(model) ? add_sharded_updates(model, executable.target, own) : add_updates(model, averaged);
+  shards_optimizer(model) ? add_sharded_updates(model, executable.target, own)
+                          : add_updates(model, executable.target, averaged);
   weights.merge_copies();
+  prune_to(executable, {});
+}
+
+/// From one replica's forward graph to one chip's whole step. Neither recomputed nor repeated work is
+/// counted.
+void build_step(Executable& executable, const Request& request, const std::set<TensorId>& expert_weights) {
+  Model& model = executable.model;
+  const PlanOptions& plan = model.plan;
+  const auto runs = [&](const Node& node) {
+    return node.origin.phase == traces::Phase::Update ? 1 : plan.micro_batches;
+  };
+  executable.summary = count_parameters(model.graph);
+  prune_to(executable, {});
+  count_flops(model.graph, 0, runs, executable.summary);
+  if (plan.divides_weights() && loss_of(model, request).empty()) {
+    decompose_undividable(model.graph);
+    fold_whole_weights(executable);
+  }
+  const StageWeights weights(model);
+  const TensorId first_of_backward_pass = model.graph.tensor_count();
+  Gradients gradients = add_backward_pass(model, weights.with_copies(request));
+  weights.claim(gradients);
+  prune_to(executable, gradients);
+  count_flops(model.graph, first_of_backward_pass, runs, executable.summary);
+  recompute_activations(model);
+  if (plan.shards() > 1) {
+    decompose_undividable(model.graph);
+    prune_to(executable, gradients);
+    shard_step(executable, gradients, expert_weights, weights.originals());
+  }
+  shard_weights_over_replicas(executable, gradients);
+  const TensorId first_of_updates = model.graph.tensor_count();
+  finish_gradients(executable, request, weights, std::move(gradients));
+  count_flops(
+      model.graph, first_of_updates, [&](const Node& node) { return runs(node) * plan.shards(); },
+      executable.summary);
 }
 
 void lower_stages(Executable& executable, const Request& request, bool values) {
@@ -54,23 +97,22 @@ Executable compile(Model model, const tiles::Target& target, const Request& requ
   count_chips(executable.model, target);
   executable.sent = find_results(executable.model, request);
   graph.prune(tensors_of(executable.sent));
-  expand_experts(graph, 1, request.any_routing);
+  const std::set<TensorId> expert_weights = expand_experts(graph, plan.expert_parallel, request.any_routing);
   if (plan.weight_dtype) narrow_weights(graph, *plan.weight_dtype, tensors_of(executable.sent));
   recognise_ops(executable, request);
   expand_generic(graph, plan);
-  cut_stages(executable.model, target, !loss_of(executable.model, request).empty());
-  order_by_wiring(executable.model, executable.sent);
-  add_training(executable, request);
-  graph.prune(tensors_of(executable.sent));
-  executable.summary = summarize(graph, plan.micro_batches);
-  recompute_activations(executable.model);
-  decompose(graph);
-  graph.prune(tensors_of(executable.sent));
-  fuse_ops(executable);
-  attach_host(graph, executable.sent);
-  order_step(graph, plan.micro_batches);
-  lower_stages(executable, request, values);
-  return executable;
+  const bool trains = !loss_of(executable.model, request).empty();
+  return cut_stages(std::move(executable), trains, [&](Executable step) {
+    order_by_wiring(step.model, step.sent);
+    build_step(step, request, expert_weights);
+    decompose(step.model.graph);
+    prune_to(step, {});
+    fuse_ops(step);
+    attach_host(step.model.graph, step.sent);
+    order_step(step.model, step.target);
+    lower_stages(step, request, values);
+    return step;
+  });
 }
 
 }  // namespace tilesim::compiler

@@ -31,6 +31,13 @@ void expand_generic(Graph& graph, const PlanOptions& plan) {
   });
 }
 
+void decompose_undividable(Graph& graph) {
+  rewrite_until_stable(graph, [&](const Node& node) {
+    return node.op->space(graph.types(node.inputs)) ? std::nullopt
+                                                    : node.op->decompose(graph.tensors(node.inputs));
+  });
+}
+
 void decompose(Graph& graph) {
   rewrite_until_stable(graph,
                        [&](const Node& node) { return node.op->decompose(graph.tensors(node.inputs)); });

@@ -12,4 +12,7 @@ void expand_generic(Graph& graph, const PlanOptions& plan);
 /// Replaces composite ops until only those with a lowering are left.
 void decompose(Graph& graph);
 
+/// The same, but it leaves the ops that have an iteration space.
+void decompose_undividable(Graph& graph);
+
 }  // namespace tilesim::compiler

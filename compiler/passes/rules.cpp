@@ -37,10 +37,12 @@ void recognise_ops(Executable& executable, const Request& request) {
   apply_rules(job, rules_of(executable.model, RuleStage::Recognise));
 }
 
+void fold_whole_weights(Executable& executable) { fold_weights(job_of(executable, RuleStage::Fuse)); }
+
 void fuse_ops(Executable& executable) {
   const RewriteJob job = job_of(executable, RuleStage::Fuse);
   const std::vector<const Rule*> rules = rules_of(executable.model, RuleStage::Fuse);
-  fold_weights(job);
+  if (!executable.model.plan.divides_weights()) fold_weights(job);
   // Products take single maps first, since one operand that does not suit an epilogue keeps a whole chain
   // out.
   apply_rules(job, rules);

@@ -10,4 +10,7 @@ void recognise_ops(Executable& executable, const Request& request);
 /// After autodiff, on primitive ops: folding and fusion.
 void fuse_ops(Executable& executable);
 
+/// The part of fuse_ops() that needs whole weights. A plan that divides them runs it first, unless it trains.
+void fold_whole_weights(Executable& executable);
+
 }  // namespace tilesim::compiler

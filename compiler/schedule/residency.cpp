@@ -61,7 +61,9 @@ Keeper::Keeper(const Problem& problem, Options& options) : problem_(problem) {
         waits_.push_back({number, use, buffer.before(use), buffer.uses[use], problem.tile_bytes(buffer)});
     }
     const auto needs_it_in_main = [&](int task) { return wanted_in_main(problem, task, number); };
-    if (problem.job.target.tcm.persistent && buffer.persistent && !buffer.rotates &&
+    const TensorInfo& info = problem.job.graph.info(buffer.tensor);
+    const bool stays_in_main = buffer.rotates || info.offloaded || info.sets > 1;
+    if (problem.job.target.tcm.persistent && buffer.persistent && !stays_in_main &&
         std::ranges::none_of(buffer.uses, needs_it_in_main))
       weights_.push_back(number);
   }

@@ -95,6 +95,8 @@ links:                                # ICI
   wrap_from: 16                       # published: Book
   bandwidth: 45 GB/s                  # published: Book
   latency: 1 us                       # published: Book
+  collective_setup: 7.5 us            # fitted: v4-all-reduce
+  engine: true                        # assumed: DMA over the links runs beside the cores, and the sums take no time
   host:
     bandwidth: 15 GB/s                # published: Book
     latency: 2 us                     # assumed

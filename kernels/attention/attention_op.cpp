@@ -97,6 +97,7 @@ std::optional<IterationSpace> AttentionOp::space(const Types& inputs) const {
   space.outputs.assign(infer(inputs).size(), result);
   if (scoring_.band.hides_any()) space.coverage = [op = *this](const Box& box) { return op.coverage(box); };
   space.has_large_temporaries = true;
+  space.sums_plainly = over_queries && !continues_;
   return space;
 }
 

@@ -11,8 +11,13 @@ KeyValueCache::KeyValueCache(std::string layer, const PlanOptions& plan, Positio
       dtype_(plan.cache_dtype),
       moving_(position.moving),
       window_(window),
-      kept_(window ? std::min(position.earlier, *window - 1) : position.earlier) {
-  if (plan.micro_batches > 1) refuse("a cache holds one batch, so plan.micro_batches must be 1");
+      kept_(window ? std::min(position.earlier, *window - 1) : position.earlier),
+      micro_batches_(plan.micro_batches) {}
+
+Tensor KeyValueCache::state(Graph& graph, const std::string& name, const TensorType& type) const {
+  const Tensor cache = graph.state(name, type);
+  cache.info().sets = micro_batches_;
+  return cache;
 }
 
 Tensor KeyValueCache::through(const std::string& role, Tensor fresh) const {
@@ -39,9 +44,9 @@ Tensor KeyValueCache::appended(const std::string& name, Tensor fresh, DType dtyp
   const Index passing = window_ ? std::max<Index>(0, positions - *window_) : 0;
   const Tensor staying = passing == 0 ? fresh : slice(fresh, 2, passing, positions - passing);
   Tensors parts;
-  if (kept_ > 0) parts.push_back(graph.state(name, {dtype, fresh.shape().with(2, kept_)}));
+  if (kept_ > 0) parts.push_back(state(graph, name, {dtype, fresh.shape().with(2, kept_)}));
   if (passing > 0) parts.push_back(cast(slice(fresh, 2, 0, passing), dtype));
-  const Tensor end = graph.state(name + "_end", {dtype, staying.shape()});
+  const Tensor end = state(graph, name + "_end", {dtype, staying.shape()});
   parts.push_back(map("cache", {staying, end}, MapResults{{Expr::operand(0), dtype, 1}}).front());
   return parts.size() == 1 ? parts.front() : concat(parts, 2);
 }
@@ -50,7 +55,7 @@ Tensor KeyValueCache::appended(const std::string& name, Tensor fresh, DType dtyp
 Tensor KeyValueCache::overwritten(const std::string& name, Tensor fresh, DType dtype) const {
   Graph& graph = *fresh.graph;
   const Index places = kept_ + 1;
-  const Tensor ring = graph.state(name, {dtype, fresh.shape().with(2, places)});
+  const Tensor ring = state(graph, name, {dtype, fresh.shape().with(2, places)});
   const Expr is_its_place =
       call(Fn::Equal, Expr::operand(2), call(Fn::FloorMod, Expr::operand(3), static_cast<double>(places)));
   return map("cache", {fresh, ring, reshape(iota(graph, places), {-1, 1}), moving_},

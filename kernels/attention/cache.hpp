@@ -18,6 +18,7 @@ class KeyValueCache {
   void mask(AttentionOptions& options) const;
 
  private:
+  Tensor state(Graph& graph, const std::string& name, const TensorType& type) const;
   Tensor appended(const std::string& name, Tensor fresh, DType dtype) const;
   Tensor overwritten(const std::string& name, Tensor fresh, DType dtype) const;
 
@@ -26,6 +27,7 @@ class KeyValueCache {
   Tensor moving_;
   std::optional<Index> window_;
   Index kept_;  ///< Of the earlier positions.
+  Index micro_batches_;
 };
 
 }  // namespace tilesim::kernels

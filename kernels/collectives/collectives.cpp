@@ -39,6 +39,12 @@ exchange::Groups checked_groups(const Collective& among) {
   return groups;
 }
 
+Collective with_team(const Collective& given) {
+  return {.algorithm = given.algorithm,
+          .team = given.team ? given.team : std::make_shared<Team>(checked_groups(given)),
+          .in_background = given.in_background};
+}
+
 /// What multiplies the sum.
 double scale_of(Tensor x, Index members, bool mean) {
   if (x.dtype() == DType::Bool || (mean && !is_float(x.dtype())))
@@ -71,12 +77,30 @@ Tensor rows_as_blocks(Tensor rows, const Dims& block, int axis) {
 
 }  // namespace
 
+Collective among(exchange::Groups groups) { return {.team = std::make_shared<Team>(std::move(groups))}; }
+
+Collective among_replicas(const PlanOptions& plan) {
+  exchange::Groups groups(plan.shards());
+  for (int copy = 0; copy < plan.copies(); ++copy) groups[copy % plan.shards()].push_back(copy);
+  return {.team = std::make_shared<Team>(std::move(groups)), .in_background = true};
+}
+
+OpPtr for_each_shard(const Op& op, int shards) {
+  const auto* between = dynamic_cast<const BetweenReplicas*>(&op);
+  return between != nullptr ? between->for_each_shard(shards) : nullptr;
+}
+
+bool runs_in_background(const Op& op, const tiles::Target& target, const PlanOptions& plan) {
+  const auto* collective = dynamic_cast<const GroupOp*>(&op);
+  return collective != nullptr && collective->runs_in_background(target, plan);
+}
+
 Tensor all_to_all(Tensor x, Index split_dimension, Index concat_dimension, Index split_count,
                   const Collective& among) {
   if (split_count < 1) refuse("split_count must be at least 1, and is {}", split_count);
-  const exchange::Groups groups = checked_groups(among);
-  if (split_count != std::ssize(groups.front())) {
-    refuse("split_count is {}, which differs from the group size, {}{}", split_count, groups.front().size(),
+  const Collective checked = with_team(among);
+  if (split_count != checked.team->members()) {
+    refuse("split_count is {}, which differs from the group size, {}{}", split_count, checked.team->members(),
            among.groups.empty() ? " (plan.replicas)" : "");
   }
   for (const auto& [key, axis] :
@@ -88,36 +112,35 @@ Tensor all_to_all(Tensor x, Index split_dimension, Index concat_dimension, Index
                               [&] { return block_shape(x.shape(), split_dimension, split_count); });
   if (split_count == 1) return reshape(x, x.shape());
   const Tensor rows = blocks_as_rows(x, static_cast<int>(split_dimension), split_count);
-  return rows_as_blocks(emit<GroupOp>({rows}, Kind::AllToAll, groups, std::nullopt), block,
+  return rows_as_blocks(emit<GroupOp>({rows}, Kind::AllToAll, checked), block,
                         static_cast<int>(concat_dimension));
 }
 
 Tensor all_reduce(Tensor x, const Collective& among, bool mean) {
-  const exchange::Groups groups = checked_groups(among);
-  const double scale = scale_of(x, std::ssize(groups.front()), mean);
+  const Collective checked = with_team(among);
+  const double scale = scale_of(x, checked.team->members(), mean);
   const Tensor flat = reshape(x, {x.shape().product()});
-  if (groups.front().size() == 1) return reshape(flat, x.shape());
-  return reshape(emit<GroupOp>({flat}, Kind::AllReduce, groups, among.algorithm, scale), x.shape());
+  if (checked.team->members() == 1) return reshape(flat, x.shape());
+  return reshape(emit<GroupOp>({flat}, Kind::AllReduce, checked, scale), x.shape());
 }
 
 Tensor all_gather(Tensor x, Index axis, const Collective& among) {
-  const exchange::Groups groups = checked_groups(among);
+  const Collective checked = with_team(among);
   const int along = normalize_axis(axis, x.rank());
   const Tensor row = reshape(x, {1, x.shape().product()});
-  if (groups.front().size() == 1) return reshape(row, x.shape());
-  return rows_as_blocks(emit<GroupOp>({row}, Kind::AllGather, groups, among.algorithm), x.shape(), along);
+  if (checked.team->members() == 1) return reshape(row, x.shape());
+  return rows_as_blocks(emit<GroupOp>({row}, Kind::AllGather, checked), x.shape(), along);
 }
 
 Tensor reduce_scatter(Tensor x, Index axis, const Collective& among, bool mean) {
-  const exchange::Groups groups = checked_groups(among);
-  const Index members = std::ssize(groups.front());
+  const Collective checked = with_team(among);
+  const Index members = checked.team->members();
   const int along = normalize_axis(axis, x.rank());
   const Dims block = block_shape(x.shape(), along, members);
   const double scale = scale_of(x, members, mean);
   if (members == 1) return reshape(x, block);
-  return reshape(
-      emit<GroupOp>({blocks_as_rows(x, along, members)}, Kind::ReduceScatter, groups, among.algorithm, scale),
-      block);
+  return reshape(emit<GroupOp>({blocks_as_rows(x, along, members)}, Kind::ReduceScatter, checked, scale),
+                 block);
 }
 
 }  // namespace tilesim::kernels

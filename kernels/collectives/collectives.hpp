@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/graph.hpp"
+#include "kernels/collectives/team.hpp"
 
 // Ops between replicas. Shapes are one replica's.
 namespace tilesim::kernels {
@@ -15,7 +15,22 @@ struct Collective {
   /// Rows of equal length that hold each replica once. Empty: one row of all.
   std::vector<std::vector<Index>> groups;
   std::optional<CollectiveAlgorithm> algorithm;  ///< Overrides the plan's.
+  TeamPtr team;                                  ///< In place of `groups`, from among().
+  /// It moves weights or their gradients, and is worth keeping in main memory to run beside the tiles' work.
+  bool in_background = false;
 };
+
+/// For groups that need no check. Collectives that share the result share their schedules.
+Collective among(exchange::Groups groups);
+/// The chips that hold the same part of each replica.
+Collective among_replicas(const PlanOptions& plan);
+
+/// For an op between the model's replicas, the same between their chips, of which each replica has `shards`.
+/// Null for any other op.
+OpPtr for_each_shard(const Op& op, int shards);
+
+/// Whether the op is a collective that runs beside the tiles' work, if its readers leave it the time.
+bool runs_in_background(const Op& op, const tiles::Target& target, const PlanOptions& plan);
 
 /// As TensorFlow's: cuts x into `split_count` blocks, sends block j to member j of the group, and joins the
 /// blocks that arrive in the order of their senders.
@@ -37,7 +52,7 @@ Tensor collective_permute(Tensor x, const std::vector<std::pair<Index, Index>>& 
 /// A copy of x in one variable, however many it is a view of.
 Tensor packed(Tensor x);
 
-/// Replica r keeps row r of x, which has one for each replica. Nothing crosses a link.
-Tensor own_row(Tensor x);
+/// Replica r keeps row r / stride % rows of x. Nothing crosses a link.
+Tensor own_row(Tensor x, int stride);
 
 }  // namespace tilesim::kernels

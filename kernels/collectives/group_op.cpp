@@ -1,5 +1,7 @@
 #include "kernels/collectives/group_op.hpp"
 
+#include <set>
+
 #include "kernels/collectives/rounds.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 
@@ -71,21 +73,45 @@ Types GroupOp::infer(const Types& inputs) const {
 
 Tensors GroupOp::gradient(const Backward& backward) const {
   Tensor gradient = backward.output_gradients[0];
-  if (kind_ == Kind::AllGather) return {emit<GroupOp>({gradient}, Kind::ReduceScatter, groups_, algorithm_)};
+  if (kind_ == Kind::AllGather) return {emit<GroupOp>({gradient}, Kind::ReduceScatter, among_)};
   if (kind_ != Kind::ReduceScatter) return {emit<GroupOp>({gradient}, *this)};
   if (scale_ != 1) gradient = map("scale", {gradient}, Expr::operand(0) * scale_);
-  return {emit<GroupOp>({gradient}, Kind::AllGather, groups_, algorithm_)};
+  return {emit<GroupOp>({gradient}, Kind::AllGather, among_)};
 }
 
-exchange::Schedule GroupOp::plan(const Lowering& lowering, Bytes bytes) const {
+OpPtr GroupOp::for_each_shard(int shards) const {
+  exchange::Groups groups;
+  for (const std::vector<int>& replicas : among_.team->groups()) {
+    for (int shard = 0; shard < shards; ++shard) {
+      for (int& member : groups.emplace_back(replicas)) member = member * shards + shard;
+    }
+  }
+  Collective wider = among_;
+  wider.team = std::make_shared<Team>(std::move(groups));
+  return std::make_shared<GroupOp>(kind_, wider, scale_);
+}
+
+bool GroupOp::runs_in_background(const tiles::Target& target, const PlanOptions& plan) const {
+  return among_.in_background && plan.overlap_collectives && target.links.engine &&
+         uses_main_memory(target, plan);
+}
+
+std::vector<Form> GroupOp::forms(const Planning& planning) const {
+  if (!runs_in_background(planning.target, planning.options)) return Op::forms(planning);
+  const OperandForm in_main{.space = memory::Space::Main};
+  return {{"flat", {in_main}, {in_main}}};
+}
+
+const exchange::Schedule& GroupOp::plan(const Lowering& lowering) const {
+  const Bytes bytes = std::max(lowering.outputs[0].bytes(), lowering.inputs[0].type().bytes());
   constexpr std::array kNames{"ring", "per_axis", "direct"};
   const CollectiveAlgorithm wanted = kind_ == Kind::AllToAll
                                          ? CollectiveAlgorithm::Direct
-                                         : algorithm_.value_or(lowering.options.collectives);
+                                         : among_.algorithm.value_or(lowering.options.collectives);
   std::optional<exchange::Algorithm> algorithm;
   if (wanted != CollectiveAlgorithm::Auto)
     algorithm = static_cast<exchange::Algorithm>(static_cast<int>(wanted) - 1);
-  exchange::Schedule schedule = plan_schedule(pod_of(lowering), groups_, bytes, algorithm);
+  const exchange::Schedule& schedule = among_.team->schedule(pod_of(lowering), bytes, algorithm);
   const int passes = kind_ == Kind::AllReduce ? 2 : 1;
   lowering.builder.program().collectives.push_back(
       {lowering.builder.label.node, name(), kNames[static_cast<std::size_t>(schedule.algorithm)], members(),
@@ -93,13 +119,29 @@ exchange::Schedule GroupOp::plan(const Lowering& lowering, Bytes bytes) const {
   return schedule;
 }
 
+Cycles GroupOp::barrier_and_setup(const Lowering& lowering) const {
+  const exchange::LinkSpec& links = lowering.builder.target().links;
+  if (links.rack_chips == 0) return links.collective_setup;
+  const exchange::Pod pod = pod_of(lowering);
+  std::set<int> racks;
+  for (const int member : among_.team->groups().front()) racks.insert(pod.chip(member) / links.rack_chips);
+  return links.collective_setup + links.rack_barrier * (std::ssize(racks) - 1);
+}
+
 Values GroupOp::lower(const Lowering& lowering) const {
+  const exchange::Schedule& schedule = plan(lowering);
+  return {lowering.builder.target().links.engine ? lower_for_engine(lowering, schedule)
+                                                 : lower_for_tiles(lowering, schedule)};
+}
+
+Value GroupOp::lower_for_tiles(const Lowering& lowering, const exchange::Schedule& schedule) const {
   ProgramBuilder& builder = lowering.builder;
+  if (const Cycles delay = barrier_and_setup(lowering); delay > 0)
+    builder.add_step(tiles::LinkStart{.delay = delay}, "meet the other chips");
   const TensorType& type = lowering.outputs[0];
   const Value input = sendable(builder, lowering.inputs[0]);
   const Value matrix = kind_ == Kind::AllReduce ? padded_rows(input, members()) : input;
   const Index columns = matrix.shape()[1];
-  const exchange::Schedule schedule = plan(lowering, std::max(type.bytes(), input.type().bytes()));
   Rounds rounds(builder, schedule);
   const Dims shape = kind_ == Kind::ReduceScatter ? type.shape : rounds.shape_by_levels(columns);
   const Slot result = Slot::whole(builder, add_result(lowering, {type.dtype, shape}));
@@ -118,9 +160,9 @@ Values GroupOp::lower(const Lowering& lowering) const {
     case Kind::AllReduce:
       sum_rows(lowering, rounds, matrix, scale_, rounds.own_row(result));
       rounds.all_gather(result);
-      return {Value(result.variable, {type.dtype, {shape.product()}}).sliced(0, 0, type.shape[0])};
+      return Value(result.variable, {type.dtype, {shape.product()}}).sliced(0, 0, type.shape[0]);
   }
-  return {Value(result.variable, type)};
+  return {result.variable, type};
 }
 
 }  // namespace tilesim::kernels

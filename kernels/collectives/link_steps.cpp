@@ -2,15 +2,33 @@
 
 namespace tilesim::kernels {
 
-exchange::Pod pod_of(const Lowering& lowering) {
-  const tiles::Target& target = lowering.builder.target();
-  const PlanOptions& plan = lowering.options;
-  return {{target.links, std::max(target.chips, plan.replicas * plan.stages)},
-          plan.replicas,
-          plan.stages,
-          lowering.builder.label.origin.stage,
-          target.links.setup + target.fabric.sync_latency + target.fabric.latency,
+exchange::Pod pod_of(const tiles::Target& target, const PlanOptions& plan, int program) {
+  const Cycles on_tiles = target.links.engine ? 0 : target.fabric.sync_latency + target.fabric.latency;
+  return {{target.links, std::max(target.chips, plan.chips())},
+          plan.copies(),
+          {plan.programs(), plan.shards()},
+          program,
+          target.links.setup + on_tiles,
           target.clock};
+}
+
+exchange::Pod pod_of(const Lowering& lowering) {
+  return pod_of(lowering.builder.target(), lowering.options, lowering.builder.label.origin.stage);
+}
+
+bool uses_main_memory(const tiles::Target& target, const PlanOptions& plan) {
+  const bool on_tiles = plan.placement ? plan.placement == Placement::Tcm : target.default_placement == "tcm";
+  return !on_tiles && target.main.size > 0 && target.main.bandwidth > 0;
+}
+
+tiles::Pick member_at(exchange::RingsPtr rings, Index places) {
+  return [rings = std::move(rings), places](int replica, Index) { return rings->member(replica, places); };
+}
+
+tiles::Pick block_at(exchange::RingsPtr rings, Index places, Index places_per_turn) {
+  return [rings = std::move(rings), places, places_per_turn](int replica, Index turn) {
+    return rings->block_of(rings->member(replica, places + places_per_turn * turn));
+  };
 }
 
 Bytes working_bytes(const tiles::Target& target, const PlanOptions& plan) {
@@ -24,9 +42,7 @@ Bytes working_bytes(const tiles::Target& target, const PlanOptions& plan) {
 VariableId add_result(const Lowering& lowering, const TensorType& type) {
   ProgramBuilder& builder = lowering.builder;
   const tiles::Target& target = builder.target();
-  const std::optional<Placement>& placement = lowering.options.placement;
-  const bool on_tiles = placement ? placement == Placement::Tcm : target.default_placement == "tcm";
-  if (on_tiles || target.main.size == 0 || type.bytes() <= working_bytes(target, lowering.options))
+  if (!uses_main_memory(target, lowering.options) || type.bytes() <= working_bytes(target, lowering.options))
     return builder.add_variable("result", type.dtype, spread_turned(builder, type), Category::Activations);
   return builder.add_in_main_memory(builder.label.name + "/result", type, Category::Activations);
 }

@@ -6,8 +6,18 @@
 // What the ops that use links share.
 namespace tilesim::kernels {
 
-/// The chips of the stage that is being lowered.
+/// The chips that run one program of the plan.
+exchange::Pod pod_of(const tiles::Target& target, const PlanOptions& plan, int program);
+/// Those of the program that is being lowered.
 exchange::Pod pod_of(const Lowering& lowering);
+
+/// Whether the placement lets tensors lie in main memory.
+bool uses_main_memory(const tiles::Target& target, const PlanOptions& plan);
+
+/// The member so many places on in a replica's ring.
+tiles::Pick member_at(exchange::RingsPtr rings, Index places);
+/// That member's block. At each turn of a loop, it is so many places farther.
+tiles::Pick block_at(exchange::RingsPtr rings, Index places, Index places_per_turn = 0);
 
 /// The most bytes that one op should take through the tiles at a time.
 Bytes working_bytes(const tiles::Target& target, const PlanOptions& plan);
@@ -49,6 +59,8 @@ class Round {
   void add(const Value& value, tiles::Pick to, const Slot& slot, tiles::Pick from);
   void send(const Value& value, tiles::Pick to);
   void receive(const Slot& slot, tiles::Pick from);
+  /// The transfers as a leg for the link engine.
+  tiles::LinkLeg leg(Index turns) { return {turns, std::move(links_.sends), std::move(links_.receives)}; }
   /// Returns what waits for the round.
   tiles::Wait start(ProgramBuilder& builder) { return {builder.add_step(std::move(links_), "start links")}; }
 

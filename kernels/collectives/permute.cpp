@@ -12,7 +12,7 @@ tiles::Pick from_table(std::vector<int> table) {
   return [table = std::move(table)](int replica, Index) { return table[replica]; };
 }
 
-class Permute : public Op {
+class Permute : public BetweenReplicas {
  public:
   /// For each replica, whom it sends to and whom it receives from.
   Permute(std::vector<int> targets, std::vector<int> sources)
@@ -24,7 +24,18 @@ class Permute : public Op {
   Tensors gradient(const Backward& backward) const override {
     return {emit<Permute>(backward.output_gradients, sources_, targets_)};
   }
-  bool varies() const override { return true; }
+
+  OpPtr for_each_shard(int shards) const override {
+    const auto widened = [&](const std::vector<int>& replicas) {
+      std::vector<int> chips;
+      for (const int replica : replicas) {
+        for (int shard = 0; shard < shards; ++shard)
+          chips.push_back(replica == kNobody ? kNobody : replica * shards + shard);
+      }
+      return chips;
+    };
+    return std::make_shared<Permute>(widened(targets_), widened(sources_));
+  }
 
   Values lower(const Lowering& lowering) const override {
     ProgramBuilder& builder = lowering.builder;
@@ -63,17 +74,30 @@ class Permute : public Op {
 
 class OwnRow : public Op {
  public:
+  explicit OwnRow(int stride) : stride_(stride) {}
+
   std::string name() const override { return "own_row"; }
-  void describe(Fingerprint& /*print*/) const override {}
+  void describe(Fingerprint& print) const override { print.add(stride_); }
   Types infer(const Types& inputs) const override { return {{inputs[0].dtype, inputs[0].shape.erased(0)}}; }
   bool varies() const override { return true; }
 
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    IterationSpace space = IterationSpace::elementwise(inputs[0].shape.erased(0), infer(inputs));
+    space.inputs[0].insert(space.inputs[0].begin(), IndexMap{});
+    return space;
+  }
+
   Values lower(const Lowering& lowering) const override {
     ProgramBuilder& builder = lowering.builder;
+    const Index rows = lowering.inputs[0].shape()[0];
     const Value row =
-        pick_along(sendable(builder, lowering.inputs[0]), 0, [](int replica, Index) { return replica; });
+        pick_along(sendable(builder, lowering.inputs[0]), 0,
+                   [stride = stride_, rows](int replica, Index) { return replica / stride % rows; });
     return {Value(builder.copy(row, builder.spread(row.type())), lowering.outputs[0])};
   }
+
+ private:
+  int stride_;
 };
 
 class Packed : public Op {
@@ -110,6 +134,6 @@ Tensor collective_permute(Tensor x, const std::vector<std::pair<Index, Index>>& 
 
 Tensor packed(Tensor x) { return emit<Packed>({x}); }
 
-Tensor own_row(Tensor x) { return emit<OwnRow>({x}); }
+Tensor own_row(Tensor x, int stride) { return emit<OwnRow>({x}, stride); }
 
 }  // namespace tilesim::kernels

@@ -175,12 +175,14 @@ OpPtr receive_from_stage(int stage, Channel channel, Types types) {
 
 OpPtr stagger(Index delay, Index count) { return std::make_shared<StaggerOp>(tiles::Stagger{delay, count}); }
 
-Tensor stash(Tensor x, Index depth) {
+Tensor stash_ring(Tensor x, Index depth) {
   Graph& graph = *x.graph;
   const std::string name =
       fmt::format("{}/stash {}", x.info().name.empty() ? "tensor" : x.info().name, graph.tensor_count());
-  return emit<Stash>({graph.state(name, {x.dtype(), {depth, x.shape().product()}}), x});
+  return graph.state(name, {x.dtype(), {depth, x.shape().product()}});
 }
+
+Tensor stash(Tensor ring, Tensor x) { return emit<Stash>({ring, x}); }
 
 Tensor unstash(Tensor ring, const Dims& shape) { return emit<Unstash>({ring}, shape); }
 

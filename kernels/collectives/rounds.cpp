@@ -3,19 +3,6 @@
 #include "kernels/reduce/reduce.hpp"
 
 namespace tilesim::kernels {
-namespace {
-
-tiles::Pick member_at(exchange::RingsPtr rings, Index places) {
-  return [rings = std::move(rings), places](int replica, Index) { return rings->member(replica, places); };
-}
-
-tiles::Pick block_at(exchange::RingsPtr rings, Index places, Index places_per_turn = 0) {
-  return [rings = std::move(rings), places, places_per_turn](int replica, Index turn) {
-    return rings->block_of(rings->member(replica, places + places_per_turn * turn));
-  };
-}
-
-}  // namespace
 
 Dims Rounds::shape_by_levels(Index columns) const {
   Dims shape;

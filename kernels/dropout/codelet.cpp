@@ -14,7 +14,7 @@ class Draws {
 
   Draws(const tiles::Vertex& vertex, std::uint64_t stream) : key_{{vertex.seed, stream}} {
     counter_[1] = vertex.step;
-    counter_[2] = vertex.replica;
+    counter_[2] = vertex.replica / vertex.shards;
     counter_[3] = vertex.turn;
   }
 

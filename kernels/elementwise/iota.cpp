@@ -39,6 +39,7 @@ class Iota : public Op {
 
   std::string name() const override { return "iota"; }
   void describe(Fingerprint& print) const override { print.add(first_, count_); }
+  bool varies() const override { return !first_.terms.empty(); }
   Types infer(const Types& /*inputs*/) const override { return {{DType::Int32, {count_}}}; }
 
   std::optional<IterationSpace> space(const Types& inputs) const override {

@@ -202,18 +202,18 @@ Tensor top_k_experts(Tensor x, Tensor logits, const ExpertWeights& weights, cons
   return emit<TopKExperts>({x, logits, weights.gate, weights.up, weights.down}, routing);
 }
 
-std::vector<Index> expert_counts(const Graph& graph) {
-  std::vector<Index> counts;
+Index divisible_experts(const Graph& graph) {
+  Index common = 0;
   for (const Node& node : graph.nodes()) {
     if (dynamic_cast<const TopKExperts*>(node.op.get()) != nullptr)
-      counts.push_back(graph.info(node.inputs[2]).type.shape[0]);
+      common = std::gcd(common, graph.info(node.inputs[2]).type.shape[0]);
   }
-  return counts;
+  return common;
 }
 
 std::set<TensorId> expand_experts(Graph& graph, int chips, bool any_routing) {
   std::set<TensorId> kernels;
-  if (expert_counts(graph).empty()) return kernels;
+  if (divisible_experts(graph) == 0) return kernels;
   graph.rewrite([&](const Node& node) -> std::optional<Tensors> {
     const auto* experts = dynamic_cast<const TopKExperts*>(node.op.get());
     if (experts == nullptr) return std::nullopt;

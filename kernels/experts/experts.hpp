@@ -28,8 +28,8 @@ struct Routing {
 /// wins.
 Tensor top_k_experts(Tensor x, Tensor logits, const ExpertWeights& weights, const Routing& routing);
 
-/// How many experts each use of top_k_experts() has.
-std::vector<Index> expert_counts(const Graph& graph);
+/// The greatest number that divides the experts of each use of top_k_experts(); 0 if there is no use.
+Index divisible_experts(const Graph& graph);
 
 /// Writes each use out as routing, dispatch and products, for experts that are divided over so many chips.
 /// Each expert gets room for its share of uniformly routed tokens or, with `any_routing`, for all. Runs

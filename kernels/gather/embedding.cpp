@@ -29,6 +29,15 @@ class SplitTable : public Op {
     return {join_row_gradients(backward.output_gradients, backward.outputs[0])};
   }
 
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    IterationSpace space =
+        IterationSpace::elementwise(infer(inputs)[0].shape, inputs, static_cast<int>(parts_));
+    return parts_ > 1 ? space.keep_whole(0) : space;
+  }
+  OpPtr part(const Types& /*inputs*/, const Part& /*part*/) const override {
+    return std::make_shared<SplitTable>(parts_);
+  }
+
   Values lower(const Lowering& lowering) const override {
     const Value& table = lowering.inputs[0];
     if (tied_rows_ && lowering.builder.is_unplaced(table)) place_for_product(lowering, table);

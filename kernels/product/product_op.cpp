@@ -43,6 +43,7 @@ std::optional<IterationSpace> ProductOp::space(const Types& inputs) const {
                                                      {inputs.begin() + 2, inputs.end()});
   space.inputs.insert(space.inputs.begin(), 2, {});
   map_operands(inputs[0].shape, inputs[1].shape, space);
+  space.sums_plainly = !epilogue_;
   return space;
 }
 

@@ -27,6 +27,7 @@ class Traffic : public Op {
   }
 
   std::string name() const override { return "traffic"; }
+  void describe(Fingerprint& print) const override { print.add(pattern_, tiles_, chips_); }
   Types infer(const Types& inputs) const override { return inputs; }
   bool has_side_effects() const override { return true; }
 

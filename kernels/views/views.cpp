@@ -8,6 +8,17 @@ namespace {
 class ViewOp : public Op {
  public:
   bool is_view() const override { return true; }
+
+ protected:
+  /// The output's axes. Along those in `moved` it shows other elements of its inputs, and cannot be cut.
+  IterationSpace space_apart_from(const Types& inputs, const Dims& moved) const {
+    IterationSpace space = IterationSpace::elementwise(infer(inputs)[0].shape, inputs);
+    for (const Index axis : moved) {
+      space.keep_whole(static_cast<int>(axis));
+      for (OperandMap& input : space.inputs) input[axis] = {};
+    }
+    return space;
+  }
 };
 
 class Reshape : public ViewOp {
@@ -39,6 +50,11 @@ class Transpose : public ViewOp {
   Tensors gradient(const Backward& pass) const override {
     return {transpose(pass.output_gradients[0], inverse_permutation(order_))};
   }
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    IterationSpace space = IterationSpace::elementwise(inputs[0].shape, inputs);
+    for (int axis = 0; axis < order_.size(); ++axis) space.outputs[0][axis] = space.inputs[0][order_[axis]];
+    return space;
+  }
   Values lower(const Lowering& lowering) const override { return {lowering.inputs[0].transposed(order_)}; }
 
  private:
@@ -64,6 +80,10 @@ class Slice : public ViewOp {
     const Dims none = Dims::filled(dy.rank(), 0);
     const Index after = pass.inputs[0].shape()[axis_] - first - spaced.shape()[axis_];
     return {pad(spaced, none.with(axis_, first), none.with(axis_, after))};
+  }
+
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    return space_apart_from(inputs, {axis_});
   }
 
   Values lower(const Lowering& lowering) const override {
@@ -116,6 +136,10 @@ class Concat : public ViewOp {
     return gradients;
   }
 
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    return space_apart_from(inputs, {axis_});
+  }
+
   Values lower(const Lowering& lowering) const override {
     if (std::optional<Value> joined = Value::concatenate(lowering.inputs, axis_)) return {*joined};
     Values solid;
@@ -152,6 +176,14 @@ class Pad : public ViewOp {
     return {slice(pass.output_gradients[0], Box{before_, pass.inputs[0].shape()})};
   }
 
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    Dims padded;
+    for (int axis = 0; axis < before_.size(); ++axis) {
+      if (before_[axis] + after_[axis] > 0) padded.push_back(axis);
+    }
+    return space_apart_from(inputs, padded);
+  }
+
   Values lower(const Lowering& lowering) const override {
     if (std::optional<Value> padded = lowering.inputs[0].padded(before_, after_, value_)) return {*padded};
     return {*lowering.builder.solid(lowering.inputs[0]).padded(before_, after_, value_)};
@@ -177,6 +209,12 @@ class Broadcast : public ViewOp {
   Tensors gradient(const Backward& pass) const override {
     return {pass.sum_to_shape(pass.output_gradients[0], pass.inputs[0].shape())};
   }
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    return space_apart_from(inputs, {});
+  }
+  OpPtr part(const Types& /*inputs*/, const Part& part) const override {
+    return std::make_shared<Broadcast>(part.box.extent);
+  }
   Values lower(const Lowering& lowering) const override { return {lowering.inputs[0].broadcast(shape_)}; }
 
  private:
@@ -189,6 +227,12 @@ class Uniform : public ViewOp {
   std::string name() const override { return "fill"; }
   void describe(Fingerprint& print) const override { print.add(type_, value_); }
   Types infer(const Types& /*inputs*/) const override { return {type_}; }
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    return space_apart_from(inputs, {});
+  }
+  OpPtr part(const Types& /*inputs*/, const Part& part) const override {
+    return std::make_shared<Uniform>(TensorType{type_.dtype, part.box.extent}, value_);
+  }
   Values lower(const Lowering& /*lowering*/) const override { return {Value::uniform(type_, value_)}; }
 
  private:
@@ -202,6 +246,9 @@ class StopGradient : public ViewOp {
   void describe(Fingerprint& /*print*/) const override {}
   Types infer(const Types& inputs) const override { return inputs; }
   Tensors gradient(const Backward& /*pass*/) const override { return {Tensor{}}; }
+  std::optional<IterationSpace> space(const Types& inputs) const override {
+    return space_apart_from(inputs, {});
+  }
   Values lower(const Lowering& lowering) const override { return lowering.inputs; }
 };
 

@@ -6,6 +6,7 @@
 #include "sim/cli/progress.hpp"
 #include "sim/cli/shared_options.hpp"
 #include "sim/explore/replan.hpp"
+#include "sim/planning/trials.hpp"
 
 namespace tilesim::sim {
 namespace {
@@ -64,6 +65,7 @@ int run_model(const Arguments& arguments, const Console& console) {
     report.findings.remedies = find_remedies(spec, report);
     report.findings.remedies_were_sought = true;
   }
+  if (arguments.has("advise")) measure_gains(spec, report);
   bar.clear();
   if (!vcd_path.empty()) folder.add("trace.vcd", undated_vcd(vcd_path + ".vcd"));
   return deliver(std::move(result), folder, arguments, console);
@@ -82,6 +84,7 @@ const RegisterCommand kRunCommand({
                       {{"grad", "NAME", "write the loss's gradient for this input or weight", true},
                        {"largest", "KEY",
                         "run the largest whole value of this key that fits, such as model.batch"},
+                       {"advise", "", "run each flag that the summary suggests, and give its gain"},
                        {"vcd", "", "also write trace.vcd"},
                        {"trace-tiles", "0,5,10-12", "give these tiles their own tracks in trace.json"}}},
     .run = run_model,

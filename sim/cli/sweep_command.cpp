@@ -83,17 +83,23 @@ int run_sweep(const Arguments& arguments, const Console& console) {
   const std::string store = output_path(arguments) + "/points";
   Fingerprinter fingerprint;
   std::vector<PointTask> tasks;
-  for (const traces::SweepRow& row : rows) {
+  std::vector<traces::SweepRow*> to_run;
+  for (traces::SweepRow& row : rows) {
     const Point point = point_of(sweep, row);
+    if (const std::optional<traces::Outcome> skipped = skip_in_advance(point, sweep.goals)) {
+      row.outcome = *skipped;
+      continue;
+    }
+    to_run.push_back(&row);
     tasks.push_back({point, fmt::format("{}/{}.json", store, fingerprint(point))});
   }
   traces::OutputFolder folder(output_path(arguments));
   Losses losses = run_unfinished(tasks, store, arguments, console);
-  for (std::size_t at = 0; at < rows.size(); ++at) {
+  for (std::size_t at = 0; at < tasks.size(); ++at) {
     const std::string& path = tasks[at].outcome_path;
     const std::optional<traces::Outcome> kept = traces::read_outcome(path);
     if (!kept) losses.try_emplace(path, "its result cannot be read from " + path);
-    rows[at].outcome = kept ? *kept : traces::Outcome{.message = losses.at(path)};
+    to_run[at]->outcome = kept ? *kept : traces::Outcome{.message = losses.at(path)};
   }
 
   const traces::SweepResults results = judge(sweep, std::move(rows));

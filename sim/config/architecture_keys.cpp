@@ -205,6 +205,9 @@ void add_link_keys(KeyTable& keys, exchange::LinkSpec& links) {
   keys.number("links.rack.chips", &links.rack_chips, None, {0, kMostChips}, "beyond so many, the topology repeats in a ring of racks; 0: never");
   keys.number("links.rack.bandwidth", &links.rack.bandwidth, Bandwidth, kLinkRate, "from a chip to its counterpart in the next rack; 0: links.bandwidth");
   keys.number("links.rack.latency", &links.rack.latency, Time, kDelay, "to the next rack; 0: links.latency");
+  keys.number("links.rack.barrier", &links.rack_barrier, Time, kDelay, "what each rack after the first adds to a collective's start");
+  keys.number("links.collective_setup", &links.collective_setup, Time, kDelay, "to start a collective, once its members have met");
+  keys.flag("links.engine", &links.engine, "whether a chip runs collectives without its tiles, and so beside their work");
   keys.number("links.host.bandwidth", &links.host.bandwidth, Bandwidth, kLinkRate, "between the host and one chip; 0: takes no time");
   keys.number("links.host.latency", &links.host.latency, Time, kDelay, "of each tensor to or from the host");
 }

@@ -3,6 +3,7 @@
 #include <set>
 #include <span>
 
+#include "frontends/plan_keys.hpp"
 #include "sim/explore/point.hpp"
 #include "sim/findings/estimates.hpp"
 
@@ -101,6 +102,28 @@ Point point_of(const Sweep& sweep, const traces::SweepRow& row) {
     (key == "arch" ? point.arch : point.settings[key]) = row.values[axis];
   }
   return point;
+}
+
+std::optional<traces::Outcome> skip_in_advance(const Point& point, const traces::Goals& goals) {
+  for (const traces::Constraint& constraint : goals.constraints) {
+    const std::string& name = constraint.figure.name;
+    if (!constraint.most || (name != "area_mm2" && name != "chips")) continue;
+    try {
+      const graph::PlanOptions plan = frontends::read_plan(point.settings, nullptr);
+      const double chips = static_cast<double>(plan.replicas) * plan.tensor_parallel * plan.context_parallel *
+                           plan.expert_parallel;
+      const double least = name == "chips"
+                               ? chips
+                               : chips * estimate_area(load_target(point.arch, point.settings), 1).area_mm2();
+      if (least > *constraint.most) {
+        return traces::Outcome{
+            traces::PointStatus::Skipped,
+            fmt::format("{} is at least {:.6g}, and may be {}", name, least, *constraint.most)};
+      }
+    } catch (const InputError&) {  // The point's own run tells of that.
+    }
+  }
+  return std::nullopt;
 }
 
 void check_readable(const Sweep& sweep, const std::vector<traces::SweepRow>& rows) {

@@ -1,8 +1,22 @@
 #include "sim/explore/point.hpp"
 
+#include "sim/planning/plan_search.hpp"
 #include "traces/findings_writers.hpp"
 
 namespace tilesim::sim {
+namespace {
+
+/// The message names the plan.
+traces::Outcome run_at_best_plan(const Point& point) {
+  const PlanResults results = find_plans(job_spec(point), point.search);
+  if (results.candidates.empty())
+    return {traces::PointStatus::DoesNotFit, fmt::format("no plan fits on {} chips", point.search.chips)};
+  traces::Outcome outcome = results.candidates.front().outcome;
+  outcome.message = traces::flags_text(results.candidates.front().settings);
+  return outcome;
+}
+
+}  // namespace
 
 JobSpec job_spec(const Point& point) {
   JobSpec spec{.model = point.model, .arch = point.arch, .settings = point.settings};
@@ -13,8 +27,12 @@ JobSpec job_spec(const Point& point) {
 
 std::string run_command(const Point& point) {
   using traces::shell_word;
-  std::string command =
-      fmt::format("tilesim run {} --arch {}", shell_word(point.model), shell_word(point.arch));
+  const PlanGoal& goal = point.search;
+  std::string command = fmt::format("tilesim {} {} --arch {}", goal.chips > 0 ? "plan" : "run",
+                                    shell_word(point.model), shell_word(point.arch));
+  if (goal.chips > 0) command += fmt::format(" --chips {}", goal.chips);
+  if (goal.global_batch > 0) command += fmt::format(" --global-batch {}", goal.global_batch);
+  if (goal.max_seconds > 0) command += fmt::format(" --max-seconds {}", goal.max_seconds);
   for (const auto& [input, shape] : point.shapes)
     command += " --shape " + shell_word(fmt::format("{}={}", input, shape));
   for (const std::string& package : point.op_packages) command += " --op-package " + shell_word(package);
@@ -23,6 +41,7 @@ std::string run_command(const Point& point) {
 
 traces::Outcome run_point(const Point& point) {
   try {
+    if (point.search.chips > 0) return run_at_best_plan(point);
     return traces::outcome_of(run_job(load_job(job_spec(point))).report);
   } catch (const FitError& error) {
     return {traces::PointStatus::DoesNotFit, error.what()};

@@ -4,6 +4,7 @@
 
 #include "base/yaml/files.hpp"
 #include "base/yaml/settings.hpp"
+#include "sim/planning/pod_plan.hpp"
 #include "traces/sweep_results.hpp"
 
 namespace tilesim::sim {
@@ -18,6 +19,7 @@ struct Point {
   Settings settings;
   std::map<std::string, std::string> shapes;  ///< As in "8x224x224x3".
   std::vector<std::string> op_packages;
+  PlanGoal search;  ///< With any chips, the point runs at its best plan.
 };
 
 struct SweptModel {
@@ -58,6 +60,9 @@ Point point_of(const Sweep& sweep, const traces::SweepRow& row);
 
 /// Refuses a model of which no point can even be read, as happens with an unknown key.
 void check_readable(const Sweep& sweep, const std::vector<traces::SweepRow>& rows);
+
+/// The outcome of a point that need not run, since its chips or their area already break a constraint.
+std::optional<traces::Outcome> skip_in_advance(const Point& point, const traces::Goals& goals);
 
 /// Marks the eligible rows and the Pareto front, and finds each model's winner at each price.
 traces::SweepResults judge(const Sweep& sweep, std::vector<traces::SweepRow> rows);

@@ -36,10 +36,27 @@ void add_settings(const Field& map, const std::string& prefix, Settings& setting
   }
 }
 
+PlanGoal read_plan_goal(const Field& map) {
+  map.allow_keys({"chips", "global_batch", "max_seconds"});
+  const auto count = [](const Field& field, Index most) {
+    if (field.integer() < 1 || field.integer() > most)
+      field.reject(fmt::format("must lie between 1 and {}", most));
+    return field.integer();
+  };
+  PlanGoal goal{static_cast<int>(count(map.at("chips"), graph::kMostPlannedChips))};
+  if (const Field* batch = map.find("global_batch")) goal.global_batch = count(*batch, kLargestGlobalBatch);
+  if (const Field* seconds = map.find("max_seconds")) {
+    goal.max_seconds = seconds->number();
+    if (!(goal.max_seconds > 0)) seconds->reject("must be above 0");
+  }
+  return goal;
+}
+
 /// The keys that the file gives for all models, and an entry of `models` for one.
 Point with_own_keys(Point point, const Field& map, const std::string& path) {
   if (const Field* arch = map.find("arch")) point.arch = resolve(kPresets, *arch, path);
   if (const Field* set = map.find("set")) add_settings(*set, "", point.settings);
+  if (const Field* goal = map.find("best_plan")) point.search = read_plan_goal(*goal);
   if (const Field* shapes = map.find("shapes")) {
     for (const Field& shape : shapes->entries()) {
       const std::string& text = point.shapes[shape.key] = join(shape.words(), "x");
@@ -57,7 +74,7 @@ SweptModel read_swept_model(const Field& entry, Point base, const std::string& p
   const Field* name = nullptr;
   const Field* model = &entry;
   if (entry.is_map()) {
-    entry.allow_keys({"model", "name", "arch", "set", "shapes", "op_packages"});
+    entry.allow_keys({"model", "name", "arch", "set", "shapes", "op_packages", "best_plan"});
     name = entry.find("name");
     model = name != nullptr && entry.find("model") == nullptr ? name : &entry.at("model");
     base = with_own_keys(std::move(base), entry, path);
@@ -150,7 +167,8 @@ Sweep read_sweep(const std::string& name_or_path, const std::string& arch, const
   const Field document = read_document(path);
   check_format(document);
   document.allow_keys({"format", "name", "description", "model", "models", "arch", "set", "shapes",
-                       "op_packages", "vary", "sample", "seed", "constraints", "maximize", "minimize"});
+                       "op_packages", "best_plan", "vary", "sample", "seed", "constraints", "maximize",
+                       "minimize"});
   const Field* name = document.find("name");
   Sweep sweep{.path = path,
               .name = name != nullptr ? name->word() : file_stem(path),

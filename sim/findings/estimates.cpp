@@ -81,8 +81,8 @@ traces::Estimates estimate_costs(const compiler::Executable& executable, const t
   };
   traces::Estimates estimates = estimate_area(executable.target, report.chips);
   estimates.energy_parts = {
-      joules(report.replicas, work.arithmetic_picojoules),
-      joules(report.replicas, work.tcm_bytes * costs.tcm_byte),
+      joules(executable.model.plan.copies(), work.arithmetic_picojoules),
+      joules(executable.model.plan.copies(), work.tcm_bytes * costs.tcm_byte),
       joules(report.traffic.exchange_bytes, costs.exchange_byte),
       joules(report.traffic.main_bytes, costs.main_byte),
       joules(report.traffic.link_bytes, costs.link_byte),

@@ -4,6 +4,7 @@
 
 #include "base/yaml/quantity.hpp"
 #include "sim/findings/estimates.hpp"
+#include "sim/findings/forecast.hpp"
 #include "traces/figures.hpp"
 
 namespace tilesim::sim {
@@ -31,6 +32,7 @@ class Blame {
     if (layer >= 0 && cycles > 0) by_layer_[layer] += cycles;
   }
   double total() const { return total_; }
+  const std::map<int, double>& by_layer() const { return by_layer_; }
   std::string worst_layer(const traces::Report& report) const {
     const auto worst =
         std::ranges::max_element(by_layer_, {}, [](const auto& entry) { return entry.second; });
@@ -95,32 +97,38 @@ class Adviser {
 
   std::vector<Limit> of_cycles() const {
     const ComputeSplit split = split_compute(executable_, report_);
+    const Forecast forecast(executable_, report_);
+    const double all_compute = split.at_peak.total() + split.unfilled.total() + split.vector.total();
     const auto compute = [&](const char* cause, const Blame& blame, Flags flags) {
-      const double all = split.at_peak.total() + split.unfilled.total() + split.vector.total();
-      return Limit{cause, "cycles", share_of(Activity::Compute) * ratio(blame.total(), all),
+      return Limit{cause, "cycles", share_of(Activity::Compute) * ratio(blame.total(), all_compute),
                    blame.worst_layer(report_), std::move(flags)};
     };
+    const auto if_it_helps = [&](const Blame& blame, double share, Flags flags) {
+      return forecast.gains_by_saving(blame.by_layer(), share) ? std::move(flags) : Flags{};
+    };
+    const Flags larger_batch =
+        batch_ > 0 && forecast.gains_by_doubling_batch() ? flag("model.batch", 2 * batch_) : Flags{};
+    const bool is_generic = plan_.implementation != graph::Implementation::Optimized;
+    const bool one_tile = target_.tiles.count == 1;
     return {
-        compute("arithmetic at the peak rate", split.at_peak, faster_arithmetic(split)),
-        compute("matrix units that are not filled", split.unfilled,
-                larger_batch_or(flag("arch.tiles.matrix.load_bytes_per_cycle",
-                                     2 * target_.tiles.matrix.load_bytes_per_cycle))),
+        compute("arithmetic at the peak rate", split.at_peak,
+                if_it_helps(split.at_peak, 0.3, faster_arithmetic(split))),
+        compute("matrix units that are not filled", split.unfilled, larger_batch),
         compute("vector work", split.vector,
-                plan_.implementation != graph::Implementation::Optimized
-                    ? Flags{{"plan.implementation", "optimized"}}
-                    : flag("arch.tiles.vector.bytes", 2 * target_.tiles.vector.bytes)),
-        waiting(target_.tiles.count > 1 ? "exchange between tiles" : "copies within the tile",
-                Activity::Exchange,
-                target_.tiles.count > 1
-                    ? flag("arch.exchange.bytes_per_cycle", 2 * target_.fabric.bytes_per_cycle)
-                    : flag("arch.tiles.copy_bytes_per_cycle", 2 * target_.tiles.copy_bytes_per_cycle)),
+                if_it_helps(split.vector, 0.2,
+                            is_generic ? Flags{{"plan.implementation", "optimized"}}
+                                       : flag("arch.tiles.vector.bytes", 2 * target_.tiles.vector.bytes))),
+        waiting(one_tile ? "copies within the tile" : "exchange between tiles", Activity::Exchange,
+                if_it_helps(
+                    blame_for(Activity::Exchange), 0.2,
+                    one_tile ? flag("arch.tiles.copy_bytes_per_cycle", 2 * target_.tiles.copy_bytes_per_cycle)
+                             : flag("arch.exchange.bytes_per_cycle", 2 * target_.fabric.bytes_per_cycle))),
         waiting("barriers between steps", Activity::Sync,
-                larger_batch_or(flag("arch.exchange.sync_latency", target_.fabric.sync_latency / 2))),
-        waiting("waiting for main memory", Activity::Dma, less_dma()),
-        waiting("waiting for other chips", Activity::Link,
-                plan_.stages > 1 || has_backward_pass(report_)
-                    ? flag("plan.micro_batches", 2 * plan_.micro_batches)
-                    : flag("arch.links.bandwidth", 2 * target_.links.wire.bandwidth, Unit::Bandwidth)),
+                larger_batch.empty() ? quicker_barriers(forecast) : larger_batch),
+        waiting("waiting for main memory", Activity::Dma, less_dma(forecast)),
+        waiting("waiting for other chips", Activity::Link, less_waiting_for_chips(forecast)),
+        unequal_stages(),
+        idle_chips(forecast),
     };
   }
 
@@ -153,15 +161,57 @@ class Adviser {
  private:
   double share_of(Activity activity) const { return ratio(report_.cycles[activity], report_.cycles.total()); }
 
-  Limit waiting(const char* cause, Activity activity, Flags flags) const {
+  Blame blame_for(Activity activity) const {
     Blame blame;
     for (int layer = 0; layer < std::ssize(report_.layers); ++layer)
       blame.add(layer, static_cast<double>(report_.layers[layer].cycles[activity]));
-    return {cause, "cycles", share_of(activity), blame.worst_layer(report_), std::move(flags)};
+    return blame;
   }
 
-  Flags larger_batch_or(Flags otherwise) const {
-    return batch_ > 0 ? flag("model.batch", 2 * batch_) : std::move(otherwise);
+  Limit waiting(const char* cause, Activity activity, Flags flags) const {
+    return {cause, "cycles", share_of(activity), blame_for(activity).worst_layer(report_), std::move(flags)};
+  }
+
+  /// The chips' time that stages lose by having less work than the busiest.
+  Limit unequal_stages() const {
+    Cycles most = 0;
+    double all = 0;
+    int busiest = 0;
+    for (const traces::ChipReport& chip : report_.chip_details) {
+      const Cycles busy = report_.cycles.total() - chip.bubble_cycles;
+      all += static_cast<double>(busy);
+      if (busy > most) std::tie(most, busiest) = std::pair(busy, chip.stage);
+    }
+    const double lost = report_.stages == 1 ? 0 : static_cast<double>(most) - all / report_.chips;
+    return {"unequal stages", "cycles", ratio(lost, report_.cycles.total()),
+            fmt::format("stage {}", busiest)};
+  }
+
+  Limit idle_chips(const Forecast& forecast) const {
+    const int replicas = target_.chips / (report_.chips / plan_.replicas);
+    return {"idle chips", "cycles",
+            target_.chips > report_.chips ? 1 - ratio(report_.chips, target_.chips) : 0, "",
+            forecast.gains_with_replicas(replicas) ? flag("plan.replicas", replicas) : Flags{}};
+  }
+
+  Flags quicker_barriers(const Forecast& forecast) const {
+    const Cycles latency = target_.fabric.sync_latency;
+    const double launch = ratio(target_.launch_latency, report_.cycles.total());
+    if (launch > share_of(Activity::Sync) / 2 && Forecast::is_worth_a_flag(launch / 2))
+      return flag("arch.launch_latency", target_.launch_latency / 2);
+    return latency > 1 && forecast.gains_by_saving(blame_for(Activity::Sync).by_layer(), 0.4)
+               ? flag("arch.exchange.sync_latency", latency / 2)
+               : Flags{};
+  }
+
+  Flags less_waiting_for_chips(const Forecast& forecast) const {
+    if (!plan_.overlap_collectives && target_.links.engine && plan_.shard_weights)
+      return {{"plan.overlap_collectives", "true"}};
+    if (forecast.gains_by_doubling_micro_batches())
+      return flag("plan.micro_batches", 2 * plan_.micro_batches);
+    return forecast.gains_by_doubling_links()
+               ? flag("arch.links.bandwidth", 2 * target_.links.wire.bandwidth, Unit::Bandwidth)
+               : Flags{};
   }
 
   Flags faster_arithmetic(const ComputeSplit& split) const {
@@ -174,11 +224,10 @@ class Adviser {
     return !plan_.weight_dtype && plan_.dtype != memory::DType::Int8 && !has_backward_pass(report_);
   }
 
-  Flags less_dma() const {
+  Flags less_dma(const Forecast& forecast) const {
+    if (!forecast.gains_by_halving_traffic()) return {};
     if (plan_.placement == graph::Placement::Main) return {{"plan.placement", "auto"}};
-    // At two bytes each, weights are then most of the traffic.
-    if (can_narrow_weights() && 4 * report_.parameters > report_.traffic.main_bytes)
-      return {{"plan.weight_dtype", "int8"}};
+    if (can_narrow_weights() && forecast.streams_mostly_weights()) return {{"plan.weight_dtype", "int8"}};
     return flag("arch.memory.main.bandwidth", 2 * target_.main.bandwidth, Unit::Bandwidth);
   }
 

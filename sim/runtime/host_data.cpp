@@ -5,6 +5,7 @@
 #include "base/suggest.hpp"
 #include "graph/initial_values.hpp"
 #include "kernels/collectives/unshared.hpp"
+#include "sim/runtime/divided.hpp"
 #include "sim/runtime/replica_axis.hpp"
 #include "sim/runtime/rows.hpp"
 
@@ -83,9 +84,9 @@ std::map<graph::TensorId, memory::HostTensor> HostData::accept(const NamedTensor
     const graph::TensorInfo& tensor = graph.info(id);
     const memory::HostTensor& feed = named.second;
     at_place(fmt::format("the feed for '{}'", named.first), [&] {
-      const Index turns = tensor.role == Role::Input ? executable_.model.plan.micro_batches : 1;
+      const Index turns = tensor.role == Role::Input ? executable_.model.plan.micro_batches : tensor.sets;
       const int replicas = executable_.model.plan.replicas;
-      Dims shape = shape_of_micro_batches(tensor.type.shape, turns);
+      Dims shape = shape_of_micro_batches(tensor.whole_shape(), turns);
       if (is_per_replica(id)) shape = shape.inserted(0, replicas);
       if (feed.shape != shape) {
         refuse("its shape is {}, and the model needs {}{}{}", to_string(feed.shape), to_string(shape),
@@ -100,35 +101,55 @@ std::map<graph::TensorId, memory::HostTensor> HostData::accept(const NamedTensor
   return weights;
 }
 
+memory::HostTensor HostData::whole_input(graph::TensorId id, const tiles::RunPosition& position) {
+  const graph::TensorInfo& input = executable_.model.graph.info(id);
+  const Index turn = micro_batch_of(position);
+  const Index rows = input.whole_shape().empty() ? 0 : input.whole_shape()[0];
+  const int replica = position.replica / position.shards;
+  if (const auto fed = inputs_.find(id); fed != inputs_.end())
+    return take_rows(is_per_replica(id) ? take_replica(fed->second, replica) : fed->second, turn * rows,
+                     rows);
+  if (!input.value) drawn_.insert(input.name);
+  return graph::drawn_input(
+      input, seed_of_replica(seed_, replica) + position.step * executable_.model.plan.micro_batches + turn);
+}
+
 memory::HostTensor HostData::provide(int stream, const tiles::RunPosition& position) {
   const graph::TensorInfo& input = executable_.model.graph.info(stream);
-  const Index turn = micro_batch_of(position);
-  const Index rows = input.type.shape.empty() ? 0 : input.type.shape[0];
-  if (const auto fed = inputs_.find(stream); fed != inputs_.end())
-    return take_rows(is_per_replica(stream) ? take_replica(fed->second, position.replica) : fed->second,
-                     turn * rows, rows);
-  if (!input.value) drawn_.insert(input.name);
-  return graph::drawn_input(input, seed_of_replica(seed_, position.replica) +
-                                       position.step * executable_.model.plan.micro_batches + turn);
+  return part_for(whole_input(stream, position), input.divided, input.type.shape, position.replica);
 }
 
 void HostData::receive(int stream, const tiles::RunPosition& position, memory::HostTensor tensor) {
-  const compiler::SentTensor& sent = executable_.sent[stream];
-  if (sent.kind == compiler::SentTensor::Kind::Output) return;
-  const graph::Graph& graph = executable_.model.graph;
-  const bool per_replica = is_per_replica(graph.current(graph.names().at(sent.name)));
-  if (position.replica > 0 && !per_replica) return;
-  std::vector<memory::HostTensor>& parts = received_[stream];
-  parts.resize(per_replica ? executable_.model.plan.replicas : 1);
-  add_micro_batch(parts[position.replica], tensor, micro_batch_of(position));
+  if (executable_.sent[stream].kind == compiler::SentTensor::Kind::Output) return;
+  std::vector<memory::HostTensor>& parts = received_[stream][micro_batch_of(position)];
+  parts.resize(executable_.model.plan.copies());
+  parts[position.replica] = std::move(tensor);
+}
+
+std::vector<memory::HostTensor> HostData::join(graph::TensorId id, const graph::Divided& divided,
+                                               std::span<const memory::HostTensor> parts) const {
+  if (!is_per_replica(id)) return {join_parts(parts, divided, 0)};
+  const int shards = executable_.model.plan.shards();
+  std::vector<memory::HostTensor> replicas;
+  for (int first = 0; first < std::ssize(parts); first += shards)
+    replicas.push_back(join_parts(parts.subspan(first, shards), divided, first));
+  return replicas;
 }
 
 StepResult HostData::take_result() {
+  const graph::Graph& graph = executable_.model.graph;
   StepResult result;
-  for (auto& [stream, parts] : std::exchange(received_, {})) {
+  for (const auto& [stream, turns] : std::exchange(received_, {})) {
     const compiler::SentTensor& sent = executable_.sent[stream];
+    std::vector<memory::HostTensor> replicas;
+    for (const auto& [turn, parts] : turns) {
+      const auto next = join(graph.current(graph.names().at(sent.name)), sent.divided, parts);
+      replicas.resize(next.size());
+      for (std::size_t replica = 0; replica < next.size(); ++replica)
+        add_micro_batch(replicas[replica], next[replica], turn);
+    }
     (sent.kind == compiler::SentTensor::Kind::Value ? result.values : result.gradients)[sent.name] =
-        stack_replicas(std::move(parts));
+        stack_replicas(std::move(replicas));
   }
   return result;
 }

@@ -21,6 +21,9 @@ class HostData : public tiles::Host {
   /// types.
   std::map<graph::TensorId, memory::HostTensor> accept(const NamedTensors& feeds);
   StepResult take_result();
+  /// From each copy's part of a tensor to each replica's whole, or to the one that all replicas share.
+  std::vector<memory::HostTensor> join(graph::TensorId id, const graph::Divided& divided,
+                                       std::span<const memory::HostTensor> parts) const;
   const std::set<std::string>& drawn_inputs() const { return drawn_; }
 
   memory::HostTensor provide(int stream, const tiles::RunPosition& position) override;
@@ -28,13 +31,15 @@ class HostData : public tiles::Host {
 
  private:
   graph::TensorId find_feedable(const std::string& name) const;
+  memory::HostTensor whole_input(graph::TensorId id, const tiles::RunPosition& position);
 
   const compiler::Executable& executable_;
   std::uint64_t seed_;
   std::map<graph::TensorId, memory::HostTensor> inputs_;
   std::set<std::string> drawn_;
   std::set<graph::TensorId> unshared_weights_;
-  std::map<int, std::vector<memory::HostTensor>> received_;  ///< By stream, then replica.
+  /// By stream, micro-batch and copy.
+  std::map<int, std::map<Index, std::vector<memory::HostTensor>>> received_;
 };
 
 }  // namespace tilesim::sim

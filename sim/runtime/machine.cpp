@@ -1,6 +1,7 @@
 #include "sim/runtime/machine.hpp"
 
 #include "sim/runtime/kernel.hpp"
+#include "sim/runtime/link_patterns.hpp"
 #include "sim/runtime/main_memories.hpp"
 #include "tiles/chip.hpp"
 
@@ -30,10 +31,31 @@ struct Machine::Modules {
 
   Kernel kernel;
   std::vector<std::vector<tiles::Stretch>> stretches;  ///< By stage.
-  std::optional<exchange::Network> network;
-  std::vector<std::unique_ptr<tiles::Chip>> chips;
+  std::unique_ptr<exchange::NetworkInterface> network;
+  exchange::ChipOrder order;
+  int chip_count = 1;
+  bool shares_chips = false;
+  std::vector<int> first_steps{0};                  ///< By stage.
+  std::vector<std::unique_ptr<tiles::Chip>> chips;  ///< One for each stage if they are shared, else all.
   std::vector<MainMemoryTarget> main_memories;
   std::unique_ptr<sc_core::sc_trace_file, CloseVcd> vcd;
+
+  const tiles::Chip& chip_at(int chip) const { return *chips[shares_chips ? order.program_on(chip) : chip]; }
+
+  void add_network(const compiler::Executable& executable, bool may_share) {
+    const tiles::Target& target = executable.target;
+    exchange::Topology topology(target.links, std::max(chip_count, target.chips));
+    const memory::Clock clock(target.clock);
+    std::optional<LinkPatterns> found = may_share ? find_link_patterns(executable, order) : std::nullopt;
+    shares_chips = found.has_value();
+    if (found) {
+      network = std::make_unique<exchange::SharedNetwork>("links", std::move(topology), found->patterns,
+                                                          std::move(found->pattern_of), order,
+                                                          target.links.setup, clock);
+    } else {
+      network = std::make_unique<exchange::Network>("links", std::move(topology), target.links.setup, clock);
+    }
+  }
 
   void add_chip(const tiles::Chip::Setup& setup) {
     const int number = setup.position.chip;
@@ -52,30 +74,31 @@ Machine::Machine(const compiler::Executable& executable, const SessionOptions& o
                  traces::EventSink& sink, tiles::Host* host)
     : modules_(std::make_unique<Modules>()) {
   const tiles::Target& target = executable.target;
-  const int stages = static_cast<int>(executable.stages.size());
-  const int chips = stages * executable.model.plan.replicas;
+  const graph::PlanOptions& plan = executable.model.plan;
+  const exchange::ChipOrder order = modules_->order = {plan.programs(), plan.shards()};
+  const int chips = modules_->chip_count = plan.chips();
   if (!options.vcd_path.empty())
     modules_->vcd.reset(sc_core::sc_create_vcd_trace_file(options.vcd_path.c_str()));
-  if (chips > 1) {
-    modules_->network.emplace("links", exchange::Topology(target.links, std::max(chips, target.chips)),
-                              target.links.setup, memory::Clock(target.clock));
-  }
-  std::vector<int> first_steps{0};
+  if (chips > 1) modules_->add_network(executable, host == nullptr && plan.copies() >= options.share_from);
+  std::vector<int>& first_steps = modules_->first_steps;
   for (const compiler::Stage& stage : executable.stages) {
     modules_->stretches.push_back(find_stretches(stage.loaded, target));
     first_steps.push_back(first_steps.back() + static_cast<int>(stage.loaded.program.steps.size()));
   }
   for (int chip = 0; chip < chips; ++chip) {
-    const int stage = chip % stages;
-    modules_->add_chip({target,
-                        executable.stages[stage].loaded,
-                        modules_->stretches[stage],
-                        {chip, chip / stages, stage, options.seed},
-                        stages,
-                        chip < std::max(stages, kChipsTraced) ? &sink : nullptr,
-                        first_steps[stage],
-                        host,
-                        main_memory_is_steady() && options.vcd_path.empty()});
+    const int stage = order.program_on(chip);
+    const int copy = order.copy_on(chip);
+    if (modules_->shares_chips && copy > 0) continue;
+    modules_->add_chip(
+        {target,
+         executable.stages[stage].loaded,
+         modules_->stretches[stage],
+         {.chip = chip, .replica = copy, .stage = stage, .seed = options.seed, .shards = order.shards},
+         order,
+         copy == 0 || chip < kChipsTraced ? &sink : nullptr,
+         first_steps[stage],
+         host,
+         main_memory_is_steady() && options.vcd_path.empty()});
   }
   // Ports can be used only once the kernel has elaborated them.
   sc_core::sc_get_curr_simcontext()->initialize(true);
@@ -99,19 +122,25 @@ void Machine::measure(traces::Report& report) {
   report.cycles =
       (*std::ranges::max_element(chips, {}, [](const auto& chip) { return chip->path().total(); }))->path();
   report.chip_details.clear();
-  for (const auto& chip : chips) {
-    traces::ChipReport& times = report.chip_details.emplace_back(chip->times());
+  const exchange::ChipOrder& order = modules_->order;
+  for (int stage = 0; stage < order.programs; ++stage) {
+    for (const auto& [step, cycles] : modules_->chip_at(order.chip(0, stage)).engine_cycles())
+      report.steps[modules_->first_steps[stage] + step].engine_cycles = cycles;
+  }
+  for (int chip = 0; chip < modules_->chip_count; ++chip) {
+    traces::ChipReport& times = report.chip_details.emplace_back(modules_->chip_at(chip).times());
+    times.replica = order.copy_on(chip) / order.shards;
     times.bubble_cycles += report.cycles.total() - times.cycles.total();
   }
   if (modules_->network) modules_->network->measure(report);
 }
 
-void Machine::write(int chip, tiles::VariableId variable, memory::HostTensor tensor) {
-  modules_->chips[chip]->datapath().write(variable, std::move(tensor));
+void Machine::write(int program, int copy, tiles::VariableId variable, const memory::HostTensor& tensor) {
+  modules_->chips[modules_->order.chip(copy, program)]->datapath().write_sets(variable, tensor);
 }
 
-memory::HostTensor Machine::read(int chip, tiles::VariableId variable) {
-  return modules_->chips[chip]->datapath().read(variable);
+memory::HostTensor Machine::read(int program, int copy, tiles::VariableId variable) {
+  return modules_->chips[modules_->order.chip(copy, program)]->datapath().read(variable);
 }
 
 }  // namespace tilesim::sim

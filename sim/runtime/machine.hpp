@@ -9,7 +9,7 @@
 namespace tilesim::sim {
 
 /// The SystemC modules that run an executable: chips, each with its main memory, and the links between
-/// them. Stage s of replica r runs on chip r x stages + s.
+/// them. Where many chips run a program alike and values are off, the first stands for all.
 class Machine {
  public:
   /// Without a host, values are off.
@@ -23,8 +23,8 @@ class Machine {
   /// Writes the last run's critical path, and what each chip and link did.
   void measure(traces::Report& report);
 
-  void write(int chip, tiles::VariableId variable, memory::HostTensor tensor);
-  memory::HostTensor read(int chip, tiles::VariableId variable);
+  void write(int program, int copy, tiles::VariableId variable, const memory::HostTensor& tensor);
+  memory::HostTensor read(int program, int copy, tiles::VariableId variable);
 
  private:
   struct Modules;

@@ -33,23 +33,40 @@ void describe_host_link(const tiles::Program& program, const tiles::Target& targ
 
 void describe_pod(const compiler::Executable& executable, traces::Report& report) {
   const tiles::Target& target = executable.target;
-  report.replicas = executable.model.plan.replicas;
+  const graph::PlanOptions& plan = executable.model.plan;
+  report.replicas = plan.replicas;
+  report.tensor_parallel = plan.tensor_parallel;
+  report.context_parallel = plan.context_parallel;
+  report.expert_parallel = plan.expert_parallel;
   report.stages = static_cast<int>(executable.stages.size());
-  report.chips = report.replicas * report.stages;
+  report.chips = plan.chips();
   report.peak_flops_per_second *= report.chips;
+  if (const int idle = target.chips - report.chips; idle > 0) {
+    const int times = target.chips / report.chips;
+    report.notes.push_back(
+        fmt::format("{} of the {} chips are unused{}; 'tilesim plan --chips {}' finds the best plan for all",
+                    idle, target.chips,
+                    times > 1 ? fmt::format(": plan.tensor_parallel={} would share each step among them, and "
+                                            "plan.replicas={} run more samples",
+                                            plan.tensor_parallel * times, plan.replicas * times)
+                              : "",
+                    target.chips));
+  }
   if (report.chips > 1)
     report.topology = exchange::Topology(target.links, std::max(report.chips, target.chips)).name();
   for (const compiler::Stage& stage : executable.stages)
     describe_host_link(stage.loaded.program, target, report);
 
-  const auto over_replicas = [&](std::initializer_list<Index*> totals) {
-    for (Index* total : totals) *total = checked_mul(*total, report.replicas);
+  const auto multiply = [](std::initializer_list<Index*> totals, int count) {
+    for (Index* total : totals) *total = checked_mul(*total, count);
   };
   traces::TrafficReport& traffic = report.traffic;
-  over_replicas(
-      {&report.samples, &report.flops, &traffic.exchange_bytes, &traffic.main_bytes, &traffic.host_bytes});
-  for (traces::LayerReport& layer : report.layers)
-    over_replicas({&layer.flops, &layer.exchange_bytes, &layer.main_bytes});
+  multiply({&report.samples, &report.flops}, plan.replicas);
+  multiply({&traffic.exchange_bytes, &traffic.main_bytes, &traffic.host_bytes}, plan.copies());
+  for (traces::LayerReport& layer : report.layers) {
+    multiply({&layer.flops}, plan.replicas);
+    multiply({&layer.exchange_bytes, &layer.main_bytes}, plan.copies());
+  }
 }
 
 std::vector<traces::CollectiveReport> describe_collectives(const compiler::Executable& executable,
@@ -67,7 +84,9 @@ std::vector<traces::CollectiveReport> describe_collectives(const compiler::Execu
       const traces::StepReport& own = *timed++;
       if (!of_node.contains(step.node)) continue;
       traces::CollectiveReport& collective = collectives[of_node[step.node]];
-      collective.cycles += own.cycles;
+      collective.cycles += executable.target.links.engine && collective.op != "collective_permute"
+                               ? own.engine_cycles
+                               : own.cycles;
       if (collective.runs > 0) continue;
       collective.runs = own.runs;
       collective.name = step.layer < 0 ? "gradients" : report.layers[step.layer].name;

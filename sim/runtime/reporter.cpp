@@ -6,6 +6,13 @@
 #include "sim/runtime/static_report.hpp"
 
 namespace tilesim::sim {
+namespace {
+
+bool is_first_of_its_stage(const traces::Report& report, int chip) {
+  return exchange::ChipOrder{report.stages, report.shards()}.copy_on(chip) == 0;
+}
+
+}  // namespace
 
 Reporter::Reporter(const compiler::Executable& executable, const SessionOptions& options)
     : executable_(executable), report_(describe(executable, options.traced_tiles)) {
@@ -37,7 +44,7 @@ void Reporter::record(const traces::Event& event) {
 
 void Reporter::count(const traces::Event& event) {
   // Steps and layers are timed on the first replica.
-  if (event.chip >= report_.stages) return;
+  if (!is_first_of_its_stage(report_, event.chip)) return;
   traces::StepReport& step = report_.steps[event.step];
   step.cycles += event.cycles;
   if (event.layer < 0) return;

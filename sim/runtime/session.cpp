@@ -5,11 +5,13 @@
 #include "graph/initial_values.hpp"
 #include "kernels/experts/experts.hpp"
 #include "sim/findings/limits.hpp"
+#include "sim/runtime/divided.hpp"
 #include "sim/runtime/host_data.hpp"
 #include "sim/runtime/machine.hpp"
 #include "sim/runtime/precomputed.hpp"
 #include "sim/runtime/replica_axis.hpp"
 #include "sim/runtime/reporter.hpp"
+#include "sim/runtime/rows.hpp"
 
 namespace tilesim::sim {
 namespace {
@@ -26,7 +28,7 @@ void check_values_possible(const compiler::Executable& executable) {
     needed += stage.loaded.allocation.peak_main_bytes;
     for (const traces::TileReport& tile : stage.loaded.allocation.tiles) needed += tile.peak_bytes;
   }
-  needed *= executable.model.plan.replicas;
+  needed *= executable.model.plan.copies();
   // Half is left for the host's copies of weights, and for the codelets' float32 scratch.
   const Bytes available = usable_host_memory() / 2;
   if (needed > available) {
@@ -63,11 +65,25 @@ struct Session::Parts {
   /// To every chip that holds it. Returns whether any does.
   bool write_weight(graph::TensorId id, const memory::HostTensor& value) {
     bool held = false;
-    for (int chip = 0; chip < replicas() * stages(); ++chip) {
-      const auto& residents = executable.stages[chip % stages()].residents;
+    const graph::PlanOptions& plan = executable.model.plan;
+    const graph::TensorInfo& weight = executable.model.graph.info(id);
+    for (int stage = 0; stage < stages(); ++stage) {
+      const auto& residents = executable.stages[stage].residents;
       if (!residents.contains(id)) continue;
-      machine->write(chip, residents.at(id),
-                     host.is_per_replica(id) ? take_replica(value, chip / stages()) : value);
+      for (int copy = 0; copy < plan.copies(); ++copy) {
+        const memory::HostTensor own =
+            host.is_per_replica(id) ? take_replica(value, copy / plan.shards()) : value;
+        const Index rows = weight.sets == 1 ? 0 : weight.whole_shape()[0];
+        memory::HostTensor sets;
+        // A first value has the rows of one set, and take_rows() repeats them.
+        for (Index set = 0; set < weight.sets; ++set) {
+          add_micro_batch(sets,
+                          part_for(rows == 0 ? own : take_rows(own, set * rows, rows), weight.divided,
+                                   weight.type.shape, copy),
+                          set);
+        }
+        machine->write(stage, copy, residents.at(id), sets);
+      }
       held = true;
     }
     return held;
@@ -96,7 +112,8 @@ struct Session::Parts {
   PrecomputedWeights precomputed{executable, options.seed};
   bool weights_loaded = false;
   std::map<graph::TensorId, memory::HostTensor> off_device;  ///< Fed weights that the program does not use.
-  /// Experts are timed under uniform routing, by a program with less room than values need.
+  /// Gives the time where values need another machine: room for any routing of experts, or a process for
+  /// every chip.
   std::unique_ptr<Session> timing;
 };
 
@@ -104,7 +121,10 @@ Session::Session(compiler::Model model, const tiles::Target& target, const compi
                  const SessionOptions& options) {
   compiler::Request own = request;
   std::unique_ptr<Session> timing;
-  if (options.values && !kernels::expert_counts(model.graph).empty()) {
+  const graph::PlanOptions& plan = model.plan;
+  const double copies = static_cast<double>(plan.replicas) * plan.tensor_parallel * plan.context_parallel *
+                        plan.expert_parallel;
+  if (options.values && (kernels::divisible_experts(model.graph) > 0 || copies >= options.share_from)) {
     SessionOptions without_values = options;
     without_values.values = false;
     timing = std::make_unique<Session>(model, target, request, without_values);
@@ -171,12 +191,14 @@ memory::HostTensor Session::read_weight(const std::string& name) {
   for (int stage = 0; stage < parts_->stages(); ++stage) {
     const auto& residents = parts_->executable.stages[stage].residents;
     if (!residents.contains(weight.id)) continue;
-    std::vector<memory::HostTensor> values(parts_->host.is_per_replica(weight.id) ? parts_->replicas() : 1);
-    for (int replica = 0; replica < std::ssize(values); ++replica) {
-      values[replica] = parts_->machine->read(replica * parts_->stages() + stage, residents.at(weight.id));
-      values[replica].shape = weight.shape();
+    const graph::Divided& divided = weight.info().divided;
+    const bool differ = parts_->host.is_per_replica(weight.id) || !divided.divisions.empty();
+    std::vector<memory::HostTensor> values(differ ? parts_->executable.model.plan.copies() : 1);
+    for (int copy = 0; copy < std::ssize(values); ++copy) {
+      values[copy] = parts_->machine->read(stage, copy, residents.at(weight.id));
+      values[copy].shape = weight.shape();
     }
-    return stack_replicas(std::move(values));
+    return stack_replicas(parts_->host.join(weight.id, divided, values));
   }
   const auto fed = parts_->off_device.find(weight.id);
   return fed != parts_->off_device.end() ? fed->second : parts_->first_value(weight.id);

@@ -23,6 +23,8 @@ struct SessionOptions {
   std::uint64_t seed = 0;
   std::vector<int> traced_tiles;  ///< Fills Report::tile_details.
   std::string vcd_path;           ///< Without the ".vcd" that SystemC adds; empty for none.
+  /// Without values, a program's chips share one process if there are at least so many.
+  int share_from = 17;
 };
 
 /// What one run of the program gave back. Empty without values.

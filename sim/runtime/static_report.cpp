@@ -71,8 +71,8 @@ traces::VariableReport describe_variable(const tiles::Variable& variable, int fu
       described.in_main_memory ? -1 : tiles::grid_tile(variable.mapping, fullest_tile, tile_count);
   for (int tile = 0; tile < std::ssize(extents); ++tile) {
     if (extents[tile] == memory::Grid::kNoCell) continue;
-    described.bytes += sizes[extents[tile]];
-    if (tile == fullest) described.fullest_tile_bytes = sizes[extents[tile]];
+    described.bytes += sizes[extents[tile]] * variable.sets;
+    if (tile == fullest) described.fullest_tile_bytes = sizes[extents[tile]] * variable.sets;
   }
   return described;
 }
@@ -118,14 +118,14 @@ Index batch_size(const graph::Graph& graph, std::vector<std::string>& notes) {
   const graph::TensorInfo* first = nullptr;
   for (graph::TensorId id = 0; id < graph.tensor_count(); ++id) {
     const graph::TensorInfo& input = graph.info(id);
-    if (input.role != graph::Role::Input || input.type.shape.empty()) continue;
+    if (input.role != graph::Role::Input || input.whole_shape().empty()) continue;
     if (first == nullptr) first = &input;
-    if (input.type.shape[0] == first->type.shape[0]) continue;
+    if (input.whole_shape()[0] == first->whole_shape()[0]) continue;
     notes.push_back(fmt::format("samples are counted along the first axis of '{}'; that of '{}' differs",
                                 first->name, input.name));
     break;
   }
-  return first == nullptr ? 1 : first->type.shape[0];
+  return first == nullptr ? 1 : first->whole_shape()[0];
 }
 
 }  // namespace

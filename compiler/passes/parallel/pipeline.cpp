@@ -40,11 +40,24 @@ class Splitter {
       if (!made_per_stage) add(node);
     }
     std::vector<Nodes> programs;
-    for (int stage = 0; stage < plan_.stages; ++stage) programs.push_back(assemble(stage));
+    for (int chip = 0; chip < plan_.programs(); ++chip) {
+      programs.push_back(plan_.programs() < plan_.stages ? assemble_in_step(chip)
+                                                         : assemble(first_stage_on(chip)));
+      append(programs.back(), updates_of(first_stage_on(chip)));
+      for (Node& node : programs.back()) node.origin.stage = chip;
+    }
     return programs;
   }
 
  private:
+  int first_stage_on(int chip) const {
+    const std::vector<int>& chips = plan_.stage_chips;
+    return chips.empty() ? chip : static_cast<int>(std::ranges::find(chips, chip) - chips.begin());
+  }
+
+  /// The stages of one chip have one update section.
+  Nodes& updates_of(int stage) { return stages_[first_stage_on(plan_.chip_of_stage(stage))][Phase::Update]; }
+
   Place place_of(const Node& node) const {
     Place place{node.origin.stage, node.origin.phase};
     if (dynamic_cast<const kernels::ToHost*>(node.op.get()) != nullptr) {
@@ -68,7 +81,8 @@ class Splitter {
       if (made_.contains(input) && made_.at(input).stage != place.stage) bring(input, place);
     }
     for (const TensorId output : node.outputs) made_[output] = place;
-    stages_[place.stage][place.section].push_back(std::move(node));
+    (place.section == Phase::Update ? updates_of(place.stage) : stages_[place.stage][place.section])
+        .push_back(std::move(node));
   }
 
   /// A micro-batch's tensors pass through every stage on their way. What an update needs goes straight there,
@@ -76,12 +90,14 @@ class Splitter {
   void bring(TensorId id, const Place& to) {
     const Place from = made_.at(id);
     if (to.section == Phase::Update) {
-      if (!stages_[to.stage].received_for_updates.insert(id).second) return;
-      add_send(stages_[from.stage][Phase::Update], {id}, {from.stage, Phase::Update}, to.stage,
-               Channel::Updates);
-      stages_[from.stage][Phase::Update].push_back(
-          marker(await_sends(Channel::Updates), {from.stage, Phase::Update}));
-      return add_receive(stages_[to.stage][Phase::Update], {id}, to, from.stage, Channel::Updates);
+      const int chip = plan_.chip_of_stage(to.stage);
+      if (chip == plan_.chip_of_stage(from.stage) ||
+          !stages_[first_stage_on(chip)].received_for_updates.insert(id).second)
+        return;
+      const Place sender{from.stage, Phase::Update};
+      add_send(updates_of(from.stage), {id}, sender, to.stage, Channel::Updates);
+      updates_of(from.stage).push_back(marker(await_sends(Channel::Updates), sender));
+      return add_receive(updates_of(to.stage), {id}, to, from.stage, Channel::Updates);
     }
     ensure(from.stage < to.stage ? from.section == Phase::Forward : to.section == Phase::Backward,
            "activations flow to later stages, and gradients to earlier ones");
@@ -93,10 +109,10 @@ class Splitter {
     return {std::move(op), {}, {}, {-1, place.section, place.stage}};
   }
 
-  static void add_send(Nodes& nodes, const std::set<TensorId>& ids, const Place& place, int to,
-                       Channel channel) {
+  void add_send(Nodes& nodes, const std::set<TensorId>& ids, const Place& place, int to,
+                Channel channel) const {
     if (ids.empty()) return;
-    nodes.push_back(marker(send_to_stage(to, channel), place));
+    nodes.push_back(marker(send_to_stage(plan_.chip_of_stage(to), channel), place));
     nodes.back().inputs.assign(ids.begin(), ids.end());
   }
 
@@ -104,19 +120,26 @@ class Splitter {
                    Channel channel) const {
     if (ids.empty()) return;
     const std::vector<TensorId> outputs(ids.begin(), ids.end());
-    nodes.push_back(marker(receive_from_stage(from, channel, graph_.types(outputs)), place));
+    nodes.push_back(
+        marker(receive_from_stage(plan_.chip_of_stage(from), channel, graph_.types(outputs)), place));
     nodes.back().outputs = outputs;
   }
 
   static void append(Nodes& nodes, const Nodes& more) { nodes.insert(nodes.end(), more.begin(), more.end()); }
 
-  Nodes forward_section(int stage) {
+  Nodes host_writes(int stage) const {
     const Place place{stage, Phase::Forward};
     Nodes nodes;
     for (const TensorId id : stages_[stage].from_host) {
       nodes.push_back(marker(std::make_shared<kernels::FromHost>(id), place));
       nodes.back().inputs = {id};
     }
+    return nodes;
+  }
+
+  Nodes forward_section(int stage) {
+    const Place place{stage, Phase::Forward};
+    Nodes nodes = host_writes(stage);
     if (stage > 0) add_receive(nodes, stages_[stage - 1].activations, place, stage - 1, Channel::Activations);
     append(nodes, stages_[stage][Phase::Forward]);
     add_send(nodes, stages_[stage].activations, place, stage + 1, Channel::Activations);
@@ -151,7 +174,74 @@ class Splitter {
     nodes.push_back(marker(kernels::stagger(0, turns), last));
     nodes.push_back(marker(await_sends(Channel::Activations), last));
     nodes.push_back(marker(std::make_shared<kernels::EndLoop>(), last));
-    append(nodes, stages_[stage][Phase::Update]);
+    return nodes;
+  }
+
+  /// What another stage sends in one turn waits in a stash for the next. Adds the nodes that receive it to
+  /// `arrivals`, and returns those that take it out, under the ids that `renamed` gives.
+  Nodes through_inbox(const std::set<TensorId>& ids, const Place& place, int from, Channel kind,
+                      Nodes& arrivals, std::map<TensorId, TensorId>& renamed) {
+    if (ids.empty()) return {};
+    const std::vector<TensorId> sent(ids.begin(), ids.end());
+    graph_.origin = {-1, place.section, place.stage};
+    const Tensors received = graph_.add(
+        receive_from_stage(plan_.chip_of_stage(from), from_stage(kind, from), graph_.types(sent)), {});
+    Tensors rings;
+    for (const Tensor tensor : received) stash(rings.emplace_back(stash_ring(tensor, 1)), tensor);
+    append(arrivals, std::exchange(graph_.nodes(), {}));
+    for (std::size_t i = 0; i < sent.size(); ++i)
+      renamed[sent[i]] = unstash(rings[i], received[i].shape()).id;
+    return std::exchange(graph_.nodes(), {});
+  }
+
+  /// In turn t, stage s of S takes micro-batch t - s forward and t - (2 S - 2 - s) backward. All the chip's
+  /// stages work, and then all receive, so that none waits for a turn of its own chip that is still to come.
+  Nodes assemble_in_step(int chip) {
+    const Index turns = plan_.micro_batches;
+    Nodes work;
+    Nodes arrivals;
+    Nodes departures;
+    Index last_delay = 0;
+    for (int stage = 0; stage < plan_.stages; ++stage) {
+      if (plan_.chip_of_stage(stage) != chip) continue;
+      std::map<TensorId, TensorId> renamed;
+      const auto section = [&](Phase phase, Index delay, int direction, Nodes nodes) {
+        const Place place{stage, phase};
+        const Channel kind = direction > 0 ? Channel::Activations : Channel::Gradients;
+        const auto between = [&](int other) {
+          if (other < 0 || other == plan_.stages) return std::set<TensorId>();
+          const StageParts& earlier = stages_[std::min(stage, other)];
+          return direction > 0 ? earlier.activations : earlier.gradients;
+        };
+        if (!between(stage - direction).empty())
+          arrivals.push_back(marker(kernels::stagger(delay - 1, turns), place));
+        append(nodes,
+               through_inbox(between(stage - direction), place, stage - direction, kind, arrivals, renamed));
+        append(nodes, stages_[stage][phase]);
+        if (!between(stage + direction).empty()) {
+          add_send(nodes, between(stage + direction), place, stage + direction, from_stage(kind, stage));
+          append(departures, {marker(kernels::stagger(delay, turns), place),
+                              marker(await_sends(from_stage(kind, stage)), place)});
+        }
+        for (Node& node : nodes) {
+          for (TensorId& input : node.inputs) input = renamed.contains(input) ? renamed[input] : input;
+        }
+        if (!nodes.empty()) last_delay = std::max(last_delay, delay);
+        return nodes;
+      };
+      const Index delay = 2 * (plan_.stages - 1) - stage;
+      Nodes forward = section(Phase::Forward, stage, 1, host_writes(stage));
+      Nodes backward = section(Phase::Backward, delay, -1, {});
+      if (delay > stage && !backward.empty())
+        stash_activations(graph_, forward, backward, backward_delay(plan_, stage) + 1);
+      work.push_back(marker(kernels::stagger(stage, turns), {stage, Phase::Forward}));
+      append(work, forward);
+      if (!backward.empty()) work.push_back(marker(kernels::stagger(delay, turns), {stage, Phase::Backward}));
+      append(work, backward);
+    }
+    Nodes nodes{marker(std::make_shared<kernels::BeginLoop>(turns + last_delay), {})};
+    for (const Nodes* part : {&work, &arrivals, &departures}) append(nodes, *part);
+    nodes.push_back(marker(std::make_shared<kernels::EndLoop>(), {0, nodes.back().origin.phase}));
     return nodes;
   }
 

@@ -30,7 +30,7 @@ std::vector<Bucket> fill_buckets(Model& model, const tiles::Target& target, Grad
   std::vector<Bucket> buckets;
   std::map<std::tuple<int, memory::DType, memory::DType>, std::size_t> open;
   for (Gradient& gradient : gradients) {
-    if (!gradient.of_weight) continue;
+    if (!gradient.of_weight || gradient.is_mean) continue;
     gradient.origin.phase = Phase::Update;
     const Tensor value = graph.tensor(gradient.value);
     if (unshared.contains(gradient.of)) {
@@ -74,17 +74,17 @@ Tensors unpack(Tensor flat, const Bucket& bucket) {
   return parts;
 }
 
-void update_in_shards(Model& model, const Bucket& bucket, Updater& updater) {
+void update_in_shards(Model& model, const Bucket& bucket, const kernels::Collective& among,
+                      Updater& updater) {
   Graph& graph = model.graph;
   const int replicas = model.plan.replicas;
   graph.origin = bucket.origin();
-  const Tensor mean = reduce_scatter(pack(graph, bucket, &Gradient::value, replicas), 0, {replicas}, true);
+  const Tensor mean = reduce_scatter(pack(graph, bucket, &Gradient::value, replicas), 0, among, true);
   const Tensor share =
-      own_row(reshape(pack(graph, bucket, &Gradient::of, replicas), {replicas, mean.shape()[0]}));
+      own_row(reshape(pack(graph, bucket, &Gradient::of, replicas), {replicas, mean.shape()[0]}),
+              model.plan.shards());
   share.info().name = fmt::format("share of the bucket from {}", graph.info(bucket.members.front()->of).name);
-  updater.update(share, mean);
-  const Tensors updated =
-      unpack(all_gather(graph.tensor(graph.nodes().back().outputs[0]), 0, {replicas}), bucket);
+  const Tensors updated = unpack(all_gather(updater.update(share, mean), 0, among), bucket);
   for (std::size_t i = 0; i < updated.size(); ++i) {
     graph.origin = bucket.members[i]->origin;
     const Tensor weight = graph.tensor(bucket.members[i]->of);
@@ -97,11 +97,12 @@ void update_in_shards(Model& model, const Bucket& bucket, Updater& updater) {
 Gradients average_replicas(Model& model, const tiles::Target& target, Gradients gradients) {
   const int replicas = model.plan.replicas;
   if (replicas == 1) return gradients;
+  const kernels::Collective among = kernels::among_replicas(model.plan);
   for (const Bucket& bucket : fill_buckets(model, target, gradients)) {
     model.graph.origin = bucket.origin();
     // Padding takes a copy, which only a bucket of several needs anyway.
     const Tensor flat = pack(model.graph, bucket, &Gradient::value, bucket.members.size() > 1 ? replicas : 1);
-    const Tensors means = unpack(all_reduce(flat, {replicas}, true), bucket);
+    const Tensors means = unpack(all_reduce(flat, among, true), bucket);
     for (std::size_t i = 0; i < means.size(); ++i) bucket.members[i]->value = means[i].id;
   }
   return gradients;
@@ -117,12 +118,14 @@ void add_sharded_updates(Model& model, const tiles::Target& target, const Gradie
   std::erase_if(trained, [&](const Gradient& gradient) {
     return !gradient.of_weight || !graph.info(gradient.of).trainable;
   });
-  Updater updater(*model.training);
-  for (const Bucket& bucket : fill_buckets(model, target, trained)) update_in_shards(model, bucket, updater);
+  Updater updater(model, target);
+  const kernels::Collective among = kernels::among_replicas(model.plan);
+  for (const Bucket& bucket : fill_buckets(model, target, trained))
+    update_in_shards(model, bucket, among, updater);
   const std::set<TensorId> unshared = kernels::unshared_weights(graph);
   for (const Gradient& gradient : trained) {
-    if (!unshared.contains(gradient.of)) continue;
-    graph.origin = gradient.origin;
+    if (!unshared.contains(gradient.of) && !gradient.is_mean) continue;
+    graph.origin = {gradient.origin.layer, Phase::Update, gradient.origin.stage};
     updater.update(graph.tensor(gradient.of), graph.tensor(gradient.value));
   }
 }

@@ -1,5 +1,6 @@
 // Where a pipeline's stages begin: at the user's layers, or where the slowest stage is fastest and all fit.
 #include <limits>
+#include <set>
 
 #include "base/suggest.hpp"
 #include "compiler/passes/parallel/parallel.hpp"
@@ -9,10 +10,6 @@
 namespace tilesim::compiler {
 namespace {
 
-// These only rank the cuts. The stages' cycles and bytes come from their programs.
-constexpr double kShareOfPeak = 0.5;      // Assumed: what a product reaches.
-constexpr double kCyclesPerNode = 1000;   // Assumed: an exchange and a compute set, however small.
-constexpr double kShareForTensors = 0.6;  // Assumed: the rest of a TCM holds code and temporaries.
 /// The search takes time in the square of this.
 constexpr std::size_t kMostCutsTried = 512;
 
@@ -42,17 +39,6 @@ double resident_bytes_of(const Model& model, const memory::TensorType& weight, b
   return 2 * bytes + state / (shards_optimizer(model) ? model.plan.replicas : 1);
 }
 
-double cycles_of(const Graph& graph, const Node& node, const tiles::Target& target) {
-  const memory::DType dtype =
-      node.outputs.empty() ? memory::DType::Float32 : graph.info(node.outputs[0]).type.dtype;
-  const auto flops = static_cast<double>(node.op->flops(graph.types(node.inputs), graph.types(node.outputs)));
-  const double moved = 2 * bytes_of_tensors(graph, node.outputs) / target.tiles.copy_bytes_per_cycle;
-  const auto turns = static_cast<double>(node.op->turns(graph.types(node.inputs)));
-  return turns * kCyclesPerNode +
-         (flops / (2 * kShareOfPeak * peak_macs_per_cycle(target.tiles, dtype, dtype)) + moved) /
-             target.tiles.count;
-}
-
 /// For each tensor, whether it depends on weights and constants alone, and so never crosses a cut.
 std::vector<bool> find_fixed(const Graph& graph) {
   std::vector<bool> fixed;
@@ -65,7 +51,7 @@ std::vector<bool> find_fixed(const Graph& graph) {
 }
 
 /// The start, every place between two layers, and the end.
-std::vector<Cut> find_cuts(const Model& model, const tiles::Target& target, bool trains) {
+std::vector<Cut> find_cuts(const Model& model, std::map<int, double> layer_cycles, bool trains) {
   const Graph& graph = model.graph;
   const std::vector<Node>& nodes = graph.nodes();
   const std::vector<bool> fixed = find_fixed(graph);
@@ -90,8 +76,8 @@ std::vector<Cut> find_cuts(const Model& model, const tiles::Target& target, bool
       sum.crossing_bytes += bytes_of_tensors(graph, {output});
       ending[last_reader[output]] += bytes_of_tensors(graph, {output});
     }
+    sum.cycles += node.origin.layer < 0 ? 0 : std::exchange(layer_cycles[node.origin.layer], 0);
     if (node.op->is_view()) continue;
-    sum.cycles += cycles_of(graph, node, target);
     if (trains && !model.plan.recompute) sum.kept_bytes += bytes_of_tensors(graph, node.outputs);
     for (const TensorId input : node.inputs) {
       if (fixed[input]) sum.resident_bytes += resident_bytes_of(model, graph.info(input).type, trains);
@@ -113,48 +99,94 @@ std::vector<Cut> thin_out(const std::vector<Cut>& cuts, std::size_t most) {
   return kept;
 }
 
-/// The first node of each stage but the first.
-std::vector<int> choose_starts(const Model& model, const tiles::Target& target, bool trains) {
-  const int stages = model.plan.stages;
-  const std::vector<Cut> cuts =
-      thin_out(find_cuts(model, target, trains), std::max<std::size_t>(kMostCutsTried, stages + 2));
-  if (std::ssize(cuts) <= stages)
-    refuse("plan.stages is {}, and the model has only {} layers to run", stages, cuts.size() - 1);
-  const double room = placement_of(model.plan, target) == Placement::Tcm
-                          ? kShareForTensors * static_cast<double>(target.tcm.size) * target.tiles.count
-                          : static_cast<double>(target.main.size);
-  const double link_cycles_per_byte = target.clock / target.links.wire.bandwidth;
+/// What each layer takes in one step of the whole model, on a chip with the memory of all the pipeline's.
+std::map<int, double> time_layers(Executable whole, const FinishStep& finish) {
+  PlanOptions& plan = whole.model.plan;
+  const int chips = plan.programs();
+  (placement_of(plan, whole.target) == Placement::Tcm ? whole.target.tcm.size : whole.target.main.size) *=
+      chips;
+  plan.stages = 1;
+  plan.stage_chips.clear();
+  return finish(std::move(whole)).stages.front().layer_cycles;
+}
 
-  // Of the worst stage so far: how far it overflows, and then how long it takes.
-  using Cost = std::pair<double, double>;
-  constexpr double kNever = std::numeric_limits<double>::infinity();
-  std::vector<Cost> best(cuts.size(), {kNever, kNever});
-  best[0] = {0, 0};
-  std::vector<std::vector<int>> previous(stages, std::vector<int>(cuts.size()));
-  for (int stage = 0; stage < stages; ++stage) {
-    const auto in_flight = static_cast<double>(backward_delay(model.plan, stage) + 1);
-    for (int end = static_cast<int>(cuts.size()) - 1; end >= 0; --end) {
-      best[end] = {kNever, kNever};
-      for (int begin = stage; begin < end; ++begin) {
-        const Cut& from = cuts[begin];
-        const Cut& to = cuts[end];
-        const double bytes =
-            to.resident_bytes - from.resident_bytes + in_flight * (to.kept_bytes - from.kept_bytes);
-        const double cycles =
-            to.cycles - from.cycles + (from.crossing_bytes + to.crossing_bytes) * link_cycles_per_byte;
-        const Cost cost(std::max(best[begin].first, bytes - room), std::max(best[begin].second, cycles));
-        if (cost >= best[end]) continue;
-        best[end] = cost;
-        previous[stage][end] = begin;
+/// Finds the cuts whose slowest stage is fastest, among those that leave each stage within its room.
+class Cutter {
+ public:
+  Cutter(const Executable& forward, bool trains, const FinishStep& finish) : plan_(forward.model.plan) {
+    const std::size_t most = std::max<std::size_t>(kMostCutsTried, plan_.stages + 2);
+    const Index layers = std::ssize(find_cuts(forward.model, {}, trains)) - 1;
+    if (layers < plan_.stages)
+      refuse("plan.stages is {}, and the model has only {} layers to run", plan_.stages, layers);
+    cuts_ = thin_out(find_cuts(forward.model, time_layers(forward, finish), trains), most);
+    cycles_per_crossing_byte_ = (trains ? 2 : 1) * static_cast<double>(plan_.micro_batches) *
+                                forward.target.clock / forward.target.links.wire.bandwidth / plan_.shards();
+    if (plan_.programs() == 1) cycles_per_crossing_byte_ = 0;
+  }
+
+  /// The first node of each stage but the first.
+  std::vector<int> choose() {
+    // Of the worst stage so far: how far it overflows, and then how long it takes. The sum of squares then
+    // evens out the others.
+    using Cost = std::array<double, 3>;
+    const Cost never{kNever, kNever, kNever};
+    std::vector<Cost> best(cuts_.size(), never);
+    best[0] = {};
+    std::vector<std::vector<int>> previous(plan_.stages, std::vector<int>(cuts_.size()));
+    for (int stage = 0; stage < plan_.stages; ++stage) {
+      const auto sharing = static_cast<double>(
+          plan_.stage_chips.empty() ? 1 : std::ranges::count(plan_.stage_chips, plan_.stage_chips[stage]));
+      for (int end = static_cast<int>(cuts_.size()) - 1; end >= 0; --end) {
+        best[end] = never;
+        for (int begin = stage; begin < end; ++begin) {
+          const Cut& from = cuts_[begin];
+          const Cut& to = cuts_[end];
+          const double cycles =
+              sharing * (to.cycles - from.cycles + from.crossing_bytes * cycles_per_crossing_byte_);
+          const Cost cost{std::max(best[begin][0], bytes_between(stage, from, to) / rooms_[stage] - 1),
+                          std::max(best[begin][1], cycles), best[begin][2] + cycles * cycles};
+          if (cost >= best[end]) continue;
+          best[end] = cost;
+          previous[stage][end] = begin;
+        }
       }
     }
+    std::vector<int> starts(plan_.stages - 1);
+    for (int stage = plan_.stages - 1, end = static_cast<int>(cuts_.size()) - 1; stage >= 0; --stage) {
+      const int begin = previous[stage][end];
+      bytes_[stage] = bytes_between(stage, cuts_[begin], cuts_[end]);
+      if (stage > 0) starts[stage - 1] = cuts_[begin].node;
+      end = begin;
+    }
+    return starts;
   }
-  std::vector<int> starts(stages - 1);
-  for (int stage = stages - 1, end = static_cast<int>(cuts.size()) - 1; stage > 0; --stage) {
-    end = previous[stage][end];
-    starts[stage - 1] = cuts[end].node;
+
+  /// The last cuts filled that stage's memory so many times over, which tells what its estimate may come to.
+  void learn(int stage, double fullness) {
+    constexpr double kMargin = 0.97;
+    if (fullness > 1) rooms_[stage] = std::max(1.0, kMargin * bytes_[stage] / fullness);
   }
-  return starts;
+
+ private:
+  static constexpr double kNever = std::numeric_limits<double>::infinity();
+
+  double bytes_between(int stage, const Cut& from, const Cut& to) const {
+    const auto in_flight = static_cast<double>(backward_delay(plan_, stage) + 1);
+    return to.resident_bytes - from.resident_bytes + in_flight * (to.kept_bytes - from.kept_bytes);
+  }
+
+  const PlanOptions& plan_;
+  std::vector<Cut> cuts_;
+  double cycles_per_crossing_byte_ = 0;
+  std::vector<double> rooms_ = std::vector<double>(plan_.stages, kNever);
+  std::vector<double> bytes_ = std::vector<double>(plan_.stages);
+};
+
+double fullness_of(const Stage& stage, const tiles::Target& target) {
+  const tiles::Allocation& allocation = stage.loaded.allocation;
+  return std::max(static_cast<double>(allocation.peak_tile_bytes()) / static_cast<double>(target.tcm.size),
+                  static_cast<double>(allocation.peak_main_bytes) /
+                      static_cast<double>(std::max<Bytes>(1, target.main.size)));
 }
 
 std::vector<int> named_starts(const Model& model) {
@@ -180,12 +212,8 @@ std::vector<int> named_starts(const Model& model) {
   return starts;
 }
 
-}  // namespace
-
-void cut_stages(Model& model, const tiles::Target& target, bool trains) {
-  if (model.plan.stages == 1) return;
-  const std::vector<int> starts =
-      model.plan.stage_starts.empty() ? choose_starts(model, target, trains) : named_starts(model);
+Executable cut_at(Executable forward, const std::vector<int>& starts) {
+  Model& model = forward.model;
   std::vector<Node>& nodes = model.graph.nodes();
   for (int at = 0; at < std::ssize(nodes); ++at)
     nodes[at].origin.stage = static_cast<int>(std::ranges::upper_bound(starts, at) - starts.begin());
@@ -196,6 +224,41 @@ void cut_stages(Model& model, const tiles::Target& target, bool trains) {
                         layer < 0 ? nodes[start].op->name() : model.graph.layers()[layer].name);
   }
   if (model.plan.stage_starts.empty()) model.notes.push_back(note + "; plan.stage_starts chooses others");
+  return forward;
+}
+
+}  // namespace
+
+Executable cut_stages(Executable forward, bool trains, const FinishStep& finish) {
+  constexpr int kMostAttempts = 5;
+  // Beyond this, other cuts will not help.
+  constexpr double kHopeless = 1.5;
+  const PlanOptions& plan = forward.model.plan;
+  if (plan.stages == 1) return finish(std::move(forward));
+  if (!plan.stage_starts.empty()) return finish(cut_at(forward, named_starts(forward.model)));
+  Cutter cutter(forward, trains, finish);
+  std::optional<Executable> closest;
+  double least_fullness = 0;
+  std::set<std::vector<int>> tried;
+  for (std::vector<int> starts = cutter.choose();
+       std::ssize(tried) < kMostAttempts && tried.insert(starts).second; starts = cutter.choose()) {
+    Executable attempt = finish(cut_at(forward, starts));
+    if (attempt.fits()) return attempt;
+    double fullest = 0;
+    double mean = 0;
+    for (int stage = 0; stage < plan.stages; ++stage) {
+      const double fullness = fullness_of(attempt.stages[plan.chip_of_stage(stage)], forward.target);
+      cutter.learn(stage, fullness);
+      fullest = std::max(fullest, fullness);
+      mean += fullness / plan.stages;
+    }
+    if (!closest || fullest < least_fullness) {
+      closest = std::move(attempt);
+      least_fullness = fullest;
+    }
+    if (mean > kHopeless) break;
+  }
+  return std::move(closest).value();
 }
 
 }  // namespace tilesim::compiler

@@ -1,9 +1,11 @@
+#include <set>
+
 #include "compiler/passes/parallel/parallel.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 
 namespace tilesim::compiler {
 
-StageWeights::StageWeights(Model& model) : graph_(model.graph) {
+StageWeights::StageWeights(Model& model) : graph_(model.graph), plan_(model.plan) {
   if (model.plan.stages == 1) return;
   const auto is_fixed = [&](TensorId id) {
     return graph_.info(id).role == Role::Weight || graph_.info(id).role == Role::Constant ||
@@ -79,6 +81,16 @@ void StageWeights::sum_copies(Gradients& gradients) const {
     // Where only copies lead to the loss, one of them answers to the weight's name.
     if (std::ranges::count(family, original, &Gradient::of) == 0) family[0]->of = original;
   }
+}
+
+void StageWeights::drop_copies_on_one_chip(Gradients& gradients) const {
+  std::set<std::pair<TensorId, int>> updated;
+  for (const Gradient& gradient : gradients)
+    updated.emplace(gradient.of, plan_.chip_of_stage(gradient.origin.stage));
+  std::erase_if(gradients, [&](const Gradient& gradient) {
+    return original_of_.contains(gradient.of) &&
+           !updated.emplace(original_of_.at(gradient.of), plan_.chip_of_stage(gradient.origin.stage)).second;
+  });
 }
 
 void StageWeights::merge_copies() const {

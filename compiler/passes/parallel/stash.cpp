@@ -52,7 +52,7 @@ class Stasher {
       return restored_[id];
     }
     graph_.origin = maker.origin;
-    const Tensor ring = stash(graph_.tensor(id), depth_);
+    const Tensor ring = stash(stash_ring(graph_.tensor(id), depth_), graph_.tensor(id));
     stashes_[makers_[id]].push_back(graph_.nodes().back());
     graph_.nodes().pop_back();
     graph_.origin = backward;

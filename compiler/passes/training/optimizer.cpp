@@ -1,6 +1,7 @@
 #include "compiler/passes/training/optimizer.hpp"
 
-#include "kernels/elementwise/elementwise.hpp"
+#include "kernels/collectives/link_steps.hpp"
+#include "kernels/layout/offload.hpp"
 
 namespace tilesim::compiler {
 
@@ -8,8 +9,31 @@ using kernels::Expr;
 using kernels::Fn;
 using kernels::MapResults;
 
-Tensor Updater::moment(Tensor weight, const std::string& role) const {
-  return weight.graph->state(weight.info().name + "/" + role, {training_.state_dtype, weight.shape()});
+Updater::Updater(const Model& model, const tiles::Target& target)
+    : training_(model.training.value()),
+      offloads_(model.plan.offload_optimizer),
+      copies_state_(offloads_ && !uses_main_memory(target, model.plan)) {
+  if (offloads_ && (target.main.size == 0 || target.main.bandwidth == 0))
+    refuse("plan.offload_optimizer is true, but {} has no main memory", target.name);
+}
+
+Tensor Updater::with_moments(const std::string& name, Tensor weight, Tensor gradient,
+                             const std::vector<std::string>& roles, const Tensors& more,
+                             const MapResults& results) const {
+  Tensors inputs{weight, gradient};
+  Tensors moments;
+  for (const std::string& role : roles) {
+    const Tensor moment =
+        weight.graph->state(weight.info().name + "/" + role, {training_.state_dtype, weight.shape()});
+    moment.info().offloaded = offloads_;
+    moments.push_back(moment);
+    inputs.push_back(copies_state_ ? kernels::load_offloaded(moment, gradient) : moment);
+  }
+  inputs.insert(inputs.end(), more.begin(), more.end());
+  const Tensors outputs = map(name, inputs, results);
+  for (std::size_t number = 0; copies_state_ && number < moments.size(); ++number)
+    kernels::store_offloaded(moments[number], outputs[number + 1]);
+  return outputs.front();
 }
 
 Tensor Updater::adam_rate(Graph& graph) {
@@ -23,29 +47,23 @@ Tensor Updater::adam_rate(Graph& graph) {
   return rate = map("adam_rate", {steps}, MapResults{{corrected}, {step, steps.dtype(), 0}}).front();
 }
 
-void Updater::update(Tensor weight, Tensor gradient) {
+Tensor Updater::update(Tensor weight, Tensor gradient) {
   const Expr w = Expr::operand(0);
   const Expr g = Expr::operand(1) * (1 / training_.loss_scale);
   const Expr descent = Expr::operand(1) * (training_.learning_rate / training_.loss_scale);
   const memory::DType state = training_.state_dtype;
-  switch (training_.optimizer) {
-    case Optimizer::Sgd: map("sgd", {weight, gradient}, MapResults{{w - descent, weight.dtype(), 0}}); break;
-    case Optimizer::Momentum: {
-      const Expr velocity = Expr::operand(2) * training_.momentum - descent;
-      map("momentum", {weight, gradient, moment(weight, "velocity")},
-          MapResults{{w + velocity, weight.dtype(), 0}, {velocity, state, 2}});
-      break;
-    }
-    case Optimizer::Adam: {
-      const Expr first = Expr::operand(2) * training_.beta_1 + g * (1 - training_.beta_1);
-      const Expr second = Expr::operand(3) * training_.beta_2 + g * g * (1 - training_.beta_2);
-      const Expr change = first * Expr::operand(4) / (call(Fn::Sqrt, second) + training_.epsilon);
-      map("adam",
-          {weight, gradient, moment(weight, "first_moment"), moment(weight, "second_moment"),
-           adam_rate(*weight.graph)},
-          MapResults{{w - change, weight.dtype(), 0}, {first, state, 2}, {second, state, 3}});
-    }
+  if (training_.optimizer == Optimizer::Sgd)
+    return map("sgd", {weight, gradient}, MapResults{{w - descent, weight.dtype(), 0}}).front();
+  if (training_.optimizer == Optimizer::Momentum) {
+    const Expr velocity = Expr::operand(2) * training_.momentum - descent;
+    return with_moments("momentum", weight, gradient, {"velocity"}, {},
+                        {{w + velocity, weight.dtype(), 0}, {velocity, state, 2}});
   }
+  const Expr first = Expr::operand(2) * training_.beta_1 + g * (1 - training_.beta_1);
+  const Expr second = Expr::operand(3) * training_.beta_2 + g * g * (1 - training_.beta_2);
+  const Expr change = first * Expr::operand(4) / (call(Fn::Sqrt, second) + training_.epsilon);
+  return with_moments("adam", weight, gradient, {"first_moment", "second_moment"}, {adam_rate(*weight.graph)},
+                      {{w - change, weight.dtype(), 0}, {first, state, 2}, {second, state, 3}});
 }
 
 }  // namespace tilesim::compiler

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "compiler/passes/training/training.hpp"
+#include "kernels/collectives/collectives.hpp"
 #include "kernels/host/loop_ops.hpp"
 
 namespace tilesim::compiler {
@@ -15,8 +16,17 @@ bool works_in_place(const Node& node) {
   return false;
 }
 
-bool runs_early(const Node& node) {
-  return works_in_place(node) || (node.origin.phase == traces::Phase::Update && !node.outputs.empty());
+std::vector<bool> find_early(const Model& model, const tiles::Target& target, const Nodes& nodes) {
+  std::vector<bool> on_its_way(model.graph.tensor_count());
+  std::vector<bool> early;
+  for (const Node& node : nodes) {
+    const bool waits = std::ranges::any_of(node.inputs, [&](TensorId id) { return on_its_way[id]; });
+    const bool updates = node.origin.phase == traces::Phase::Update && !node.outputs.empty();
+    early.push_back(!waits && (works_in_place(node) || updates));
+    for (const TensorId output : node.outputs)
+      on_its_way[output] = node.op->is_view() ? waits : runs_in_background(*node.op, target, model.plan);
+  }
+  return early;
 }
 
 /// For each node, the earlier ones that it must follow: those that compute or overwrite its inputs, and those
@@ -59,21 +69,22 @@ std::vector<std::set<int>> find_predecessors(const Graph& graph, const Nodes& no
 }
 
 /// Keeps the order of the other nodes, and puts each early one right after the last that it must follow.
-void append_eagerly(const Graph& graph, const Nodes& nodes, Nodes& ordered) {
-  const std::vector<std::set<int>> predecessors = find_predecessors(graph, nodes);
+void append_eagerly(Model& model, const tiles::Target& target, const Nodes& nodes) {
+  const std::vector<std::set<int>> predecessors = find_predecessors(model.graph, nodes);
+  const std::vector<bool> early = find_early(model, target, nodes);
   std::vector<std::vector<int>> followers(nodes.size());
   std::vector<std::size_t> waiting(nodes.size());
   for (int at = static_cast<int>(nodes.size()) - 1; at >= 0; --at) {
-    if (!runs_early(nodes[at])) continue;
+    if (!early[at]) continue;
     waiting[at] = predecessors[at].size();
     for (const int earlier : predecessors[at]) followers[earlier].push_back(at);
   }
   for (int at = 0; at < std::ssize(nodes); ++at) {
-    if (runs_early(nodes[at]) && !predecessors[at].empty()) continue;
+    if (early[at] && !predecessors[at].empty()) continue;
     for (std::vector<int> ready{at}; !ready.empty();) {
       const int next = ready.back();
       ready.pop_back();
-      ordered.push_back(nodes[next]);
+      model.graph.nodes().push_back(nodes[next]);
       for (const int follower : followers[next]) {
         if (--waiting[follower] == 0) ready.push_back(follower);
       }
@@ -113,9 +124,11 @@ Nodes with_forward_results_sent_first(const Graph& graph, Nodes nodes) {
 
 }  // namespace
 
-void order_step(Graph& graph, Index micro_batches) {
+void order_step(Model& model, const tiles::Target& target) {
+  Graph& graph = model.graph;
+  const Index micro_batches = model.plan.micro_batches;
   const Nodes nodes = with_forward_results_sent_first(graph, std::exchange(graph.nodes(), {}));
-  if (micro_batches == 1) return append_eagerly(graph, with_sources_first(graph, nodes), graph.nodes());
+  if (micro_batches == 1) return append_eagerly(model, target, with_sources_first(graph, nodes));
 
   // The host reads weights and their gradients once, and other tensors at every turn.
   std::vector<bool> once(graph.tensor_count());
@@ -129,10 +142,10 @@ void order_step(Graph& graph, Index micro_batches) {
     (is_after ? after : body).push_back(node);
   }
   graph.nodes().push_back({std::make_shared<kernels::BeginLoop>(micro_batches)});
-  append_eagerly(graph, body, graph.nodes());
+  append_eagerly(model, target, body);
   graph.nodes().push_back(
       {std::make_shared<kernels::EndLoop>(), {}, {}, {-1, graph.nodes().back().origin.phase}});
-  append_eagerly(graph, with_sources_first(graph, after), graph.nodes());
+  append_eagerly(model, target, with_sources_first(graph, after));
 }
 
 }  // namespace tilesim::compiler

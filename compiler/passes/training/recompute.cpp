@@ -50,13 +50,30 @@ std::vector<int> find_segments(const Graph& graph) {
   return segments;
 }
 
+/// For each node, whether it is a product with a weight, or with what is made of weights alone.
+std::vector<bool> find_weight_products(const Graph& graph) {
+  std::vector<bool> of_weights(graph.tensor_count());
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) of_weights[id] = graph.info(id).role == Role::Weight;
+  const auto is_of_weights = [&](TensorId id) { return of_weights[id]; };
+  std::vector<bool> products;
+  for (const Node& node : graph.nodes()) {
+    for (const TensorId output : node.outputs)
+      of_weights[output] = !node.inputs.empty() && std::ranges::all_of(node.inputs, is_of_weights);
+    products.push_back(std::ranges::any_of(node.inputs, is_of_weights) &&
+                       node.op->space(graph.types(node.inputs)).value_or(IterationSpace{}).sums_plainly);
+  }
+  return products;
+}
+
 /// For each tensor, the node that can compute it again, or kKept for one that leaves its segment.
-std::vector<int> find_recomputable(const Graph& graph) {
+std::vector<int> find_recomputable(const Graph& graph, bool keep_products) {
   const std::vector<Node>& nodes = graph.nodes();
   const std::vector<int> segments = find_segments(graph);
   std::vector<int> makers(graph.tensor_count(), kKept);
+  const std::vector<bool> kept =
+      keep_products ? find_weight_products(graph) : std::vector<bool>(nodes.size());
   for (int at = 0; at < std::ssize(nodes); ++at) {
-    if (segments[at] == kKept || nodes[at].op->has_side_effects()) continue;
+    if (segments[at] == kKept || kept[at] || nodes[at].op->has_side_effects()) continue;
     for (const TensorId output : nodes[at].outputs) makers[output] = at;
   }
   for (int at = static_cast<int>(nodes.size()) - 1; at >= 0; --at) {
@@ -75,8 +92,10 @@ std::vector<int> find_recomputable(const Graph& graph) {
 /// dropout draws the same mask; nothing reads an update of moving statistics, so none is copied.
 class Recomputation {
  public:
-  explicit Recomputation(Graph& graph)
-      : graph_(graph), makers_(find_recomputable(graph)), nodes_(std::exchange(graph.nodes(), {})) {}
+  Recomputation(Graph& graph, bool keep_products)
+      : graph_(graph),
+        makers_(find_recomputable(graph, keep_products)),
+        nodes_(std::exchange(graph.nodes(), {})) {}
 
   void run() {
     for (Node node : nodes_) {
@@ -124,7 +143,7 @@ class Recomputation {
 }  // namespace
 
 void recompute_activations(Model& model) {
-  if (model.plan.recompute) Recomputation(model.graph).run();
+  if (model.plan.recompute) Recomputation(model.graph, model.plan.keep_products).run();
 }
 
 }  // namespace tilesim::compiler

@@ -127,7 +127,8 @@ void send_gradients(Model& model, const Request& request, const Gradients& gradi
                              {{Expr::operand(0) * (1 / loss_scale_of(model)), memory::DType::Float32}})[0];
       }
     }
-    sent.push_back({SentTensor::Kind::Gradient, name, value.id});
+    sent.push_back({SentTensor::Kind::Gradient, name, value.id,
+                    found == gradients.end() ? target.info().divided : found->divided});
   }
   for (const Gradient& gradient : gradients) {
     const bool is_sent = std::ranges::count(sent, gradient.value, &SentTensor::tensor) > 0;
@@ -136,10 +137,10 @@ void send_gradients(Model& model, const Request& request, const Gradients& gradi
   }
 }
 
-void add_updates(Model& model, const Gradients& gradients) {
+void add_updates(Model& model, const tiles::Target& target, const Gradients& gradients) {
   if (!model.training) return;
   Graph& graph = model.graph;
-  Updater updater(*model.training);
+  Updater updater(model, target);
   for (const Gradient& gradient : gradients) {
     if (!is_updated(model, gradient)) continue;
     graph.origin = {gradient.origin.layer, Phase::Update, gradient.origin.stage};

@@ -12,6 +12,8 @@ struct Gradient {
   Origin origin;        ///< For nodes that work on the value: the layer and stage of its tensor, and a phase.
   bool of_weight = false;
   TensorId running_sum = -1;  ///< Over the micro-batches, if there are several.
+  Divided divided;
+  bool is_mean = false;  ///< Over the replicas, already.
 };
 
 /// In the order in which they become final.
@@ -35,14 +37,16 @@ void send_gradients(Model& model, const Request& request, const Gradients& gradi
                     std::vector<SentTensor>& sent);
 
 /// Does nothing unless the model trains.
-void add_updates(Model& model, const Gradients& gradients);
+void add_updates(Model& model, const tiles::Target& target, const Gradients& gradients);
 
 /// With plan.recompute, has the backward pass compute again what lies within a block, rather than keep it.
+/// Runs right after add_backward_pass().
 void recompute_activations(Model& model);
 
 /// Moves each update and each accumulation to the first place where its inputs are ready and nothing still
 /// reads what it overwrites, so that gradients do not pile up. No later pass may move a reader of a weight.
 /// With several micro-batches, everything but the updates goes in one loop. Runs after attach_host().
-void order_step(Graph& graph, Index micro_batches);
+/// What waits for a collective in the background stays at the end.
+void order_step(Model& model, const tiles::Target& target);
 
 }  // namespace tilesim::compiler

@@ -348,7 +348,6 @@ TEST_CASE("attention refuses what it cannot do, naming the key") {
       {"num_key_value_heads: 3, head_dim: 2", "", "3 must divide the 4 query heads"},
       {"num_key_value_heads: 2, head_dim: 3, rotary_wavelength: 10", "", "an even depth"},
       {"num_key_value_heads: 2, head_dim: 2, context: 2047", "", "this step's 2048 positions"},
-      {"num_key_value_heads: 2, head_dim: 2, context: 2048", "micro_batches: 2", "a cache holds one batch"},
       {"num_key_value_heads: 2, head_dim: 2, block_size: 1", "", "at most 1024 blocks"},
   }));
   CHECK_THROWS_WITH(model_of(fmt::format("plan: {{{}}}\ninputs: {{x: [1, 2048, 4]}}\n"

@@ -1,0 +1,76 @@
+#include "sim/planning/trials.hpp"
+
+#include <mutex>
+
+#include "base/parallel.hpp"
+#include "base/text.hpp"
+#include "compiler/executable.hpp"
+#include "traces/figures.hpp"
+
+namespace tilesim::sim {
+namespace {
+
+Trial trial_of(const traces::Report& report) {
+  constexpr Index kWorkPerStep = 1000;
+  const traces::MemoryReport& memory = report.memory;
+  const double on_tiles = traces::ratio(memory.peak_tile_bytes, memory.tile_capacity_bytes);
+  const double in_main = traces::ratio(memory.peak_main_bytes, memory.main_capacity_bytes);
+  Trial trial{traces::outcome_of(report), std::max(on_tiles, in_main),
+              std::ssize(report.steps) * (report.tiles_per_chip + kWorkPerStep)};
+  if (memory.fits) return trial;
+  trial.outcome.message =
+      on_tiles > 1 ? fmt::format("the fullest tile needs {} of {}", format_bytes(memory.peak_tile_bytes),
+                                 format_bytes(memory.tile_capacity_bytes))
+                   : fmt::format("main memory needs {} of {}", format_bytes(memory.peak_main_bytes),
+                                 format_bytes(memory.main_capacity_bytes));
+  return trial;
+}
+
+/// Reading a model may fold constants on a machine, and only one thread may simulate at a time.
+Trial run_trial(const JobSpec& spec, std::mutex& simulating) {
+  try {
+    std::unique_lock lock(simulating);
+    Job job = load_job(spec);
+    lock.unlock();
+    compiler::Executable executable = compiler::compile(std::move(job.model), job.target, job.request, false);
+    lock.lock();
+    Session session(std::move(executable), {.share_from = spec.session.share_from});
+    session.step();
+    return trial_of(session.report());
+  } catch (const FitError& error) {
+    return {{traces::PointStatus::DoesNotFit, error.what()}};
+  } catch (const InputError& error) {
+    return {{traces::PointStatus::Failed, error.what()}};
+  }
+}
+
+}  // namespace
+
+std::vector<Trial> run_trials(const JobSpec& spec, const std::vector<Settings>& settings) {
+  std::vector<Trial> trials(settings.size());
+  std::mutex simulating;
+  parallel_for(std::ssize(settings), [&](Index number) {
+    JobSpec own = spec;
+    own.settings = settings[number];
+    own.request.progress = nullptr;
+    trials[number] = run_trial(own, simulating);
+  });
+  return trials;
+}
+
+void measure_gains(const JobSpec& spec, traces::Report& report) {
+  std::vector<Settings> settings;
+  for (const traces::Limit& limit : report.findings.limits) {
+    if (!limit.flags.empty())
+      settings.emplace_back(limit.flags).insert(spec.settings.begin(), spec.settings.end());
+  }
+  const std::vector<Trial> trials = run_trials(spec, settings);
+  auto trial = trials.begin();
+  for (traces::Limit& limit : report.findings.limits) {
+    if (limit.flags.empty()) continue;
+    limit.gain = trial->fits() ? trial->samples_per_second() / traces::samples_per_second(report) : 0;
+    ++trial;
+  }
+}
+
+}  // namespace tilesim::sim
