@@ -54,6 +54,18 @@ Dims fix_input_shape(const std::string& name, const Dims& declared, const LoadOp
   return shape;
 }
 
+void set_constant_weights(graph::Graph& graph, const LoadOptions& options) {
+  for (const auto& [name, value] : options.constants) {
+    graph::TensorInfo& info = at_place("--const", [&, &key = name] { return graph.get(key); }).info();
+    if (info.role == graph::Role::Result) refuse("--const {}: is neither an input nor a weight", name);
+    if (info.type.shape != value.shape) {
+      refuse("--const {}: has the shape {}, expected {}", name, to_string(value.shape),
+             to_string(info.type.shape));
+    }
+    if (info.role == graph::Role::Weight) info.value = std::make_shared<memory::HostTensor>(value);
+  }
+}
+
 std::vector<std::string> layer_kind_names() {
   std::vector<std::string> names;
   for (const graph::LayerKind* kind : graph::layer_kinds()) names.push_back(kind->name);

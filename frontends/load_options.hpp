@@ -45,6 +45,9 @@ Dims fix_input_shape(const std::string& name, const Dims& declared, const LoadOp
 /// What one replica takes of a feed in one micro-batch.
 Dims shape_of_one_batch(Dims fed, const graph::PlanOptions& plan);
 
+/// --const may also give a weight its value.
+void set_constant_weights(graph::Graph& graph, const LoadOptions& options);
+
 /// The ops that a model file can name, for suggestions.
 std::vector<std::string> layer_kind_names();
 

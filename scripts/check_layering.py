@@ -16,8 +16,8 @@ ORDER = {
     "kernels/package": "include .",
     "compiler": ". lowering cost schedule passes",
     "compiler/passes": "training sharding parallel fusion .",
-    "frontends": ". import yaml onnx tensorflow keras formats",
-    "sim": "config findings runtime train planning explore validate migrate api cli",
+    "frontends": ". import yaml onnx tensorflow keras huggingface formats",
+    "sim": "config findings runtime train generate planning explore validate migrate api cli",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<(yaml-cpp))')
 YAML_READER = Path("base/yaml/yaml_parser.cpp")

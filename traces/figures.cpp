@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "traces/terminal.hpp"
+
 namespace tilesim::traces {
 namespace {
 
@@ -24,6 +26,13 @@ double samples_per_second(const Report& report) { return ratio(report.samples, r
 
 double samples_per_second_with_host(const Report& report) {
   return ratio(report.samples, report.seconds() + report.host_seconds);
+}
+
+double tokens_per_second(const Report& report) { return ratio(report.tokens, report.seconds()); }
+
+std::string rate_text(const Report& report, double samples_per_second) {
+  if (report.tokens == 0) return scaled(samples_per_second) + " samples/s";
+  return scaled(samples_per_second * ratio(report.tokens, report.samples)) + " tokens/s";
 }
 
 double busy_share(const Report& report, const LinkReport& link) {

@@ -16,6 +16,9 @@ double ratio(Part part, Whole whole) {
 double samples_per_second(const Report& report);
 /// With the time that inputs and results take on the host's link, none of it hidden.
 double samples_per_second_with_host(const Report& report);
+double tokens_per_second(const Report& report);
+/// "1.2 k tokens/s" for a language model, else "3.4 samples/s".
+std::string rate_text(const Report& report, double samples_per_second);
 double share_of_peak(const Report& report);
 
 double busy_share(const Report& report, const LinkReport& link);

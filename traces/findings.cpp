@@ -106,7 +106,7 @@ std::string remedies_text(const Report& report) {
   std::vector<TextRow> rows;
   rows.reserve(findings.remedies.size());
   for (const Remedy& remedy : findings.remedies) {
-    rows.push_back({"  " + flags_text(remedy.flags), scaled(remedy.samples_per_second) + " samples/s",
+    rows.push_back({"  " + flags_text(remedy.flags), rate_text(report, remedy.samples_per_second),
                     remedy.chips == report.chips ? "" : fmt::format("on {} chips", remedy.chips)});
   }
   return "  try one of these; each was planned again, and fits:\n" + text_table(rows, "lrl");

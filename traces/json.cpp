@@ -15,9 +15,8 @@ std::string json_string(std::string_view text) {
 }
 
 // The parser's own callback could count the depth, but makes it quadratic in the length of a list.
-std::string read_json_text(const std::string& path, std::int64_t most_bytes) {
+void check_json_depth(std::string_view text, const std::string& source) {
   constexpr int kDeepestJson = 100;
-  std::string text = read_text_file(path, most_bytes);
   int depth = 0;
   bool in_string = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -27,8 +26,13 @@ std::string read_json_text(const std::string& path, std::int64_t most_bytes) {
     if (in_string) continue;
     if (letter == '[' || letter == '{') ++depth;
     if (letter == ']' || letter == '}') --depth;
-    if (depth > kDeepestJson) refuse("{}: nested deeper than {} levels", path, kDeepestJson);
+    if (depth > kDeepestJson) refuse("{}: nested deeper than {} levels", source, kDeepestJson);
   }
+}
+
+std::string read_json_text(const std::string& path, std::int64_t most_bytes) {
+  std::string text = read_text_file(path, most_bytes);
+  check_json_depth(text, path);
   return text;
 }
 

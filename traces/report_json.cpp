@@ -96,6 +96,10 @@ Json report_object(const Report& report) {
               {"notes", report.notes},
               {"layers", std::move(layers)},
               {"decisions", decisions_object(report)}};
+  if (report.tokens > 0) {
+    object["tokens"] = report.tokens;
+    object["tokens_per_second"] = tokens_per_second(report);
+  }
   if (!report.losses.empty()) object["losses"] = report.losses;
   if (report.accuracy) object["accuracy"] = *report.accuracy;
   add_findings(report, object);

@@ -45,10 +45,10 @@ std::string overview(const Report& report) {
     all_memory += ", " + format_bytes(memory.peak_main_bytes) + " in main memory";
   return text_table(
       {{"fits", verdict(memory)},
-       {"time", fmt::format("{}{} cycles, {}; {} samples/s, {} with the host's transfers",
+       {"time", fmt::format("{}{} cycles, {}; {}, {} with the host's transfers",
                             memory.fits ? "" : "if it fitted: ", grouped(report.cycles.total()),
-                            scaled(report.seconds(), "s"), scaled(samples_per_second(report)),
-                            scaled(samples_per_second_with_host(report)))},
+                            scaled(report.seconds(), "s"), rate_text(report, samples_per_second(report)),
+                            rate_text(report, samples_per_second_with_host(report)))},
        {"cycles", activity_split(report.cycles)},
        {"work",
         fmt::format("{} at {}, {} of peak", scaled(static_cast<double>(report.flops), "FLOP"),

@@ -25,14 +25,18 @@ void visit_members(auto& outcome, const auto& visit) {
   visit("area_parts", outcome.estimates.area_parts);
   visit("energy_parts", outcome.estimates.energy_parts);
   visit("limit", outcome.limit);
+  visit("tokens", outcome.tokens);
+  visit("tokens_per_second", outcome.tokens_per_second);
+  visit("first_token_seconds", outcome.first_token_seconds);
+  visit("seconds_per_token", outcome.seconds_per_token);
 }
 
 Json row_index(int row) { return row < 0 ? Json() : Json(row); }
 
 Json point_object(const SweepRow& row) {
   Json figures = Json::object();
-  if (row.outcome.chips > 0) {
-    for (const Figure& figure : sweep_figures()) figures[figure.name] = figure.of(row.outcome);
+  for (const Figure& figure : sweep_figures()) {
+    if (figure.is_known_for(row.outcome)) figures[figure.name] = figure.of(row.outcome);
   }
   return {{"model", row.model},         {"values", row.values},           {"status", row.outcome.status},
           {"figures", figures},         {"eligible", row.eligible},       {"pareto", row.pareto},

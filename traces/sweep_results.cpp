@@ -5,6 +5,7 @@
 #include "base/words.hpp"
 #include "traces/csv.hpp"
 #include "traces/figures.hpp"
+#include "traces/generation.hpp"
 #include "traces/terminal.hpp"
 
 namespace tilesim::traces {
@@ -17,16 +18,27 @@ std::string status_name(const Outcome& outcome) {
   return std::string(kPointStatusNames[static_cast<std::size_t>(outcome.status)]);
 }
 
-void add_results_row(const SweepResults& results, const SweepRow& row, Csv& csv) {
+std::vector<Figure> figure_columns(const SweepResults& results) {
+  std::vector<Figure> columns = sweep_figures();
+  std::erase_if(columns, [&](const Figure& figure) {
+    return figure.applies != nullptr && std::ranges::none_of(results.rows, [&](const SweepRow& row) {
+             return figure.is_known_for(row.outcome);
+           });
+  });
+  return columns;
+}
+
+void add_results_row(const SweepResults& results, const std::vector<Figure>& columns, const SweepRow& row,
+                     Csv& csv) {
   if (results.models.size() > 1) csv.text(results.models[row.model].model);
   for (const std::string& value : row.values) csv.text(value);
   csv.text(status_name(row.outcome));
-  for (std::size_t at = 0; at < sweep_figures().size(); ++at) {
+  for (std::size_t at = 0; at < columns.size(); ++at) {
     if (at == kLeadingFigures) csv.text(row.pareto ? "true" : "false").text(row.eligible ? "true" : "false");
-    if (row.outcome.chips == 0) {
+    if (!columns[at].is_known_for(row.outcome)) {
       csv.text("");
     } else {
-      csv.real(sweep_figures()[at].of(row.outcome));
+      csv.real(columns[at].of(row.outcome));
     }
   }
   csv.text(row.outcome.limit).text(row.outcome.message).end_row();
@@ -92,11 +104,29 @@ Outcome outcome_of(const Report& report) {
           .share_of_peak = share_of_peak(report),
           .peak_tile_bytes = report.memory.peak_tile_bytes,
           .estimates = report.findings.estimates,
-          .limit = report.findings.limits.empty() ? "" : report.findings.limits.front().cause};
+          .limit = report.findings.limits.empty() ? "" : report.findings.limits.front().cause,
+          .tokens = report.tokens,
+          .tokens_per_second = tokens_per_second(report)};
+}
+
+Outcome outcome_of(const Generation& generation) {
+  Outcome outcome = outcome_of(generation.last);
+  outcome.seconds = generation.seconds;
+  outcome.cycles = whole_cycles(generation.seconds * generation.last.clock_hertz);
+  outcome.share_of_peak =
+      ratio(ratio(generation.flops, generation.seconds), generation.last.peak_flops_per_second);
+  outcome.estimates = generation.estimates;
+  outcome.tokens = generation.all_new_tokens();
+  outcome.tokens_per_second = generation.tokens_per_second();
+  outcome.first_token_seconds = generation.first_token_seconds();
+  outcome.seconds_per_token = generation.seconds_per_token();
+  return outcome;
 }
 
 const std::vector<Figure>& sweep_figures() {
   using Point = const Outcome&;
+  constexpr auto kHasTokens = [](Point point) { return point.tokens > 0; };
+  constexpr auto kGenerates = [](Point point) { return point.first_token_seconds > 0; };
   static const std::vector<Figure> figures{
       {"cycles", [](Point point) { return static_cast<double>(point.cycles); }},
       {"seconds", [](Point point) { return point.seconds; }},
@@ -109,21 +139,27 @@ const std::vector<Figure>& sweep_figures() {
       {"samples_per_joule",
        [](Point point) { return ratio(point.samples, point.estimates.energy_joules()); }},
       {"share_of_peak", [](Point point) { return point.share_of_peak; }},
+      {"tokens_per_second", [](Point point) { return point.tokens_per_second; }, kHasTokens},
+      {"joules_per_token", [](Point point) { return ratio(point.estimates.energy_joules(), point.tokens); },
+       kHasTokens},
+      {"first_token_seconds", [](Point point) { return point.first_token_seconds; }, kGenerates},
+      {"seconds_per_token", [](Point point) { return point.seconds_per_token; }, kGenerates},
   };
   return figures;
 }
 
 std::string results_csv(const SweepResults& results) {
+  const std::vector<Figure> columns = figure_columns(results);
   Csv csv;
   if (results.models.size() > 1) csv.text("model");
   for (const std::string& key : results.keys) csv.text(key);
   csv.text("status");
-  for (std::size_t at = 0; at < sweep_figures().size(); ++at) {
+  for (std::size_t at = 0; at < columns.size(); ++at) {
     if (at == kLeadingFigures) csv.text("pareto").text("eligible");
-    csv.text(sweep_figures()[at].name);
+    csv.text(columns[at].name);
   }
   csv.text("limit").text("message").end_row();
-  for (const SweepRow& row : results.rows) add_results_row(results, row, csv);
+  for (const SweepRow& row : results.rows) add_results_row(results, columns, row, csv);
   return csv.content();
 }
 

@@ -9,6 +9,7 @@
 
 namespace tilesim::traces {
 
+struct Generation;
 struct Report;
 
 enum class PointStatus : std::uint8_t { Ok, DoesNotFit, Failed, Skipped };
@@ -26,9 +27,14 @@ struct Outcome {
   Bytes peak_tile_bytes = 0;
   Estimates estimates;
   std::string limit;  ///< The first of the report's limits.
+  Index tokens = 0;   ///< That a step takes, or that `generate` adds.
+  double tokens_per_second = 0;
+  double first_token_seconds = 0;  ///< These two come only from `generate`.
+  double seconds_per_token = 0;
 };
 
 Outcome outcome_of(const Report& report);
+Outcome outcome_of(const Generation& generation);
 std::string outcome_json(const Outcome& outcome);
 /// Nothing if the file is missing or damaged.
 std::optional<Outcome> read_outcome(const std::string& path);
@@ -37,6 +43,12 @@ std::optional<Outcome> read_outcome(const std::string& path);
 struct Figure {
   std::string name;
   double (*of)(const Outcome&) = nullptr;
+  /// Null if every point has the figure.
+  bool (*applies)(const Outcome&) = nullptr;
+
+  bool is_known_for(const Outcome& outcome) const {
+    return outcome.chips > 0 && (applies == nullptr || applies(outcome));
+  }
 };
 
 const std::vector<Figure>& sweep_figures();

@@ -51,6 +51,7 @@ std::string locate(const Shelf& shelf, const std::string& name_or_path, const st
   const bool names_a_file = name_or_path.find_first_of("./") != std::string::npos;
   if (names_a_file || fs::is_regular_file(path, unreadable)) return path;
   const std::vector<std::string> names = shelf_names(shelf);
+  if (fs::is_directory(path, unreadable) && std::ranges::count(names, name_or_path) == 0) return path;
   return shelf_file(shelf, names[choose(shelf.noun, name_or_path, names)]);
 }
 

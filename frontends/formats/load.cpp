@@ -3,6 +3,7 @@
 #include "base/suggest.hpp"
 #include "base/words.hpp"
 #include "base/yaml/files.hpp"
+#include "frontends/huggingface/huggingface.hpp"
 #include "frontends/keras/keras.hpp"
 #include "frontends/onnx/onnx.hpp"
 #include "frontends/tensorflow/tensorflow.hpp"
@@ -40,7 +41,8 @@ FrontEnd front_end_for(const std::string& path) {
       known.push_back(pattern);
     }
   }
-  refuse("{}: not a kind of model file that tilesim reads; those are {}", path, join(known));
+  refuse("{}: not a kind of model file that tilesim reads; those are {}, and a folder with a config.json",
+         path, join(known));
 }
 
 }  // namespace
@@ -48,7 +50,9 @@ FrontEnd front_end_for(const std::string& path) {
 compiler::Model load_model(const std::string& name_or_path, const LoadOptions& options) {
   check_sections(options.settings);
   const std::string path = locate(kBundledModels, name_or_path);
-  compiler::Model model = front_end_for(path).load(path, options);
+  const std::string config = find_huggingface_config(path);
+  compiler::Model model =
+      config.empty() ? front_end_for(path).load(path, options) : load_huggingface_model(config, options);
   if (model.name.empty()) model.name = file_stem(path);
   return model;
 }

@@ -1,6 +1,7 @@
 #include "frontends/yaml/yaml_model.hpp"
 
 #include <cctype>
+#include <charconv>
 #include <set>
 
 #include "base/suggest.hpp"
@@ -9,6 +10,7 @@
 #include "frontends/yaml/expand.hpp"
 #include "frontends/yaml/model_file.hpp"
 #include "graph/layer.hpp"
+#include "kernels/attention/position.hpp"
 
 namespace tilesim::frontends {
 namespace {
@@ -122,19 +124,6 @@ class GraphFiller {
     }
   }
 
-  /// --const may also give a weight its value.
-  void set_constant_weights() {
-    for (const auto& [name, value] : options_.constants) {
-      graph::TensorInfo& info = at_place("--const", [&, &key = name] { return graph_.get(key); }).info();
-      if (info.role == graph::Role::Result) refuse("--const {}: is neither an input nor a weight", name);
-      if (info.type.shape != value.shape) {
-        refuse("--const {}: has the shape {}, expected {}", name, to_string(value.shape),
-               to_string(info.type.shape));
-      }
-      if (info.role == graph::Role::Weight) info.value = std::make_shared<memory::HostTensor>(value);
-    }
-  }
-
  private:
   DType read_dtype(const Field& value) const {
     const std::string& word = value.word();
@@ -194,6 +183,38 @@ void check_shapes_name_inputs(const Field& inputs, const LoadOptions& options) {
   }
 }
 
+/// 0 if the parameter `tokens` is no count.
+Index tokens_of(const Scope& scope) {
+  const std::string text = scope.evaluate({Field::Kind::Text, "tokens", "$tokens"}).text;
+  Index tokens = 0;
+  std::from_chars(text.data(), text.data() + text.size(), tokens);
+  return std::max<Index>(tokens, 0);
+}
+
+bool has_same_value(const Field& a, const Field& b) {
+  return a.text == b.text && std::ranges::equal(a.items, b.items, has_same_value);
+}
+
+/// Stepwise, one program serves every position, which only attention layers are told.
+void check_only_caches_read_context(const Field& document, std::vector<Field> given, const FlatModel& flat,
+                                    const LoadOptions& options) {
+  for (Field& value : given) {
+    if (value.key == "context") value.text = std::to_string(value.integer() + 1);
+  }
+  Scope later;
+  later.define_parameters(document.at("params"), given, document.place);
+  const FlatModel other = expand_layers(document, later, settings_of(options.settings, "layers"), {});
+  const auto is_alike = [](const FlatLayer& a, const FlatLayer& b) {
+    return std::ranges::equal(a.arguments, b.arguments, [](const Field& x, const Field& y) {
+      return x.key == "context" || has_same_value(x, y);
+    });
+  };
+  const auto differing = std::ranges::mismatch(flat.layers, other.layers, is_alike).in1;
+  if (differing == flat.layers.end()) return;
+  refuse("{}: layer '{}' depends on $context; to choose tokens, only an attention layer's `context` may",
+         differing->layer.place, differing->layer.name);
+}
+
 }  // namespace
 
 compiler::Model load_yaml_model(const std::string& path, const LoadOptions& options) {
@@ -214,6 +235,7 @@ compiler::Model load_yaml_document(const Field& document, const std::string& pla
   compiler::Model model;
   if (const Field* name = document.find("name")) model.name = name->word();
   for (const Field& parameter : parameters.entries()) model.parameters.push_back(parameter.key);
+  if (parameters.find("tokens") != nullptr) model.tokens = tokens_of(scope);
   const Field plan = evaluated("plan");
   const Field training = evaluated("training");
   model.plan = read_plan(options.settings, &plan);
@@ -230,9 +252,13 @@ compiler::Model load_yaml_document(const Field& document, const std::string& pla
   const Field inputs = evaluated("inputs");
   check_shapes_name_inputs(inputs, options);
   for (const Field& input : inputs.entries()) filler.add_input(input);
+  if (options.stepwise_prompt > 0) {
+    check_only_caches_read_context(document, given, flat, options);
+    model.graph.input(kPositionInput, {DType::Int32, {1}});
+  }
   for (const FlatLayer& layer : flat.layers) filler.add_layer(layer);
   filler.set_outputs(flat.outputs, section_of(document, "outputs").place);
-  filler.set_constant_weights();
+  set_constant_weights(model.graph, options);
   return model;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/file.hpp"
 #include "base/suggest.hpp"
+#include "frontends/huggingface/huggingface.hpp"
 #include "sim/explore/point.hpp"
 
 namespace tilesim::sim {
@@ -25,6 +26,8 @@ std::string meaning_of(const Field& field, const std::filesystem::path& folder) 
 }
 
 std::string input_digest(const Shelf& shelf, const std::string& path) {
+  if (const std::string config = frontends::find_huggingface_config(path); !config.empty())
+    return file_digest(config);
   const std::string extension = fold_spelling(std::filesystem::path(path).extension().string());
   if (shelf.folder != kPresets.folder && extension != ".yaml" && extension != ".yml")
     return file_digest(path);

@@ -28,9 +28,12 @@ struct Contender {
 
 bool is_eligible(const Outcome& outcome, const Goals& goals) {
   return outcome.status == traces::PointStatus::Ok &&
+         std::ranges::all_of(goals.objectives,
+                             [&](const auto& goal) { return goal.figure.is_known_for(outcome); }) &&
          std::ranges::all_of(goals.constraints, [&](const auto& bounds) {
            const double value = bounds.figure.of(outcome);
-           return value >= bounds.least.value_or(value) && value <= bounds.most.value_or(value);
+           return bounds.figure.is_known_for(outcome) && value >= bounds.least.value_or(value) &&
+                  value <= bounds.most.value_or(value);
          });
 }
 

@@ -1,5 +1,6 @@
 #include "sim/explore/point.hpp"
 
+#include "sim/generate/generate.hpp"
 #include "sim/planning/plan_search.hpp"
 #include "traces/findings_writers.hpp"
 
@@ -28,8 +29,10 @@ JobSpec job_spec(const Point& point) {
 std::string run_command(const Point& point) {
   using traces::shell_word;
   const PlanGoal& goal = point.search;
-  std::string command = fmt::format("tilesim {} {} --arch {}", goal.chips > 0 ? "plan" : "run",
-                                    shell_word(point.model), shell_word(point.arch));
+  const char* verb = point.prompt > 0 ? "generate" : goal.chips > 0 ? "plan" : "run";
+  std::string command =
+      fmt::format("tilesim {} {} --arch {}", verb, shell_word(point.model), shell_word(point.arch));
+  if (point.prompt > 0) command += fmt::format(" --prompt {} --new {}", point.prompt, point.new_tokens);
   if (goal.chips > 0) command += fmt::format(" --chips {}", goal.chips);
   if (goal.global_batch > 0) command += fmt::format(" --global-batch {}", goal.global_batch);
   if (goal.max_seconds > 0) command += fmt::format(" --max-seconds {}", goal.max_seconds);
@@ -42,6 +45,8 @@ std::string run_command(const Point& point) {
 traces::Outcome run_point(const Point& point) {
   try {
     if (point.search.chips > 0) return run_at_best_plan(point);
+    if (point.prompt > 0)
+      return traces::outcome_of(generate({job_spec(point), point.prompt, point.new_tokens}));
     return traces::outcome_of(run_job(load_job(job_spec(point))).report);
   } catch (const FitError& error) {
     return {traces::PointStatus::DoesNotFit, error.what()};

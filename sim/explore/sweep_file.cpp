@@ -52,6 +52,13 @@ PlanGoal read_plan_goal(const Field& map) {
   return goal;
 }
 
+Index count_at(const Field& document, const char* key, Index least) {
+  const Field* field = document.find(key);
+  if (field == nullptr) return 0;
+  if (field->integer() < least) field->reject(fmt::format("must be at least {}", least));
+  return field->integer();
+}
+
 /// The keys that the file gives for all models, and an entry of `models` for one.
 Point with_own_keys(Point point, const Field& map, const std::string& path) {
   if (const Field* arch = map.find("arch")) point.arch = resolve(kPresets, *arch, path);
@@ -67,6 +74,12 @@ Point with_own_keys(Point point, const Field& map, const std::string& path) {
     for (const std::string& name : packages->words())
       point.op_packages.push_back(std::filesystem::path(path).parent_path() / name);
   }
+  if (const Field* generate = map.find("generate")) {
+    generate->allow_keys({"prompt", "new"});
+    point.prompt = count_at(*generate, "prompt", 1);
+    point.new_tokens = count_at(*generate, "new", 1);
+    if (point.prompt == 0 || point.new_tokens == 0) generate->reject("needs 'prompt' and 'new'");
+  }
   return point;
 }
 
@@ -74,7 +87,7 @@ SweptModel read_swept_model(const Field& entry, Point base, const std::string& p
   const Field* name = nullptr;
   const Field* model = &entry;
   if (entry.is_map()) {
-    entry.allow_keys({"model", "name", "arch", "set", "shapes", "op_packages", "best_plan"});
+    entry.allow_keys({"model", "name", "arch", "set", "shapes", "op_packages", "best_plan", "generate"});
     name = entry.find("name");
     model = name != nullptr && entry.find("model") == nullptr ? name : &entry.at("model");
     base = with_own_keys(std::move(base), entry, path);
@@ -136,7 +149,7 @@ traces::Constraint read_constraint(const Field& entry) {
   return constraint;
 }
 
-traces::Goals read_goals(const Field& document) {
+traces::Goals read_goals(const Field& document, const std::vector<SweptModel>& models) {
   traces::Goals goals;
   for (const Field& entry : document.entries()) {
     if (entry.key == "constraints") {
@@ -147,16 +160,19 @@ traces::Goals read_goals(const Field& document) {
         goals.objectives.push_back({figure_named(name, entry.where()), entry.key == "maximize"});
     }
   }
-  if (goals.objectives.empty())
-    goals.objectives = {{figure_named("samples_per_second"), true}, {figure_named("area_mm2"), false}};
+  const bool generates =
+      std::ranges::all_of(models, [](const SweptModel& model) { return model.base.prompt > 0; });
+  if (goals.objectives.empty()) {
+    goals.objectives = {{figure_named(generates ? "tokens_per_second" : "samples_per_second"), true},
+                        {figure_named("area_mm2"), false}};
+  }
+  const auto check = [&](const traces::Figure& figure) {
+    if (!generates && !figure.is_known_for({.chips = 1, .tokens = 1}))
+      document.reject(fmt::format("the figure {} needs 'generate: {{prompt: N, new: N}}'", figure.name));
+  };
+  for (const traces::Objective& objective : goals.objectives) check(objective.figure);
+  for (const traces::Constraint& constraint : goals.constraints) check(constraint.figure);
   return goals;
-}
-
-Index count_at(const Field& document, const char* key, Index least) {
-  const Field* field = document.find(key);
-  if (field == nullptr) return 0;
-  if (field->integer() < least) field->reject(fmt::format("must be at least {}", least));
-  return field->integer();
 }
 
 }  // namespace
@@ -167,15 +183,15 @@ Sweep read_sweep(const std::string& name_or_path, const std::string& arch, const
   const Field document = read_document(path);
   check_format(document);
   document.allow_keys({"format", "name", "description", "model", "models", "arch", "set", "shapes",
-                       "op_packages", "best_plan", "vary", "sample", "seed", "constraints", "maximize",
+                       "op_packages", "best_plan", "generate", "vary", "sample", "seed", "constraints", "maximize",
                        "minimize"});
   const Field* name = document.find("name");
   Sweep sweep{.path = path,
               .name = name != nullptr ? name->word() : file_stem(path),
               .models = read_swept_models(document, path),
               .sample = count_at(document, "sample", 1),
-              .seed = static_cast<std::uint64_t>(count_at(document, "seed", 0)),
-              .goals = read_goals(document)};
+              .seed = static_cast<std::uint64_t>(count_at(document, "seed", 0))};
+  sweep.goals = read_goals(document, sweep.models);
   check_sections(settings);
   for (SweptModel& model : sweep.models) {
     if (!arch.empty()) model.base.arch = arch;

@@ -50,7 +50,8 @@ Job load_job(const JobSpec& spec) {
                                  .batch = spec.batch,
                                  .open_batch = spec.open_batch,
                                  .inference = spec.inference,
-                                 .values = job.session.values};
+                                 .values = job.session.values,
+                                 .stepwise_prompt = spec.stepwise_prompt};
   const graph::PlanOptions plan = frontends::read_plan(spec.settings, nullptr);
   for (const auto& [name, batch] : spec.data_shapes) {
     const Dims shape = shape_of_micro_batches(batch, plan.micro_batches);

@@ -61,7 +61,7 @@ void describe_pod(const compiler::Executable& executable, traces::Report& report
     for (Index* total : totals) *total = checked_mul(*total, count);
   };
   traces::TrafficReport& traffic = report.traffic;
-  multiply({&report.samples, &report.flops}, plan.replicas);
+  multiply({&report.samples, &report.tokens, &report.flops}, plan.replicas);
   multiply({&traffic.exchange_bytes, &traffic.main_bytes, &traffic.host_bytes}, plan.copies());
   for (traces::LayerReport& layer : report.layers) {
     multiply({&layer.flops}, plan.replicas);

@@ -143,6 +143,7 @@ traces::Report describe(const compiler::Executable& executable, const std::vecto
   report.peak_flops_per_second =
       2 * peak_macs_per_cycle(target.tiles, type, type) * target.tiles.count * target.clock;
   report.samples = batch_size(graph, report.notes) * executable.model.plan.micro_batches;
+  report.tokens = checked_mul(report.samples, executable.model.tokens);
   report.flops = executable.summary.total.flops;
   report.parameters = executable.summary.total.parameters;
   report.memory = {.fits = executable.fits(),

@@ -1,6 +1,7 @@
 // libFuzzer's entry points; TILESIM_FUZZ_TARGET chooses the readers. Any failure but an InputError is a
 // finding.
 #include <cstdlib>
+#include <filesystem>
 #include <functional>
 
 #include "base/file.hpp"
@@ -8,6 +9,7 @@
 #include "base/words.hpp"
 #include "compiler/summary.hpp"
 #include "frontends/formats/load.hpp"
+#include "frontends/huggingface/safetensors.hpp"
 #include "sim/config/architecture.hpp"
 #include "sim/explore/sweep.hpp"
 #include "sim/migrate/review.hpp"
@@ -32,6 +34,15 @@ void read_as_model(const std::string& path) {
       frontends::load_model(
           path, {.target = &default_machine(), .evaluate = sim::evaluate_constant, .open_batch = 2})
           .graph);
+}
+
+void read_as_checkpoint(const std::string& path) {
+  const frontends::Checkpoint checkpoint =
+      frontends::map_checkpoint(std::filesystem::path(path).parent_path()).value();
+  for (const auto& [name, tensor] : checkpoint) {
+    tensor.check(Dims(tensor.shape));
+    tensor.read();
+  }
 }
 
 void read_as_architecture(const std::string& path) { sim::load_target(path); }
@@ -71,7 +82,11 @@ const FuzzTarget& chosen_target() {
       {"graphdef",
        {{{"graph.pb", read_as_model}, {"graph.pbtxt", read_as_model}, {"events.out.tfevents", read_as_model}},
         "tilesim.graphdef.Graph"}},
-      {"keras", {{{"model.json", read_as_model}}}}};
+      {"keras", {{{"model.json", read_as_model}}}},
+      {"huggingface", {{{"config.json", read_as_model}}}},
+      {"safetensors",
+       {{{"model.safetensors", read_as_checkpoint},
+         {"shards/model.safetensors.index.json", read_as_checkpoint}}}}};
   const char* variable = std::getenv("TILESIM_FUZZ_TARGET");
   const std::string name = variable != nullptr ? variable : "";
   if (!targets.contains(name)) refuse_unknown("TILESIM_FUZZ_TARGET", name, keys_of(targets));

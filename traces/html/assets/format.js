@@ -37,6 +37,8 @@ export const spaced = (key) => key.replace(/[_.]/g, " ");
 /** A figure in the unit that its key implies. @type {(key: string, value: number) => string} */
 export function figure(key, value) {
   if (key.endsWith("_bytes")) return bytes(value);
+  if (key === "first_token_seconds" || key === "seconds_per_token") return scaled(value, "s");
+  if (key === "joules_per_token") return scaled(value, "J");
   if (key === "area_mm2") return `${grouped(Number(value.toFixed(1)))} mm²`;
   if (key === "share_of_peak") return percent(value);
   /** @type {Record<string, string>} */

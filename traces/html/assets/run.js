@@ -26,10 +26,10 @@ function headline(report) {
   return box(
     "stats",
     stat(
-      "samples_per_second",
-      "Samples a second",
-      scaled(report.samples_per_second),
-      `${grouped(report.samples)} in a step${unreal}`,
+      report.tokens ? "tokens_per_second" : "samples_per_second",
+      report.tokens ? "Tokens a second" : "Samples a second",
+      scaled(report.tokens_per_second ?? report.samples_per_second),
+      `${grouped(report.tokens ?? report.samples)} in a step${unreal}`,
     ),
     stat(
       "seconds",

@@ -28,6 +28,8 @@ interface RunReport {
   seconds: number;
   samples: number;
   samples_per_second: number;
+  tokens?: number;
+  tokens_per_second?: number;
   flops: number;
   peak_flops_per_second: number;
   share_of_peak: number;
