@@ -113,6 +113,35 @@ layers:
   CHECK(largest_error(found.values.at("y"), kept.values.at("y").doubles()) < 1e-5);
 }
 
+TEST_CASE("one Llama layer at 8k of context takes the same time from YAML and from a PyTorch export") {
+  const std::string arch = GENERATE("tpu-v4", "tpu-v5e", "hexagon-v75");
+  const Settings settings{{"plan.dtype", arch == "hexagon-v75" ? "float16" : "bfloat16"}};
+  const traces::Report written = time_model(model_of(R"(
+inputs: {x: [1, 8192, 4096]}
+layers:
+  - {name: attention_norm, op: rms_norm}
+  - {name: attention, op: grouped_query_attention, head_dim: 128, num_query_heads: 32, num_key_value_heads: 8,
+     use_bias: false, use_causal_mask: true, rotary_wavelength: 500000}
+  - {name: attention_add, op: add, inputs: [attention, x]}
+  - {name: norm, op: rms_norm}
+  - {name: gate, op: dense, units: 14336, use_bias: false, activation: silu}
+  - {name: up, op: dense, inputs: [norm], units: 14336, use_bias: false}
+  - {name: gated, op: multiply, inputs: [gate, up]}
+  - {name: down, op: dense, units: 4096, use_bias: false}
+  - {name: add, op: add, inputs: [down, attention_add]})", settings), preset(arch));
+  // transformers 5.17's LlamaDecoderLayer, as torch.onnx.export 2.10 writes it, without its weights.
+  const traces::Report exported =
+      sim::run_job(sim::load_job({.model = TILESIM_SOURCE_DIR "/tests/kernels/attention/llama_layer.onnx",
+                                  .arch = arch, .settings = settings, .shapes = {{"x", {1, 8192, 4096}}}})).report;
+  CAPTURE(arch);
+  CHECK((written.memory.fits && exported.memory.fits));
+  CHECK(exported.seconds() == Approx(written.seconds()).epsilon(0.15));
+  // The hidden half of the scores would add 13%.
+  CHECK(static_cast<double>(exported.flops) == Approx(written.flops).epsilon(0.01));
+  constexpr Bytes kScores = Bytes{32} * 8192 * 8192 * 2;
+  CHECK(exported.memory.peak_main_bytes < kScores / 2);
+}
+
 TEST_CASE("a band counts the pairs that it leaves") {
   Random random(9);
   for (int trial = 0; trial < 200; ++trial) {
