@@ -14,5 +14,11 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(SystemC REQUIRED IMPORTED_TARGET systemc)
 target_compile_definitions(PkgConfig::SystemC INTERFACE SC_CPLUSPLUS=201703L)
 
+pkg_check_modules(HDF5 REQUIRED IMPORTED_TARGET hdf5)
+pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
+
+# LevelDB's own package asks for Snappy's headers, which nothing here needs.
+find_library(TILESIM_LEVELDB leveldb REQUIRED)
+
 # Chart.js 3, from Debian's libjs-chart.js. The pages hold it whole, with its licence notice.
 find_file(TILESIM_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)

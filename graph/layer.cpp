@@ -170,6 +170,9 @@ void LayerCall::reject(const std::string& key, const std::string& reason) const 
 
 Tensor LayerCall::weight(const std::string& role, const TensorType& type, const Initializer& initializer,
                          bool trainable) const {
+  // Each call of a shared layer finds the weights of the first.
+  const Tensor shared = graph_.find(name + "/" + role);
+  if (shared && shared.info().role == Role::Weight && shared.shape() == type.shape) return shared;
   return graph_.weight(name + "/" + role, type, initializer, trainable);
 }
 

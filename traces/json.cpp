@@ -15,7 +15,7 @@ std::string json_string(std::string_view text) {
 }
 
 // The parser's own callback could count the depth, but makes it quadratic in the length of a list.
-void check_json_depth(std::string_view text, const std::string& source) {
+void check_json_depth(std::string_view text) {
   constexpr int kDeepestJson = 100;
   int depth = 0;
   bool in_string = false;
@@ -26,13 +26,13 @@ void check_json_depth(std::string_view text, const std::string& source) {
     if (in_string) continue;
     if (letter == '[' || letter == '{') ++depth;
     if (letter == ']' || letter == '}') --depth;
-    if (depth > kDeepestJson) refuse("{}: nested deeper than {} levels", source, kDeepestJson);
+    if (depth > kDeepestJson) refuse("nested deeper than {} levels", kDeepestJson);
   }
 }
 
 std::string read_json_text(const std::string& path, std::int64_t most_bytes) {
   std::string text = read_text_file(path, most_bytes);
-  check_json_depth(text, path);
+  at_place(path, [&] { check_json_depth(text); });
   return text;
 }
 

@@ -22,6 +22,14 @@ double reduction_of_nothing(Reduction kind) {
   }
 }
 
+/// The frameworks' narrow integers overflow modulo their range.
+bool wraps(DType dtype) { return is_narrow(dtype) && !is_float(dtype); }
+
+Expr wrapped(const Expr& x, DType dtype) {
+  const auto [lowest, highest] = range_of(dtype);
+  return call(Fn::FloorMod, x - lowest, highest - lowest + 1) + lowest;
+}
+
 bool has_letter(const std::string& letters, char letter) { return letters.find(letter) != std::string::npos; }
 
 /// A tensor with a letter for each axis.
@@ -100,12 +108,24 @@ Tensor in_stored_order(NodeCall& call, const Tensors& inputs,
 }
 
 Tensor elementwise(NodeCall& call, Fn fn, const Tensors& inputs) {
+  if ((fn == Fn::Add || fn == Fn::Sub || fn == Fn::Mul) && inputs.size() == 2 && wraps(inputs[0].dtype()))
+    return elementwise(call, inputs, wrapped(Expr(fn, {Expr::operand(0), Expr::operand(1)}), inputs[0].dtype()));
   return in_stored_order(call, inputs, [&](const Tensors& operands) { return kernels::apply(fn, operands); });
 }
 
 Tensor elementwise(NodeCall& call, const Tensors& inputs, const Expr& formula) {
   return in_stored_order(call, inputs,
                          [&](const Tensors& operands) { return map(call.node().op, operands, formula); });
+}
+
+Tensor converted(NodeCall& call, Tensor x, DType dtype) {
+  return in_stored_order(call, {x}, [&](const Tensors& operands) {
+    const bool overflows = wraps(dtype) && !is_float(x.dtype()) &&
+                           (range_of(x.dtype()).lowest < range_of(dtype).lowest ||
+                            range_of(x.dtype()).highest > range_of(dtype).highest);
+    return overflows ? map("cast", operands, {{wrapped(Expr::operand(0), dtype), dtype}}).front()
+                     : cast(operands[0], dtype);
+  });
 }
 
 Tensor activation(NodeCall& call, Tensor x, const std::string& name) {
@@ -176,7 +196,7 @@ Tensor einsum(const std::string& equation, const Tensors& operands) {
   const std::size_t arrow = text.find("->");
   const std::vector<std::string> terms = split(text.substr(0, arrow), ',');
   const auto check = [&](bool holds) {
-    if (!holds) refuse("the equation '{}' does not fit the inputs, or is not implemented", equation);
+    if (!holds) NodeCall::unsupported(fmt::format("the equation '{}' does not fit the inputs, or is not implemented", equation));
   };
   const auto has_no_repeats = [](const std::string& letters) {
     return std::set(letters.begin(), letters.end()).size() == letters.size();
@@ -206,11 +226,13 @@ Tensor einsum(const std::string& equation, const Tensors& operands) {
   return transpose(y.tensor, y.axes_of(result));
 }
 
-Tensor range_of_inputs(NodeCall& call) {
+Tensor range_of_inputs(NodeCall& call, bool divides_in_float32) {
   const double start = call.known_number(0);
   const double limit = call.known_number(1);
   const double step = call.known_number(2);
-  const double count = std::ceil((limit - start) / step);
+  const auto rounded = [&](double x) { return is_float(call.input_dtype(0)) ? static_cast<float>(x) : x; };
+  const double steps = rounded(limit - start) / step;
+  const double count = std::ceil(divides_in_float32 ? rounded(steps) : steps);
   if (step == 0 || !(count < 0x1p31)) refuse("cannot count from {} to {} in steps of {}", start, limit, step);
   const Tensor positions = iota(call.graph(), static_cast<Index>(std::max(count, 0.0)));
   return map("range", {positions}, {{Expr::operand(0) * step + start, call.input_dtype(0)}}).front();

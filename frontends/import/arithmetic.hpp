@@ -15,6 +15,8 @@ Tensor in_stored_order(NodeCall& call, const Tensors& inputs,
 Tensor elementwise(NodeCall& call, Fn fn, const Tensors& inputs);
 /// One codelet, named after the node's op.
 Tensor elementwise(NodeCall& call, const Tensors& inputs, const Expr& formula);
+/// A cast. Integers that a narrow type does not hold wrap around.
+Tensor converted(NodeCall& call, Tensor x, DType dtype);
 Tensor activation(NodeCall& call, Tensor x, const std::string& name);
 /// x where it is positive, else `otherwise`.
 Expr where_positive(const Expr& x, const Expr& otherwise);
@@ -39,8 +41,9 @@ Tensor numpy_matmul(Tensor a, Tensor b);
 /// Of one or two operands, each without a repeated letter.
 Tensor einsum(const std::string& equation, const Tensors& operands);
 
-/// start, start + step, ... up to `limit`, from three known inputs.
-Tensor range_of_inputs(NodeCall& call);
+/// start, start + step, ... up to `limit`, from three known inputs. The type of the division decides
+/// whether 0 to 1 in steps of 0.01 has 100 elements or 101.
+Tensor range_of_inputs(NodeCall& call, bool divides_in_float32);
 
 /// One value in every element of `shape`.
 Tensor filled(NodeCall& call, int value_input, const Dims& shape);

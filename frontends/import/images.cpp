@@ -36,6 +36,24 @@ Tensor convolve_volumes(Tensor x, Tensor kernel, const Slides& slides, Index gro
   return as_volumes(sum, x.shape()[0], depth);
 }
 
+/// Each tap's planes are spread by the stride, and moved to their place.
+Tensor convolve_volumes_transposed(Tensor x, Tensor kernel, const Slides& slides, Index groups, const Dims& shape) {
+  const Slide& deep = slides[0];
+  if (deep.size > kMostDepthTaps) refuse("a kernel may be at most {} deep", kMostDepthTaps);
+  const Tensor planes = as_planes(x);
+  const Dims none = Dims::filled(x.rank(), 0);
+  Tensor sum;
+  for (Index tap = 0; tap < deep.size; ++tap) {
+    const Tensor part = conv2d_input_gradient(planes, squeeze(slice(kernel, 0, tap, 1), 0), {slides[1], slides[2]},
+                                              groups, shape.erased(0).with(0, planes.shape()[0]));
+    const Tensor spread = reshape(pad(expand_dims(part, 1), none, none.with(1, deep.stride - 1)), shape.with(1, -1));
+    const Tensor whole = pad(spread, none.with(1, tap * deep.dilation), none.with(1, deep.pad_before + shape[1]));
+    const Tensor placed = slice(whole, 1, deep.pad_before, shape[1]);
+    sum = sum ? sum + placed : placed;
+  }
+  return sum;
+}
+
 /// Where the stride and the dilation share a factor, the elements between its multiples are never read, and
 /// need not be sent.
 void skip_unread_elements(Tensor& x, int axis, Slide& slide) {
@@ -95,9 +113,9 @@ Tensor convolve(Tensor x, Tensor kernel, const Slides& slides, Index groups) {
 
 Tensor convolve_transposed(Tensor x, Tensor kernel, const Slides& slides, Index groups, const Dims& shape) {
   check_kernel(x, kernel, groups);
-  if (slides.size() == 3) refuse("a transposed convolution over three axes is not implemented");
   if (std::ranges::any_of(shape, [](Index extent) { return extent < 1; }))
     refuse("a transposed convolution cannot give the shape {}", to_string(shape));
+  if (slides.size() == 3) return convolve_volumes_transposed(x, kernel, slides, groups, shape);
   if (slides.size() == 2) return conv2d_input_gradient(x, kernel, {slides[0], slides[1]}, groups, shape);
   return squeeze(conv2d_input_gradient(expand_dims(x, 1), expand_dims(kernel, 0), {Slide{}, slides[0]},
                                        groups, shape.inserted(1, 1)),

@@ -32,12 +32,14 @@ Tensor depth_to_space(Tensor x, Index block, bool blocks_first = true);
 Tensor space_to_depth(Tensor x, Index block);
 
 struct Resampling {
-  enum class Coordinates { HalfPixel, PytorchHalfPixel, AlignCorners, Asymmetric, ShiftedHalfPixel };
+  enum class Coordinates { HalfPixel, PytorchHalfPixel, AlignCorners, Asymmetric, ShiftedHalfPixel, SymmetricHalfPixel };
   enum class Method { RoundHalfDown, RoundHalfUp, Floor, Ceil, Linear, Cubic };
   Coordinates coordinates = Coordinates::HalfPixel;
   Method method = Method::Linear;
   double cubic_coefficient = -0.75;
   bool exclude_outside = false;
+  /// TensorFlow multiplies by a float32 ratio, and the rounding of that decides which element is nearest.
+  bool as_tensorflow = false;
 };
 
 /// Resizes any one axis to `extent`, which is `scale` times the old one but for rounding.

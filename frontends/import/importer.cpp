@@ -21,30 +21,22 @@ constexpr Index kMostFoldedElements = Index{1} << 20;
 
 constexpr const char* kBatchKey = "model.batch";
 
-void refuse_yaml_settings(const Settings& settings) {
-  for (const std::string& key : keys_of(settings)) {
-    if ((key.starts_with("model.") && key != kBatchKey) || key.starts_with("layers."))
-      refuse(
-          "--set {}: an imported model has no parameters but `batch`, and no layer arguments; --shape sets "
-          "its sizes",
-          key);
-  }
-}
+constexpr std::size_t kUndecidable = 3;
 
 }  // namespace
 
 compiler::Model import_model(const SourceGraph& source, const Dialect& dialect, const LoadOptions& options) {
-  refuse_yaml_settings(options.settings);
   compiler::Model model;
   model.plan = read_plan(options.settings);
   if (!options.inference) model.training = read_training(options.settings, options.loss);
   LoadOptions batched = options;
   for (const Field& batch : settings_of(options.settings, "model")) {
+    if (batch.key != "batch") continue;
     batched.open_batch = batch.integer();
     if (batched.open_batch < 1) refuse("--set {}: {} is not positive", kBatchKey, batched.open_batch);
   }
   at_place(source.path, [&] { Importer(source, dialect, batched, model).run(); });
-  if (options.settings.contains(kBatchKey) && model.parameters.empty())
+  if (options.settings.contains(kBatchKey) && std::ranges::count(model.parameters, "batch") == 0)
     refuse("--set {}: the first dimension of every input is already fixed, by {} or by --shape", kBatchKey,
            source.path);
   return model;
@@ -66,13 +58,73 @@ std::vector<std::string> Importer::wanted_names() const {
 /// The node that gives a tensor, or the layer that makes the weight LAYER/ROLE.
 std::optional<int> Importer::owner_of(const std::string& name) const {
   if (const std::optional<Port> port = source_.find(name)) return port->node;
-  const std::optional<Port> layer = source_.find(name.substr(0, name.rfind('/')));
-  const OpRule* rule = layer ? dialect_.find(source_.nodes()[layer->node].op) : nullptr;
-  return rule != nullptr && rule->depends == OpRule::Depends::OnRun ? std::optional(layer->node)
-                                                                    : std::nullopt;
+  for (std::size_t slash = name.rfind('/'); slash != std::string::npos && slash > 0;
+       slash = name.rfind('/', slash - 1)) {
+    const std::optional<Port> layer = source_.find(name.substr(0, slash));
+    const OpRule* rule = layer ? dialect_.find(source_.nodes()[layer->node].op) : nullptr;
+    if (rule != nullptr && rule->depends == OpRule::Depends::OnRun) return layer->node;
+  }
+  return std::nullopt;
+}
+
+std::vector<int> Importer::needed_by(const std::vector<int>& roots) const {
+  const auto needs = [&](int node, std::size_t position) {
+    if (source_.nodes()[node].kind == NodeKind::Choice) return position == 0 || position == slots_[node].chosen;
+    return !given_.contains(node);
+  };
+  return needed_nodes(source_, roots, needs, [&](int node) { return is_supported(node); });
+}
+
+/// Imports each condition, and returns what the roots then need. A branch that is not taken is never read.
+std::vector<int> Importer::decide_choices(const std::vector<int>& roots) {
+  for (std::size_t decided = 0;; ++decided) {
+    std::vector<int> order = needed_by(roots);
+    const auto open = std::ranges::find_if(order, [&](int node) {
+      return source_.nodes()[node].kind == NodeKind::Choice && slots_[node].chosen == 0;
+    });
+    if (open == order.end()) return order;
+    if (decided == kMostChoices) refuse("a graph may have at most {} conditional results", kMostChoices);
+    const SourceNode& choice = source_.nodes()[*open];
+    const std::vector<int> before = needed_by({source_.get(choice.inputs[0]).node});
+    if (std::ranges::count(before, *open) > 0) refuse("{} depends on itself", choice.describe());
+    import_nodes(before);
+    const Port condition = resolve(choice.inputs[0]);
+    slots_[*open].chosen = kUndecidable;
+    if (slots_[condition.node].level >= Level::Run) continue;
+    at_place(choice.describe(), [&] {
+      const std::vector<double> value = known(condition).doubles();
+      if (value.size() != 1) refuse("its condition has {} elements", value.size());
+      slots_[*open].chosen = value[0] != 0 ? 1 : 2;
+    });
+  }
+}
+
+void Importer::import_nodes(const std::vector<int>& order) {
+  for (const int node : order) {
+    for (const std::string& input : source_.nodes()[node].inputs) {
+      if (const std::optional<Port> port = source_.find(input)) slots_[port->node].used.insert(port->output);
+    }
+  }
+  for (const int node : order) {
+    if (std::exchange(slots_[node].visited, true)) continue;
+    const SourceNode& from = source_.nodes()[node];
+    at_place(from.describe(), [&] {
+      try {
+        import_node(node);
+      } catch (const Unsupported& reason) {
+        if (!options_.list_unsupported) throw;
+        slots_[node].level = Level::LeftOut;
+        const bool is_type = from.kind > NodeKind::Alias;
+        if (++model_.unsupported_ops[is_type ? "type " + from.tensor.type.name : from.op] == 1)
+          model_.notes.push_back(from.describe() + ": " + reason.what());
+      }
+    });
+  }
 }
 
 void Importer::run() {
+  model_.notes = source_.notes;
+  read_parameters();
   read_given();
   const std::vector<std::string> wanted = wanted_names();
   std::vector<int> roots;
@@ -81,11 +133,9 @@ void Importer::run() {
     roots.push_back(owner ? *owner : source_.get(name).node);
     if (const std::optional<Port> port = source_.find(name)) slots_[port->node].used.insert(port->output);
   }
-  const std::set<int> results(roots.begin(), roots.end());
+  for (const int root : roots) slots_[root].is_result = true;
   // What is fed must exist even if nothing reads it.
   std::vector<std::string> requested = wanted;
-  std::set<int> replaced;
-  for (const auto& entry : given_) replaced.insert(entry.first);
   for (const std::string& name : keys_of(options_.feed_shapes)) {
     const std::optional<int> owner = owner_of(name);
     if (!owner) continue;
@@ -93,16 +143,11 @@ void Importer::run() {
     requested.push_back(name);
   }
 
-  const std::vector<int> order =
-      needed_nodes(source_, roots, replaced, [&](const SourceNode& node) { return is_supported(node); });
+  const std::vector<int> order = decide_choices(roots);
   check_supported(order);
-  for (const int node : order) {
-    for (const std::string& input : source_.nodes()[node].inputs) {
-      if (const std::optional<Port> port = source_.find(input)) slots_[port->node].used.insert(port->output);
-    }
-  }
-  for (const int node : order)
-    at_place(source_.nodes()[node].describe(), [&] { import_node(node, results.contains(node)); });
+  import_nodes(order);
+  if (!model_.unsupported_ops.empty())
+    model_.notes.emplace_back("the figures leave out the unsupported ops and all that depend on them");
 
   model_.graph.origin = {};
   for (const std::string& name : requested) name_requested(name);
@@ -120,28 +165,25 @@ void Importer::run() {
   }
 }
 
-bool Importer::is_supported(const SourceNode& node) const {
-  return node.kind != NodeKind::Op || dialect_.find(node.op) != nullptr;
+bool Importer::is_supported(int node) const {
+  const SourceNode& from = source_.nodes()[node];
+  return from.kind == NodeKind::Op ? dialect_.find(from.op) != nullptr : slots_[node].chosen != kUndecidable;
 }
 
 void Importer::check_supported(const std::vector<int>& order) {
   std::map<std::string, int>& unsupported = model_.unsupported_ops;
   for (const int node : order) {
-    if (!is_supported(source_.nodes()[node])) ++unsupported[source_.nodes()[node].op];
+    if (!is_supported(node)) ++unsupported[source_.nodes()[node].op];
   }
   std::string skipped;
   for (const int position : control_dependencies(source_, order)) {
     const SourceNode& node = source_.nodes()[position];
     if (node.changes_state) ++unsupported[node.op];
-    if (skipped.empty() && node.kind == NodeKind::Op && !node.inputs.empty()) skipped = node.describe();
+    if (skipped.empty() && node.kind == NodeKind::Op && !node.inputs.empty() && node.op != "Switch") skipped = node.describe();
   }
   if (!skipped.empty())
     model_.notes.push_back(skipped + " and its like are not run: only control inputs lead to them");
-  if (unsupported.empty()) return;
-  if (options_.list_unsupported) {
-    model_.notes.emplace_back("the figures leave out the unsupported ops and all that depend on them");
-    return;
-  }
+  if (unsupported.empty() || options_.list_unsupported) return;
   std::vector<std::string> counts;
   std::set<std::string> advice;
   for (const auto& [op, uses] : unsupported) {
@@ -153,27 +195,30 @@ void Importer::check_supported(const std::vector<int>& order) {
   refuse("{}", message);
 }
 
-void Importer::import_node(int node, bool is_result) {
+void Importer::import_node(int node) {
+  if (!is_supported(node)) return;
   const SourceNode& from = source_.nodes()[node];
+  Slot& slot = slots_[node];
   const auto is_left_out = [&](const std::string& name) {
     return !name.empty() && slots_[source_.get(name).node].level == Level::LeftOut;
   };
   const bool is_given = given_.contains(node);
-  if (!is_supported(from) || (!is_given && std::ranges::any_of(from.inputs, is_left_out))) return;
-  if (from.kind == NodeKind::Op) return import_op(node, is_result);
-  if (from.kind != NodeKind::Alias && (from.kind != NodeKind::Input || from.inputs.empty() || is_given))
+  const std::vector<std::string> inputs =
+      from.kind == NodeKind::Choice ? std::vector{from.inputs[slot.chosen]} : from.inputs;
+  if (!is_given && std::ranges::any_of(inputs, is_left_out)) return;
+  if (from.kind == NodeKind::Op) return import_op(node);
+  if (from.kind > NodeKind::Alias && (from.kind != NodeKind::Input || inputs.empty() || is_given))
     return declare_source(node);
-  if (from.inputs.size() != 1 || from.inputs[0].empty()) refuse("it must have one input");
-  const Port target = resolve(from.inputs[0]);
-  slots_[node].alias = target;
-  slots_[node].level = slots_[target.node].level;
+  if (inputs.empty() || std::ranges::count(inputs, "") > 0) refuse("an input is missing");
+  for (const std::string& name : inputs) slot.aliases.push_back(resolve(name));
+  slot.level = slots_[slot.aliases[0].node].level;
 }
 
-void Importer::import_op(int node, bool is_result) {
+void Importer::import_op(int node) {
   const SourceNode& from = source_.nodes()[node];
   const OpRule& rule = *dialect_.find(from.op);
   Slot& slot = slots_[node];
-  slot.level = rule.depends == OpRule::Depends::OnRun ? Level::Run : is_result ? Level::Both : Level::Folded;
+  slot.level = rule.depends == OpRule::Depends::OnRun ? Level::Run : slot.is_result ? Level::Both : Level::Folded;
   slot.cause = node;
   for (const std::string& name : from.inputs) {
     if (name.empty() || rule.depends != OpRule::Depends::OnInputs) continue;
@@ -229,19 +274,29 @@ void Importer::name_tensor(Tensor tensor, const std::string& name) {
 
 void Importer::name_requested(const std::string& name) {
   if (!source_.find(name) || slots_[*owner_of(name)].level == Level::LeftOut) return;
-  at_place(source_.producer(name)->describe(), [&] { name_tensor(tensor(resolve(name), main_), name); });
+  at_place(source_.producer(name)->describe(), [&] {
+    try {
+      name_tensor(tensor(resolve(name), main_), name);
+    } catch (const Unsupported&) {
+      if (!options_.list_unsupported) throw;
+      ++model_.unsupported_ops[source_.producer(name)->op];
+      slots_[*owner_of(name)].level = Level::LeftOut;
+    }
+  });
 }
 
 Port Importer::resolve(const std::string& name) const {
   const Port port = source_.get(name);
+  const std::vector<Port>& aliases = slots_[port.node].aliases;
+  if (port.output < std::ssize(aliases)) return aliases[port.output];
   if (port.output > 0 && source_.nodes()[port.node].kind != NodeKind::Op) output_of({}, port);
-  return slots_[port.node].alias.value_or(port);
+  return port;
 }
 
 Tensor Importer::output_of(const Tensors& results, Port port) const {
   if (port.output < std::ssize(results) && results[port.output]) return results[port.output];
-  refuse("output {} of {} does not exist or is not implemented", port.output,
-         source_.nodes()[port.node].describe());
+  throw Unsupported(fmt::format("output {} of {} does not exist or is not implemented", port.output,
+         source_.nodes()[port.node].describe()));
 }
 
 memory::TensorType Importer::type_of(Port port) const {
@@ -279,11 +334,11 @@ const memory::HostTensor& Importer::known(Port port, bool saturating) {
   if (slot.level == Level::Run) {
     const SourceNode& cause = source_.nodes()[slot.cause];
     if (cause.kind == NodeKind::Op)
-      refuse("it needs a value when compiling that {} computes", cause.describe());
-    refuse(
+      throw Unsupported(fmt::format("it needs a value when compiling that {} computes", cause.describe()));
+    throw Unsupported(fmt::format(
         "it needs a value when compiling that depends on '{0}', which is fed or may change; give that with "
         "--const {0}=FILE.npy",
-        cause.output_name(0));
+        cause.output_name(0)));
   }
   if (slot.too_wide && !saturating) refuse_too_wide(*slot.too_wide);
   return *folder_.value_of(tensor(port, scratch_));

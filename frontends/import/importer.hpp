@@ -12,8 +12,11 @@ struct Workspace {
   /// For an image with its channels first, the tensor with its channels last that it is a view of.
   std::map<graph::TensorId, graph::Tensor> channels_last;
 
+  /// Keras's: for a node's output, the bool tensor that says which of its steps count.
+  std::map<std::pair<int, int>, graph::Tensor> masks;
+
   memory::DType simulated(memory::DType dtype) const {
-    return is_float(dtype) ? float_type.value_or(dtype) : dtype;
+    return is_float(dtype) && !is_narrow(dtype) ? float_type.value_or(dtype) : dtype;
   }
 };
 
@@ -53,7 +56,10 @@ class Importer {
   struct Slot {
     Level level = Level::LeftOut;
     int cause = -1;  ///< At Level::Run, the node that makes it so.
-    std::optional<Port> alias;
+    bool visited = false;
+    bool is_result = false;
+    std::size_t chosen = 0;  ///< Of a choice, the position of its input, once that is decided.
+    std::vector<Port> aliases;
     std::set<int> used;
     graph::Tensors scratch;
     graph::Tensors built;
@@ -71,10 +77,13 @@ class Importer {
   // importer.cpp
   std::vector<std::string> wanted_names() const;
   std::optional<int> owner_of(const std::string& name) const;
+  std::vector<int> needed_by(const std::vector<int>& roots) const;
+  std::vector<int> decide_choices(const std::vector<int>& roots);
   void check_supported(const std::vector<int>& order);
-  bool is_supported(const SourceNode& node) const;
-  void import_node(int node, bool is_result);
-  void import_op(int node, bool is_result);
+  bool is_supported(int node) const;
+  void import_nodes(const std::vector<int>& order);
+  void import_node(int node);
+  void import_op(int node);
   void fold_op(int node, const OpRule& rule);
   graph::Tensors build(int node, const OpRule& rule, Workspace& workspace);
   void name_tensor(graph::Tensor tensor, const std::string& name);
@@ -83,6 +92,7 @@ class Importer {
   graph::Tensor output_of(const graph::Tensors& results, Port port) const;
 
   // sources.cpp
+  void read_parameters();
   void read_given();
   void declare_source(int node);
   Dims input_shape(int node);
@@ -102,6 +112,7 @@ class Importer {
   std::vector<Slot> slots_;
   std::map<int, Given> given_;
   std::map<std::string, Index> symbols_;  ///< The sizes of named dimensions.
+  std::set<std::string> set_symbols_;     ///< Those that are given as parameters.
   std::vector<std::string> unset_weights_;
 };
 

@@ -152,7 +152,7 @@ Tensor gather_input(NodeCall& call, Tensor x, Index axis, bool wrap_negative) {
   return gather(x, call.input(1), along, wrap_negative);
 }
 
-Tensor gather_elements(Tensor x, Tensor ids, Index axis) {
+Tensor element_offsets(Tensor x, Tensor ids, Index axis) {
   check_indexable(x, ids);
   const int along = normalize_axis(axis, x.rank());
   if (ids.rank() != x.rank() ||
@@ -165,10 +165,14 @@ Tensor gather_elements(Tensor x, Tensor ids, Index axis) {
     const Tensor position = at == along ? ids : positions_along(*x.graph, ids.shape(), at);
     offset = add_scaled_ids(offset, position, x.shape()[at], strides[at]);
   }
-  return gather(reshape(x, {x.shape().product()}), offset);
+  return offset;
 }
 
-Tensor gather_nd(Tensor x, Tensor ids, Index batch_rank) {
+Tensor gather_elements(Tensor x, Tensor ids, Index axis) {
+  return gather(reshape(x, {x.shape().product()}), element_offsets(x, ids, axis));
+}
+
+Tensor slice_offsets(Tensor x, Tensor ids, Index batch_rank) {
   check_indexable(x, ids);
   if (batch_rank < 0 || batch_rank >= ids.rank() || ids.shape().back() < 1 ||
       ids.shape().back() > x.rank() - batch_rank ||
@@ -184,7 +188,13 @@ Tensor gather_nd(Tensor x, Tensor ids, Index batch_rank) {
                                 : squeeze(slice(ids, -1, at - batch_rank, 1), -1);
     offset = add_scaled_ids(offset, position, indexed[at], strides[at]);
   }
-  return gather(reshape(x, x.shape().sub(indexed.size(), x.rank()).inserted(0, indexed.product())), offset);
+  return offset;
+}
+
+Tensor gather_nd(Tensor x, Tensor ids, Index batch_rank) {
+  const Tensor offsets = slice_offsets(x, ids, batch_rank);
+  const auto indexed = static_cast<int>(batch_rank + ids.shape().back());
+  return gather(reshape(x, x.shape().sub(indexed, x.rank()).inserted(0, x.shape().sub(0, indexed).product())), offsets);
 }
 
 Tensor keep_diagonals(Tensor x, double lowest, double highest) {

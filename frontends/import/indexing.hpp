@@ -38,6 +38,10 @@ Tensor gather_elements(Tensor x, Tensor ids, Index axis);
 /// The last axis of `ids` indexes the axes of x after the first `batch_rank`.
 Tensor gather_nd(Tensor x, Tensor ids, Index batch_rank);
 
+/// Where those two read, among x's elements and among its slices.
+Tensor element_offsets(Tensor x, Tensor ids, Index axis);
+Tensor slice_offsets(Tensor x, Tensor ids, Index batch_rank);
+
 /// Zeroes what is not within lowest <= column - row <= highest.
 Tensor keep_diagonals(Tensor x, double lowest, double highest);
 

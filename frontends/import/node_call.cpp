@@ -145,7 +145,7 @@ int NodeCall::choice(const std::string& key, const std::vector<std::string>& cho
   const std::string value = text(key, choices.front());
   const auto found = std::ranges::find(choices, value);
   if (found == choices.end())
-    refuse("{} is '{}', which is not implemented; {} are", attribute_called(key), value, join(choices));
+    unsupported(fmt::format("{} is '{}', which is not implemented; {} are", attribute_called(key), value, join(choices)));
   return static_cast<int>(found - choices.begin());
 }
 
@@ -165,7 +165,7 @@ void NodeCall::skip(std::string_view keys) {
 
 void NodeCall::reject(const std::string& key) {
   if (!has(key)) refuse("{} is missing", attribute_called(key));
-  refuse("{} is not implemented with the value {}", attribute_called(key), written(argument(key)));
+  unsupported(fmt::format("{} is not implemented with the value {}", attribute_called(key), written(argument(key))));
 }
 
 DType NodeCall::simulated(DType dtype) const { return workspace_.simulated(dtype); }
@@ -201,10 +201,22 @@ Tensors NodeCall::build_layer(const std::string& kind, const Tensors& inputs,
                               std::map<std::string, Argument> arguments, DType dtype) {
   const graph::LayerKind* found = graph::find_layer_kind(kind);
   if (found == nullptr) refuse("there is no op '{}'", kind);
-  return graph::build_layer(graph(), *found,
-                            {node_.name, inputs, std::move(arguments), simulated(dtype), is_training(),
-                             &importer_.model().plan, importer_.options().target});
+  graph::LayerSetting setting{node_.owner.empty() ? node_.name : node_.owner, inputs, std::move(arguments),
+                              simulated(dtype), is_training(), &importer_.model().plan, importer_.options().target};
+  if (node_.owner.empty()) return graph::build_layer(graph(), *found, std::move(setting));
+  // The results do not take the owner's name.
+  if (std::ssize(inputs) < found->least_inputs || std::ssize(inputs) > found->most_inputs)
+    refuse("it cannot take {} inputs", inputs.size());
+  return found->build({graph(), *found, std::move(setting)});
 }
+
+Tensor NodeCall::mask_of(int position) {
+  const Port from = port(position);
+  const auto found = workspace_.masks.find({from.node, from.output});
+  return found == workspace_.masks.end() ? Tensor{} : found->second;
+}
+
+void NodeCall::set_mask(int output, Tensor mask) { workspace_.masks[{position_, output}] = mask; }
 
 void NodeCall::refuse_unread(const std::set<std::string>& inert_attributes) {
   for (const auto& [key, value] : node_.attributes) {
@@ -213,7 +225,7 @@ void NodeCall::refuse_unread(const std::set<std::string>& inert_attributes) {
   }
   for (int position = 0; position < input_count(); ++position) {
     if (has_input(position) && !read_inputs_.contains(position))
-      refuse("its input {} ('{}') is not implemented", position, node_.inputs[position]);
+      unsupported(fmt::format("its input {} ('{}') is not implemented", position, node_.inputs[position]));
   }
 }
 

@@ -75,6 +75,9 @@ class NodeCall {
   /// Refuses the attribute's value as not implemented.
   [[noreturn]] void reject(const std::string& key);
 
+  /// Refuses, as something that is not implemented.
+  [[noreturn]] static void unsupported(const std::string& reason) { throw Unsupported(reason); }
+
   /// The type that stands for this one of the file.
   DType simulated(DType dtype) const;
   Tensor constant(const std::vector<double>& values, const Dims& shape, DType dtype) const;
@@ -86,6 +89,11 @@ class NodeCall {
   Tensor channels_first(Tensor x);
   bool lies_channels_last(Tensor x) const;
 
+  /// Which steps of an input count, or none.
+  Tensor mask_of(int position);
+  void set_mask(int output, Tensor mask);
+
+  /// Its weights are named after the node's owner, if it has one.
   Tensors build_layer(const std::string& kind, const Tensors& inputs,
                       std::map<std::string, graph::Argument> arguments, DType dtype = DType::Float32);
 

@@ -3,8 +3,7 @@
 namespace tilesim::frontends {
 
 std::vector<int> needed_nodes(const SourceGraph& source, const std::vector<int>& roots,
-                              const std::set<int>& given,
-                              const std::function<bool(const SourceNode&)>& is_supported) {
+                              const NeedsInput& needs, const std::function<bool(int node)>& is_supported) {
   enum class Mark { New, Open, Done };
   std::vector<Mark> marks(source.nodes().size());
   std::vector<int> order;
@@ -20,21 +19,21 @@ std::vector<int> needed_nodes(const SourceGraph& source, const std::vector<int>&
     for (enter(root); !path.empty();) {
       const auto [at, next] = path.back();
       const SourceNode& node = source.nodes()[at];
-      if (next == node.inputs.size() || given.contains(at)) {
+      if (next == node.inputs.size()) {
         marks[at] = Mark::Done;
         order.push_back(at);
         path.pop_back();
         continue;
       }
       ++path.back().second;
-      if (node.inputs[next].empty()) continue;
+      if (node.inputs[next].empty() || !needs(at, next)) continue;
       const std::optional<Port> input = source.find(node.inputs[next]);
       if (!input) refuse("{} reads '{}', which no node gives", node.describe(), node.inputs[next]);
       enter(input->node);
     }
   }
   if (!cycle.empty() &&
-      std::ranges::all_of(order, [&](int node) { return is_supported(source.nodes()[node]); }))
+      std::ranges::all_of(order, is_supported))
     refuse("{} depends on itself: the graph has a cycle", cycle);
   return order;
 }
@@ -51,6 +50,8 @@ std::vector<int> control_dependencies(const SourceGraph& source, const std::vect
   for (const int node : needed) follow(source.nodes()[node].after);
   for (std::size_t next = 0; next < found.size();) {
     const SourceNode& node = source.nodes()[found[next++]];
+    // A branch's guard orders nothing.
+    if (node.op == "Switch") continue;
     follow(node.inputs);
     follow(node.after);
   }

@@ -16,8 +16,18 @@ double source_position(Resampling::Coordinates coordinates, double position, dou
   using enum Resampling::Coordinates;
   if (coordinates == Asymmetric) return position / scale;
   if (coordinates == ShiftedHalfPixel) return (position + 0.5) / scale;
+  if (coordinates == SymmetricHalfPixel) return (from - to / scale) / 2 + (position + 0.5) / scale - 0.5;
   if (coordinates != HalfPixel && to == 1) return 0;
   return coordinates == AlignCorners ? position * (from - 1) / (to - 1) : (position + 0.5) / scale - 0.5;
+}
+
+double tensorflow_position(Resampling::Coordinates coordinates, Index at, Index from, Index to) {
+  using enum Resampling::Coordinates;
+  const Index spared = coordinates == AlignCorners && to > 1 ? 1 : 0;
+  const float ratio = static_cast<float>(from - spared) / static_cast<float>(to - spared);
+  const auto position = static_cast<float>(at);
+  if (coordinates == HalfPixel) return (position + 0.5F) * ratio - 0.5F;
+  return (coordinates == ShiftedHalfPixel ? position + 0.5F : position) * ratio;
 }
 
 /// The first input element that an output at `position` reads.
@@ -60,7 +70,7 @@ Tensor resample(NodeCall& call, Tensor x, int axis, Index extent, double scale, 
   std::vector ids(taps, std::vector<double>(extent));
   std::vector weights = ids;
   for (Index at = 0; at < extent; ++at) {
-    const double position = source_position(how.coordinates, static_cast<double>(at), last + 1,
+    const double position = how.as_tensorflow ? tensorflow_position(how.coordinates, at, from, extent) : source_position(how.coordinates, static_cast<double>(at), last + 1,
                                             static_cast<double>(extent), scale);
     double sum = 0;
     for (int tap = 0; tap < taps; ++tap) {

@@ -6,11 +6,6 @@
 #include "base/words.hpp"
 
 namespace tilesim::frontends {
-namespace {
-
-constexpr std::size_t kMostSourceNodes = 1'000'000;
-
-}  // namespace
 
 std::string SourceNode::output_name(int output) const {
   if (output < std::ssize(outputs)) return outputs[output];

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,7 +32,8 @@ struct Initialization {
 struct SourceNode {
   enum class Kind {
     Op,
-    Alias,      ///< Another name for its input.
+    Choice,     ///< Its second input if the first, which must be known when compiling, is true; else its third.
+    Alias,      ///< Each output is another name for that input.
     Input,      ///< With an input of its own, that is its default.
     Constant,   ///< Folded into what is derived from it.
     Parameter,  ///< A stored weight, which may also decide a shape.
@@ -47,6 +49,8 @@ struct SourceNode {
   Kind kind = Kind::Op;
   StoredTensor tensor;  ///< Of the last four kinds.
   std::optional<Initialization> initialization;
+  std::string owner;  ///< Of a layer that makes weights, the name that they go by. All its calls share them.
+  std::shared_ptr<const std::vector<StoredTensor>> saved;  ///< Their values, in the order in which it makes them.
   bool changes_state = false;
   std::vector<std::string> initializes;  ///< The variables to which it gives their first value.
 
@@ -61,11 +65,18 @@ struct Port {
   int output = 0;
 };
 
+/// Of a graph, once its functions and nested models are written out.
+inline constexpr std::size_t kMostSourceNodes = 1'000'000;
+inline constexpr int kDeepestCall = 64;
+/// Each is decided by a walk of its own.
+inline constexpr std::size_t kMostChoices = 2048;
+
 class SourceGraph {
  public:
   std::string path;
   Index version = 0;                 ///< Of the framework's ops.
   std::vector<std::string> outputs;  ///< What is computed when nothing is fetched.
+  std::vector<std::string> notes;
 
   /// Refuses an output's name that is taken.
   void add(SourceNode node);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "base/suggest.hpp"
+#include "base/text.hpp"
 #include "base/words.hpp"
 #include "frontends/import/importer.hpp"
 #include "kernels/views/views.hpp"
@@ -28,14 +29,14 @@ std::shared_ptr<const memory::HostTensor> given_value(const memory::HostTensor& 
       if (number != std::floor(number)) refuse("it holds integers, but --const gives {}", number);
     }
   }
-  return std::make_shared<memory::HostTensor>(has_values(type.dtype) ? value.as(type.dtype) : value);
+  return std::make_shared<memory::HostTensor>(value.as(type.dtype));
 }
 
 /// Graph files do not say which weights train, and a batch norm may be written out. These are the frameworks'
 /// names.
 bool is_moving_statistic(const std::string& name) {
   return std::ranges::any_of(std::array{"moving_mean", "moving_variance", "running_mean", "running_var"},
-                             [&](const char* ending) { return name.ends_with(ending); });
+                             [&](const char* ending) { return name.find(ending) != std::string::npos; });
 }
 
 void transform_draw(Initializer& draw, Initialization::Step step, double operand) {
@@ -46,6 +47,27 @@ void transform_draw(Initializer& draw, Initialization::Step step, double operand
 }
 
 }  // namespace
+
+void Importer::read_parameters() {
+  std::vector<std::string>& names = model_.parameters;
+  for (const SourceNode& node : source_.nodes()) {
+    for (const std::string& symbol : node.tensor.symbols) {
+      if (!symbol.empty() && symbol != "batch" && std::ranges::count(names, symbol) == 0) names.push_back(symbol);
+    }
+  }
+  for (const auto& entry : options_.settings) {
+    const std::string& key = entry.first;
+    const std::string name = key.substr(key.find('.') + 1);
+    if (!key.starts_with("layers.") && (!key.starts_with("model.") || name == "batch")) continue;
+    if (key.starts_with("layers.") || std::ranges::count(names, name) == 0) {
+      refuse("--set {}: an imported model has no parameters but `batch`{}, and no layer arguments; --shape sets "
+             "its sizes", key, names.empty() ? "" : " and its named dimensions (" + join(names) + ")");
+    }
+    symbols_[name] = at_place("--set " + key, [&] { return parse_integer(entry.second); });
+    if (symbols_[name] < 0) refuse("--set {}: {} is negative", key, symbols_[name]);
+    set_symbols_.insert(name);
+  }
+}
 
 void Importer::read_given() {
   const auto given_for = [&](const std::string& name) -> Given* {
@@ -99,12 +121,13 @@ Dims Importer::input_shape(int node) {
   for (int axis = 0; axis < declared.size(); ++axis) {
     if (declared[axis] >= 0) continue;
     const std::string symbol = stored.symbols.empty() ? "" : stored.symbols[axis];
-    declared[axis] = !is_given && symbols_.contains(symbol) ? symbols_[symbol] : kOpenDimension;
+    const bool is_fixed = is_given ? set_symbols_.contains(symbol) : symbols_.contains(symbol);
+    declared[axis] = is_fixed ? symbols_[symbol] : kOpenDimension;
     if (declared[axis] == kOpenDimension && !symbol.empty()) open.push_back("'" + symbol + "'");
   }
   if (options_.open_batch > 0 && !declared.empty() && declared[0] == kOpenDimension &&
-      !options_.shapes.contains(name))
-    model_.parameters = {"batch"};
+      !options_.shapes.contains(name) && std::ranges::count(model_.parameters, "batch") == 0)
+    model_.parameters.emplace_back("batch");
   return at_place(open.empty() || is_given ? "" : "dimension " + join(open),
                   [&] { return fix_input_shape(name, declared, options_, model_.plan); });
 }
@@ -123,7 +146,7 @@ void Importer::declare_source(int node) {
       .role = is_weight                            ? Role::Weight
               : is_input && given.value == nullptr ? Role::Input
                                                    : Role::Constant,
-      .trainable = from.kind >= SourceKind::Parameter && is_float(dtype) && !is_moving_statistic(from.name)};
+      .trainable = from.kind >= SourceKind::Parameter && is_float(dtype) && !is_narrow(dtype) && !is_moving_statistic(from.name)};
   slot.level = is_weight ? Level::Both : Level::Folded;
   if (given.value != nullptr) {
     slot.declared->value = given_value(*given.value, slot.declared->type);
@@ -147,7 +170,7 @@ void Importer::read_stored(int node) {
     info.initializer = Initializer::constant(*number);
   } else if (!stored.is_present()) {
     if (!can_wait) {
-      refuse("its external data '{}' is missing{}", stored.external->location,
+      refuse("its {} is missing{}", stored.external ? "external data '" + stored.external->location + "'" : "data",
              info.role == Role::Weight ? "; without values, the model still gives time and memory" : "");
     }
     info.initializer = kUnsetWeight;

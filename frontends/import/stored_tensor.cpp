@@ -14,6 +14,20 @@ namespace {
 using memory::DType;
 using ElementKind = ElementType::Kind;
 
+struct ElementFacts {
+  std::string_view name;
+  DType dtype;
+};
+
+/// In the order of the kinds.
+constexpr auto kElementKinds = std::to_array<ElementFacts>({
+    {"float16", DType::Float16}, {"bfloat16", DType::BFloat16}, {"float32", DType::Float32},
+    {"float64", DType::Float32}, {"int32", DType::Int32}, {"int64", DType::Int32}, {"bool", DType::Bool},
+    {"uint32", DType::Int32}, {"uint64", DType::Int32}, {"int8", DType::Int8}, {"uint8", DType::UInt8},
+    {"int16", DType::Int16}, {"uint16", DType::UInt16}, {"int4", DType::Int4}, {"uint4", DType::UInt4},
+    {"float8_e4m3fn", DType::Float8}, {"float8_e5m2", DType::Float8E5M2}});
+static_assert(kElementKinds.size() == static_cast<std::size_t>(ElementKind::Other));
+
 /// A few bytes of a file may stand for this many.
 constexpr Bytes kMostRepeatedBytes = kGiB;
 
@@ -68,17 +82,22 @@ void narrow_elements(const std::string& bytes, std::byte* to, Narrow narrow) {
 }
 
 StoredTensor::Decoded decode_elements(const ElementType& type, const Dims& shape, const std::string& bytes) {
-  const Bytes size = checked_mul(shape.product(), type.width());
+  const Bytes size = type.bytes(shape.product());
   if (std::ssize(bytes) != size)
     refuse("it holds {} bytes, and {}{} needs {}", bytes.size(), type.name, to_string(shape), size);
   StoredTensor::Decoded decoded{memory::HostTensor::zeros(type.dtype(), shape)};
   std::byte* to = decoded.value.bytes.data();
+  const auto saturate = [&](auto wide) {
+    if (std::in_range<std::int32_t>(wide)) return static_cast<std::int32_t>(wide);
+    decoded.too_wide = std::in_range<Index>(wide) ? static_cast<Index>(wide) : std::numeric_limits<Index>::max();
+    return wide > 0 ? std::numeric_limits<std::int32_t>::max() : std::numeric_limits<std::int32_t>::min();
+  };
   if (type.kind == ElementKind::Int64) {
-    narrow_elements<Index>(bytes, to, [&](Index wide) {
-      using Limits = std::numeric_limits<std::int32_t>;
-      if (!std::in_range<std::int32_t>(wide)) decoded.too_wide = wide;
-      return static_cast<std::int32_t>(std::clamp<Index>(wide, Limits::min(), Limits::max()));
-    });
+    narrow_elements<Index>(bytes, to, saturate);
+  } else if (type.kind == ElementKind::UInt64) {
+    narrow_elements<std::uint64_t>(bytes, to, saturate);
+  } else if (type.kind == ElementKind::UInt32) {
+    narrow_elements<std::uint32_t>(bytes, to, saturate);
   } else if (type.kind == ElementKind::Float64) {
     narrow_elements<double>(bytes, to, narrow_to_float);
   } else if (type.kind == ElementKind::Bool) {
@@ -91,22 +110,21 @@ StoredTensor::Decoded decode_elements(const ElementType& type, const Dims& shape
 
 }  // namespace
 
-Bytes ElementType::width() const {
-  return kind == Kind::Float64 || kind == Kind::Int64 ? 8 : bytes_of(dtype());
+std::string ExternalData::read(Bytes size) const { return read_external(*this, size); }
+
+ElementType ElementType::named(const std::string& name) {
+  const auto found = std::ranges::find(kElementKinds, name, &ElementFacts::name);
+  return {static_cast<Kind>(found - kElementKinds.begin()), name};
+}
+
+Bytes ElementType::bytes(Index elements) const {
+  const bool is_wide = kind == Kind::Float64 || kind == Kind::Int64 || kind == Kind::UInt64;
+  return ceil_div(checked_mul(elements, is_wide ? 64 : bits_of(dtype())), 8);
 }
 
 DType ElementType::dtype() const {
-  switch (kind) {
-    case Kind::Float16: return DType::Float16;
-    case Kind::BFloat16: return DType::BFloat16;
-    case Kind::Float32:
-    case Kind::Float64: return DType::Float32;
-    case Kind::Int32:
-    case Kind::Int64: return DType::Int32;
-    case Kind::Bool: return DType::Bool;
-    case Kind::Other: break;
-  }
-  refuse("the element type '{}' is not supported; floats, int32, int64 and bool are", name);
+  if (kind != Kind::Other) return kElementKinds[static_cast<std::size_t>(kind)].dtype;
+  throw Unsupported(fmt::format("the element type '{}' is not supported; floats, integers and bool are", name));
 }
 
 Dims StoredTensor::shape() const {
@@ -119,7 +137,7 @@ Dims StoredTensor::shape() const {
 }
 
 std::optional<double> StoredTensor::uniform() const {
-  if (!repeats_last || std::ssize(bytes) > type.width()) return std::nullopt;
+  if (!repeats_last || std::ssize(bytes) > type.bytes()) return std::nullopt;
   if (bytes.empty()) return 0;
   const Decoded one = decode_elements(type, {}, bytes);
   return one.too_wide ? std::nullopt : std::optional(one.value.doubles().front());
@@ -127,7 +145,8 @@ std::optional<double> StoredTensor::uniform() const {
 
 bool StoredTensor::is_present() const {
   std::error_code error;
-  return !external || std::filesystem::exists(external_path(*external), error);
+  if (external) return std::filesystem::exists(external_path(*external), error);
+  return repeats_last || !bytes.empty() || shape().product() == 0;
 }
 
 StoredTensor StoredTensor::encode(const ElementType& type, const memory::HostTensor& value) {
@@ -135,7 +154,7 @@ StoredTensor StoredTensor::encode(const ElementType& type, const memory::HostTen
   const memory::HostTensor narrow = value.as(type.dtype());
   if (type.kind == ElementKind::Float64) {
     tensor.append<double>(narrow.doubles());
-  } else if (type.kind == ElementKind::Int64) {
+  } else if (type.kind == ElementKind::Int64 || type.kind == ElementKind::UInt64) {
     tensor.append<Index>(narrow.doubles());
   } else {
     tensor.append<char>(narrow.bytes);
@@ -144,9 +163,9 @@ StoredTensor StoredTensor::encode(const ElementType& type, const memory::HostTen
 }
 
 StoredTensor::Decoded StoredTensor::decode() const {
-  const Bytes size = checked_mul(shape().product(), type.width());
-  if (external) return decode_elements(type, shape(), read_external(*external, size));
-  if (repeats_last) return decode_elements(type, shape(), repeat_last(bytes, type.width(), size));
+  const Bytes size = type.bytes(shape().product());
+  if (external) return decode_elements(type, shape(), external->read(size));
+  if (repeats_last) return decode_elements(type, shape(), repeat_last(bytes, type.bytes(), size));
   return decode_elements(type, shape(), bytes);
 }
 

@@ -4,16 +4,17 @@
 
 namespace tilesim::frontends {
 
-/// What Keras's model.to_json() writes.
+/// A .keras or .h5 file, or what model.to_json() writes.
 compiler::Model load_keras_model(const std::string& path, const LoadOptions& options);
 
-/// A node for each call of a layer. Its attributes are the layer's config without the nulls; an object in it
-/// gives KEY its class, and KEY.NAME each value of its own config.
-SourceGraph read_keras_model(const std::string& path);
-
-/// The attribute that marks a layer's second call and later ones.
-inline constexpr const char* kSharedLayer = "shared";
-
 const Dialect& keras_dialect();
+
+// Each file of rules adds its own.
+void add_keras_attention(Dialect& layers);
+void add_keras_core(Dialect& layers);
+void add_keras_images(Dialect& layers);
+void add_keras_merges(Dialect& layers);
+void add_keras_ops(Dialect& layers);
+void add_keras_recurrent(Dialect& layers);
 
 }  // namespace tilesim::frontends

@@ -1,8 +1,8 @@
-#include "frontends/keras/weights.hpp"
-
+// The weights of Keras's layers: saved values, or initialisers.
 #include <cmath>
 
 #include "base/words.hpp"
+#include "frontends/keras/layer.hpp"
 
 namespace tilesim::frontends {
 namespace {
@@ -57,30 +57,53 @@ Draw read_initializer(NodeCall& layer, const std::string& key, const Dims& shape
 /// "recurrent_kernel" has "recurrent_initializer", and a depthwise layer's "kernel" "depthwise_initializer".
 std::string initializer_key(const NodeCall& layer, std::string role) {
   if (role == "kernel" && layer.has("depthwise_initializer")) role = "depthwise";
-  return (layer.has("layer") ? "layer." : "") + role.substr(0, role.find("_kernel")) + "_initializer";
+  return role.substr(0, role.find("_kernel")) + "_initializer";
+}
+
+void load_saved(NodeCall& layer, const std::vector<graph::TensorInfo*>& weights) {
+  const std::vector<StoredTensor>& saved = *layer.node().saved;
+  // Normalization also saves how many samples it has seen.
+  const std::size_t count = weights.size() + (layer.node().op == "Normalization" ? 1 : 0);
+  if (saved.size() != count) refuse("it has {} weights, and the file holds {} for it", count, saved.size());
+  for (std::size_t at = 0; at < weights.size(); ++at) {
+    graph::TensorInfo& weight = *weights[at];
+    if (saved[at].shape() != weight.type.shape) {
+      refuse("'{}' is {}, and the file holds {}", weight.name, to_string(weight.type.shape), to_string(saved[at].shape()));
+    }
+    weight.value = std::make_shared<memory::HostTensor>(saved[at].decode().value);
+  }
 }
 
 }  // namespace
 
-Tensor keras_kernel(NodeCall& layer, const std::string& role, DType dtype, const Dims& shape) {
+Tensor keras_weight(NodeCall& layer, const std::string& role, const Dims& shape, const std::optional<Draw>& initializer) {
+  const std::string name = layer.node().owner + "/" + role;
+  if (const Tensor shared = layer.graph().find(name); shared && shared.info().role == graph::Role::Weight) {
+    if (shared.shape() == shape) return shared;
+    refuse("'{}' is {}, and this call needs {}", name, to_string(shared.shape()), to_string(shape));
+  }
+  if (std::ranges::any_of(shape, [](Index extent) { return extent < 1; })) refuse("'{}' cannot be {}", name, to_string(shape));
   const auto [in, out] = fans_of(shape);
-  return layer.graph().weight(layer.node().name + "/" + role, {dtype, shape},
-                              with_variance(2 / (in + out), Draw::Kind::Uniform));
+  return layer.graph().weight(name, {compute_type(layer), shape},
+                              initializer.value_or(with_variance(2 / (in + out), Draw::Kind::Uniform)));
 }
 
 void set_up_keras_weights(NodeCall& layer, graph::TensorId first) {
   const bool trainable = layer.flag("trainable", true);
-  std::set<std::string> applied;
+  std::vector<graph::TensorInfo*> weights;
   for (graph::TensorId id = first; id < layer.graph().tensor_count(); ++id) {
-    graph::TensorInfo& weight = layer.graph().info(id);
-    if (weight.role != graph::Role::Weight) continue;
-    weight.trainable = weight.trainable && trainable;
-    const std::string key = initializer_key(layer, weight.name.substr(weight.name.rfind('/') + 1));
-    if (!layer.has(key)) continue;
+    if (layer.graph().info(id).role == graph::Role::Weight) weights.push_back(&layer.graph().info(id));
+  }
+  if (layer.node().saved && !weights.empty()) load_saved(layer, weights);
+  std::set<std::string> applied;
+  for (graph::TensorInfo* weight : weights) {
+    weight->trainable = weight->trainable && trainable;
+    const std::string key = initializer_key(layer, weight->name.substr(weight->name.rfind('/') + 1));
+    if (layer.node().saved || !layer.has(key)) continue;
     applied.insert(key);
-    weight.initializer = read_initializer(layer, key, weight.type.shape);
+    weight->initializer = read_initializer(layer, key, weight->type.shape);
     // An LSTM's forget gate starts at 1, and its other gates at 0.
-    if (weight.value && layer.text(key) != "Zeros") layer.reject(key);
+    if (weight->value && layer.text(key) != "Zeros") layer.reject(key);
   }
   // The config also has initialisers for the weights that the layer goes without.
   for (const std::string& key : keys_of(layer.node().attributes)) {

@@ -42,7 +42,9 @@ Tensor clip(NodeCall& node) {
     if (node.has(key)) {
       formula = call(fn, formula, node.number(key));
     } else if (node.has_input(position) && node.is_known(position)) {
-      formula = call(fn, formula, node.known_number(position));
+      // "No bound" is written as the largest int64.
+      const bool is_wide = node.input_dtype(position) == DType::Int32 && node.input_shape(position).product() == 1;
+      formula = call(fn, formula, is_wide ? static_cast<double>(node.known_bounds(position)[0]) : node.known_number(position));
     } else if (node.has_input(position)) {
       formula = call(fn, formula, Expr::operand(static_cast<int>(inputs.size())));
       inputs.push_back(node.input(position));
@@ -70,8 +72,9 @@ Tensor is_infinite(NodeCall& node) {
 }
 
 Tensor cast_to(NodeCall& node, DType dtype) {
-  node.skip("saturate");  // Applies only to float8.
-  return in_stored_order(node, {node.input(0)}, [&](const Tensors& x) { return cast(x[0], dtype); });
+  if (!node.flag("saturate", true) && is_narrow(dtype) && is_float(dtype)) node.reject("saturate");
+  node.skip("round_mode");  // Applies only to float8e8m0.
+  return converted(node, node.input(0), dtype);
 }
 
 void add_onnx_activations(Dialect& ops) {
@@ -104,6 +107,10 @@ void add_onnx_activations(Dialect& ops) {
   ops.add("Shrink", [](NodeCall& node) {
     const Expr is_far = call(Fn::Greater, call(Fn::Abs, kX), node.number("lambd", 0.5));
     return of_input(node, select(is_far, kX - call(Fn::Sign, kX) * node.number("bias", 0), 0));
+  });
+  ops.add("Swish com.microsoft::QuickGelu", [](NodeCall& node) {
+    const double alpha = node.number("alpha", node.node().op == "Swish" ? 1 : 1.702);
+    return of_input(node, alpha == 1 ? call(Fn::Swish, kX) : kX * call(Fn::Sigmoid, alpha * kX));
   });
   ops.add("PRelu", parametric_relu);
   ops.add("Clip", clip);

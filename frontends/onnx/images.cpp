@@ -5,6 +5,7 @@
 
 #include "frontends/import/arithmetic.hpp"
 #include "frontends/onnx/onnx.hpp"
+#include "frontends/onnx/rules.hpp"
 
 namespace tilesim::frontends {
 namespace {
@@ -39,8 +40,7 @@ Slides padded_slides(NodeCall& node, Tensor x, const Dims& sizes) {
 }
 
 /// A view of [filters, channels, space...] as [space..., channels, filters].
-Tensor kernel_input(NodeCall& node) {
-  const Tensor kernel = node.kernel(1);
+Tensor turned_kernel(NodeCall& node, Tensor kernel) {
   if (kernel.rank() < 3) refuse("the kernel {} has no axis of space", to_string(kernel.shape()));
   const Dims sizes = kernel.shape().sub(2, kernel.rank());
   if (node.dims("kernel_shape", sizes) != sizes) node.reject("kernel_shape");
@@ -49,20 +49,13 @@ Tensor kernel_input(NodeCall& node) {
 
 Dims kernel_sizes(Tensor kernel) { return kernel.shape().sub(0, kernel.rank() - 2); }
 
-Tensor with_channel_bias(NodeCall& node, Tensor y) {
-  return node.channels_first(node.has_input(2) ? y + reshape(node.input(2), {y.shape().back()}) : y);
-}
-
-Tensor convolution(NodeCall& node) {
-  const Tensor x = image_input(node);
-  const Tensor kernel = kernel_input(node);
-  return with_channel_bias(
-      node, convolve(x, kernel, padded_slides(node, x, kernel_sizes(kernel)), node.integer("group", 1)));
+Tensor with_channel_bias(NodeCall& node, Tensor y, Tensor bias) {
+  return node.channels_first(bias ? y + reshape(bias, {y.shape().back()}) : y);
 }
 
 Tensor transposed_convolution(NodeCall& node) {
   const Tensor x = image_input(node);
-  const Tensor kernel = kernel_input(node);
+  const Tensor kernel = turned_kernel(node, node.kernel(1));
   Slides slides = explicit_slides(node, x, kernel_sizes(kernel));
   const int axes = x.rank() - 2;
   const Index groups = node.integer("group", 1);
@@ -85,7 +78,7 @@ Tensor transposed_convolution(NodeCall& node) {
     const Index before = mode == AutoPad::SameUpper ? cut / 2 : cut - cut / 2;
     set_padding(slide, before, cut - before);
   }
-  return with_channel_bias(node, convolve_transposed(x, kernel, slides, groups, shape));
+  return with_channel_bias(node, convolve_transposed(x, kernel, slides, groups, shape), node.optional_input(2));
 }
 
 /// Pads further, for a last window that starts within the image or the padding before it.
@@ -101,8 +94,8 @@ Slides rounded_up(Slides slides, Tensor x) {
   return slides;
 }
 
-Tensor pool_input(NodeCall& node, Pooling pooling) {
-  Tensor x = image_input(node);
+Tensor pool_image(NodeCall& node, Tensor x, Pooling pooling) {
+  x = node.channels_last(x);
   const Slides exact = padded_slides(node, x, node.dims("kernel_shape"));
   Slides slides = node.flag("ceil_mode") ? rounded_up(exact, x) : exact;
   if (pooling == Pooling::AverageWithPadding && slides != exact) {
@@ -142,11 +135,10 @@ Resampling resampling_of(NodeCall& node) {
     return {Resampling::Coordinates::Asymmetric, mode == 0 ? Floor : mode == 1 ? Linear : Cubic};
   const int coordinates = node.choice(
       "coordinate_transformation_mode",
-      {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_half_pixel_for_nn"});
+      {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_half_pixel_for_nn", "half_pixel_symmetric"});
   const auto nearest = static_cast<Resampling::Method>(
       node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
   if (node.flag("antialias")) node.reject("antialias");
-  node.choice("keep_aspect_ratio_policy", {"stretch"});
   // These two apply only to tf_crop_and_resize.
   node.skip("extrapolation_value");
   node.skip_input(1);
@@ -158,7 +150,7 @@ Resampling resampling_of(NodeCall& node) {
 }
 
 Tensor resize(NodeCall& node) {
-  const Resampling how = resampling_of(node);
+  const Resampling usual = resampling_of(node);
   const Dims shape = node.input_shape(0);
   const Dims axes = node.dims("axes", Dims::iota(shape.size()));
   const bool by_sizes = node.has_input(3) && node.input_shape(3).product() > 0;
@@ -169,27 +161,45 @@ Tensor resize(NodeCall& node) {
                                                                                                   : 2);
   if (std::ssize(given) != axes.size())
     refuse("{} scales or sizes do not suit {} axes", given.size(), axes.size());
+  std::vector<double> scales = given;
+  for (int at = 0; at < axes.size() && by_sizes; ++at) scales[at] /= static_cast<double>(shape[normalize_axis(axes[at], shape.size())]);
+  const int policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  if (by_sizes && policy > 0 && !scales.empty()) std::ranges::fill(scales, double{policy == 1 ? std::ranges::min(scales) : std::ranges::max(scales)});
   Tensor x = image_input(node);
   for (int at = 0; at < axes.size(); ++at) {
     const int axis = normalize_axis(axes[at], shape.size());
     const auto from = static_cast<double>(shape[axis]);
-    const double to = by_sizes ? given[at] : std::floor(static_cast<float>(from * given[at]));
+    const double to = by_sizes ? std::round(from * scales[at]) : std::floor(static_cast<float>(from * given[at]));
     if (!(std::abs(to) < 0x1p31)) refuse("cannot resize an axis of {} to {}", from, to);
     const int turned = axis == 1 ? x.rank() - 1 : std::max(axis - 1, 0);
-    x = resample(node, x, turned, static_cast<Index>(to), by_sizes ? to / from : given[at], how);
+    Resampling how = usual;
+    // Opset 10 leaves the rounding open. ONNX Runtime rounds up where it shrinks.
+    if (node.version() < 11 && how.method == Resampling::Method::Floor && scales[at] < 1) how.method = Resampling::Method::Ceil;
+    x = resample(node, x, turned, static_cast<Index>(to), scales[at], how);
   }
   return node.channels_first(x);
 }
 
 }  // namespace
 
+Tensor onnx_convolution(NodeCall& node, Tensor x, Tensor kernel, Tensor bias) {
+  x = node.channels_last(x);
+  kernel = turned_kernel(node, kernel);
+  return with_channel_bias(node, convolve(x, kernel, padded_slides(node, x, kernel_sizes(kernel)), node.integer("group", 1)), bias);
+}
+
+Tensor onnx_average_pool(NodeCall& node, Tensor x) {
+  return pool_image(node, x, node.flag("count_include_pad") ? Pooling::AverageWithPadding : Pooling::Average);
+}
+
 void add_onnx_images(Dialect& ops) {
-  ops.add("Conv", convolution);
-  ops.add("ConvTranspose", transposed_convolution);
-  ops.add("MaxPool", [](NodeCall& node) { return pool_input(node, Pooling::Max); });
-  ops.add("AveragePool", [](NodeCall& node) {
-    return pool_input(node, node.flag("count_include_pad") ? Pooling::AverageWithPadding : Pooling::Average);
+  ops.add("Conv", [](NodeCall& node) {
+    const Tensors operands{node.input(0), node.kernel(1), node.optional_input(2)};
+    return onnx_convolution(node, operands[0], operands[1], operands[2]);
   });
+  ops.add("ConvTranspose", transposed_convolution);
+  ops.add("MaxPool", [](NodeCall& node) { return pool_image(node, node.input(0), Pooling::Max); });
+  ops.add("AveragePool", [](NodeCall& node) { return onnx_average_pool(node, node.input(0)); });
   ops.add("GlobalAveragePool", pool_globally<Reduction::Mean>);
   ops.add("GlobalMaxPool", pool_globally<Reduction::Max>);
   ops.add("LRN", response_norm);

@@ -1,6 +1,7 @@
 // Matrix products, normalisations and dropout.
 #include "frontends/import/arithmetic.hpp"
 #include "frontends/onnx/onnx.hpp"
+#include "frontends/onnx/rules.hpp"
 #include "kernels/dropout/dropout.hpp"
 #include "kernels/norm/norm.hpp"
 #include "kernels/product/product.hpp"
@@ -10,16 +11,9 @@ namespace {
 
 constexpr double kOnnxEpsilon = 1e-5;
 
-Tensor scaled_by(Tensor x, double factor) {
-  return factor == 1 ? x : map("multiply", {x}, Expr::operand(0) * factor);
-}
-
 Tensor general_matrix_product(NodeCall& node) {
-  if (node.input_shape(0).size() != 2 || node.input_shape(1).size() != 2)
-    refuse("it takes two matrices, not {} and {}", to_string(node.input_shape(0)),
-           to_string(node.input_shape(1)));
-  const Tensor y = scaled_by(matmul(node.input(0), node.kernel(1), node.flag("transA"), node.flag("transB")),
-                             node.number("alpha", 1));
+  const Tensor a = node.input(0);
+  const Tensor y = onnx_gemm(node, a, node.kernel(1));
   node.skip("broadcast");
   const double beta = node.number("beta", 1);
   return node.has_input(2) ? y + scaled_by(node.input(2), beta) : y;
@@ -53,6 +47,14 @@ Tensors layer_normalization(NodeCall& node) {
   const kernels::Normalized result =
       layer_norm(x, node.input(1), node.optional_input(2), axes, node.number("epsilon", kOnnxEpsilon));
   return {result.y, result.mean, result.inverse_deviation};
+}
+
+Tensor root_mean_square_norm(NodeCall& node) {
+  const Tensor x = node.input(0);
+  const Dims axes = Dims::iota(x.rank()).sub(normalize_axis(node.integer("axis", -1), x.rank()), x.rank());
+  if (node.integer("stash_type", 1) != 1) node.reject("stash_type");
+  const Tensor scale = node.input(1);
+  return cast(rms_norm(x, scale, axes, node.number("epsilon", kOnnxEpsilon)), scale.dtype());
 }
 
 Tensor group_normalization(NodeCall& node) {
@@ -94,12 +96,20 @@ Tensors drop_out(NodeCall& node) {
 
 }  // namespace
 
+Tensor scaled_by(Tensor x, double factor) { return factor == 1 ? x : map("multiply", {x}, Expr::operand(0) * factor); }
+
+Tensor onnx_gemm(NodeCall& node, Tensor a, Tensor b) {
+  if (a.rank() != 2 || b.rank() != 2) refuse("it takes two matrices, not {} and {}", to_string(a.shape()), to_string(b.shape()));
+  return scaled_by(matmul(a, b, node.flag("transA"), node.flag("transB")), node.number("alpha", 1));
+}
+
 void add_onnx_layers(Dialect& ops) {
   ops.add("MatMul", [](NodeCall& node) { return numpy_matmul(node.input(0), node.kernel(1)); });
   ops.add("Gemm", general_matrix_product);
   ops.add("Einsum", [](NodeCall& node) { return einsum(node.text("equation"), node.inputs()); });
   ops.add("BatchNormalization", batch_normalization);
   ops.add("LayerNormalization", layer_normalization);
+  ops.add("RMSNormalization SimplifiedLayerNormalization", root_mean_square_norm);
   ops.add("GroupNormalization", group_normalization);
   ops.add("InstanceNormalization", [](NodeCall& node) {
     return node.channels_first(instance_norm(node.channels_last(node.input(0)), node.input(1), node.input(2),

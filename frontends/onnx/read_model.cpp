@@ -1,4 +1,5 @@
 // The only file that sees ONNX's protobuf classes.
+#include <google/protobuf/unknown_field_set.h>
 #include <onnx/onnx_pb.h>
 
 #include "base/file.hpp"
@@ -25,21 +26,15 @@ ExternalData external_data(const onnx::TensorProto& proto, const std::string& fo
 }
 
 StoredTensor take_tensor(onnx::TensorProto& proto, const std::string& folder) {
-  using enum ElementType::Kind;
   StoredTensor tensor{.type = onnx_element_type(proto.data_type()),
                       .extents = {proto.dims().begin(), proto.dims().end()},
                       .bytes = std::move(*proto.mutable_raw_data())};
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) tensor.external = external_data(proto, folder);
-  switch (tensor.type.kind) {
-    case Float16:
-    case BFloat16: tensor.append<std::uint16_t>(proto.int32_data()); break;
-    case Float32: tensor.append<float>(proto.float_data()); break;
-    case Float64: tensor.append<double>(proto.double_data()); break;
-    case Int32: tensor.append<std::int32_t>(proto.int32_data()); break;
-    case Int64: tensor.append<Index>(proto.int64_data()); break;
-    case Bool: tensor.append<bool>(proto.int32_data()); break;
-    case Other: break;
-  }
+  tensor.append<float>(proto.float_data());
+  tensor.append<double>(proto.double_data());
+  tensor.append_listed(proto.int32_data());
+  tensor.append_listed(proto.int64_data());
+  tensor.append_listed(proto.uint64_data());
   return tensor;
 }
 
@@ -65,7 +60,7 @@ StoredTensor constant_value(const std::string& key, Attribute value) {
   return tensor;
 }
 
-SourceNode take_node(onnx::NodeProto& proto, const std::string& folder) {
+SourceNode take_node_names(const onnx::NodeProto& proto) {
   SourceNode node{
       proto.name(),
       is_standard_domain(proto.domain()) ? proto.op_type() : proto.domain() + "::" + proto.op_type(),
@@ -75,6 +70,10 @@ SourceNode take_node(onnx::NodeProto& proto, const std::string& folder) {
   for (const std::string& output : node.outputs) {
     if (node.name.empty()) node.name = output;
   }
+  return node;
+}
+
+SourceNode take_node(onnx::NodeProto& proto, SourceNode node, const std::string& folder) {
   for (onnx::AttributeProto& attribute : *proto.mutable_attribute())
     node.attributes[attribute.name()] = take_attribute(attribute, folder);
   if (node.op == "Identity") node.kind = OnnxKind::Alias;
@@ -106,6 +105,138 @@ SourceNode initializer_node(onnx::TensorProto& proto, const std::string& folder)
   return node;
 }
 
+/// The text of a field that is newer than the library's schema.
+std::vector<std::string> newer_field(const google::protobuf::UnknownFieldSet& fields, int number) {
+  std::vector<std::string> values;
+  for (int at = 0; at < fields.field_count(); ++at) {
+    const google::protobuf::UnknownField& field = fields.field(at);
+    if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
+      values.push_back(field.length_delimited());
+  }
+  return values;
+}
+
+/// Writes out the bodies of local functions and both branches of each If.
+class OnnxReader {
+ public:
+  OnnxReader(const onnx::ModelProto& model, SourceGraph& source)
+      : source_(source), folder_(source.path.substr(0, source.path.rfind('/') + 1) + ".") {
+    for (const onnx::FunctionProto& function : model.functions())
+      functions_[{function.domain(), function.name(), newer_field(function.unknown_fields(), kFunctionOverload)}] = &function;
+  }
+
+  /// The names of one graph or one call.
+  struct Scope {
+    std::string prefix;
+    const Scope* outer = nullptr;  ///< Of a branch, the graph around it.
+    int depth = 0;
+    std::map<std::string, std::string> names;
+    std::map<std::string, onnx::AttributeProto> attributes;
+
+    std::string define(const std::string& name) { return name.empty() || prefix.empty() ? name : names[name] = prefix + name; }
+    std::string find(const std::string& name) const {
+      if (const auto found = names.find(name); found != names.end()) return found->second;
+      return outer != nullptr ? outer->find(name) : name.empty() ? name : prefix + name;
+    }
+  };
+
+  void add_graph(onnx::GraphProto& graph, Scope& scope) {
+    for (onnx::TensorProto& tensor : *graph.mutable_initializer()) {
+      tensor.set_name(scope.define(tensor.name()));
+      source_.add(initializer_node(tensor, folder_));
+    }
+    for (const onnx::ValueInfoProto& input : graph.input()) {
+      if (scope.depth == 0 && !source_.find(input.name())) source_.add(input_node(input));
+    }
+    for (const onnx::SparseTensorProto& sparse : graph.sparse_initializer())
+      source_.add({.name = scope.define(sparse.values().name()), .op = "SparseInitializer"});
+    for (onnx::NodeProto& node : *graph.mutable_node()) add_node(node, scope);
+  }
+
+ private:
+  static constexpr int kNodeOverload = 8;
+  static constexpr int kDefaultAttributes = 11;
+  static constexpr int kFunctionOverload = 13;
+
+  static void resolve_attributes(onnx::NodeProto& node, const Scope& scope) {
+    google::protobuf::RepeatedPtrField<onnx::AttributeProto> written;
+    written.Swap(node.mutable_attribute());
+    for (onnx::AttributeProto& attribute : written) {
+      const std::string name = attribute.name();
+      if (!attribute.ref_attr_name().empty()) {
+        const auto given = scope.attributes.find(attribute.ref_attr_name());
+        if (given == scope.attributes.end()) continue;
+        attribute = given->second;
+        attribute.set_name(name);
+      }
+      *node.add_attribute() = std::move(attribute);
+    }
+  }
+
+  void add_node(onnx::NodeProto& node, Scope& scope) {
+    resolve_attributes(node, scope);
+    for (std::string& input : *node.mutable_input()) input = scope.find(input);
+    for (std::string& output : *node.mutable_output()) output = scope.define(output);
+    if (!node.name().empty()) node.set_name(scope.prefix + node.name());
+    if (scope.depth > 0) written_bytes_ += static_cast<Bytes>(node.ByteSizeLong());
+    if (scope.depth > kDeepestCall || ++written_nodes_ > kMostSourceNodes || written_bytes_ > kLargestOnnxFile) {
+      refuse("with its functions written out, a graph may have at most {} nodes, {} levels and 2 GiB", kMostSourceNodes, kDeepestCall);
+    }
+    const auto function = functions_.find({node.domain(), node.op_type(), newer_field(node.unknown_fields(), kNodeOverload)});
+    SourceNode own = take_node_names(node);
+    if (function != functions_.end() && onnx_dialect().find(own.op) == nullptr) return add_call(node, own, *function->second, scope);
+    if (own.op == "If") return add_branches(node, own, scope);
+    source_.add(take_node(node, std::move(own), folder_));
+  }
+
+  /// Names need not be unique, and those of outputs are.
+  std::string prefix_for(const SourceNode& node) { return (prefixes_.insert(node.name).second ? node.name : node.name + "/" + node.outputs[0]) + "/"; }
+
+  void add_call(const onnx::NodeProto& node, const SourceNode& call, const onnx::FunctionProto& function, const Scope& scope) {
+    if (node.input_size() > function.input_size() || node.output_size() > function.output_size())
+      refuse("{} has more inputs or outputs than its function", call.describe());
+    Scope body{.prefix = prefix_for(call), .depth = scope.depth + 1};
+    for (int at = 0; at < function.input_size(); ++at) body.names[function.input(at)] = at < node.input_size() ? node.input(at) : "";
+    for (const std::string& text : newer_field(function.unknown_fields(), kDefaultAttributes)) {
+      onnx::AttributeProto usual;
+      if (usual.ParseFromString(text)) body.attributes[usual.name()] = usual;
+    }
+    for (const onnx::AttributeProto& attribute : node.attribute()) body.attributes[attribute.name()] = attribute;
+    for (const onnx::OperatorSetIdProto& opset : function.opset_import()) {
+      if (source_.version == 0 && is_standard_domain(opset.domain())) source_.version = opset.version();
+    }
+    for (onnx::NodeProto inner : function.node()) add_node(inner, body);
+    for (int at = 0; at < node.output_size(); ++at) {
+      if (!node.output(at).empty())
+        source_.add({node.output(at), call.op, {body.find(function.output(at))}, {node.output(at)}, {}, {}, OnnxKind::Alias});
+    }
+  }
+
+  void add_branches(onnx::NodeProto& node, const SourceNode& choice, const Scope& scope) {
+    if (choice.inputs.size() != 1 || choice.inputs[0].empty()) refuse("{} has no condition", choice.describe());
+    std::vector inputs(node.output_size(), choice.inputs);
+    const std::string prefix = prefix_for(choice);
+    for (const std::string key : {"then_branch", "else_branch"}) {
+      const auto branch = std::ranges::find(*node.mutable_attribute(), key, &onnx::AttributeProto::name);
+      if (branch == node.mutable_attribute()->end() || branch->g().output_size() != node.output_size())
+        refuse("{} has no {} with a result for each output", choice.describe(), key);
+      Scope inner{prefix + key + "/", &scope, scope.depth + 1, {}, scope.attributes};
+      add_graph(*branch->mutable_g(), inner);
+      for (int at = 0; at < node.output_size(); ++at) inputs[at].push_back(inner.find(branch->g().output(at).name()));
+    }
+    for (int at = 0; at < node.output_size(); ++at) {
+      if (!node.output(at).empty()) source_.add({node.output(at), "If", inputs[at], {node.output(at)}, {}, {}, OnnxKind::Choice});
+    }
+  }
+
+  SourceGraph& source_;
+  std::string folder_;
+  std::map<std::tuple<std::string, std::string, std::vector<std::string>>, const onnx::FunctionProto*> functions_;
+  std::set<std::string> prefixes_;
+  std::size_t written_nodes_ = 0;
+  Bytes written_bytes_ = 0;
+};
+
 }  // namespace
 
 SourceGraph read_onnx_model(const std::string& path) {
@@ -118,19 +249,9 @@ SourceGraph read_onnx_model(const std::string& path) {
   for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
     if (is_standard_domain(opset.domain())) source.version = opset.version();
   }
-  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
-  onnx::GraphProto& graph = *model.mutable_graph();
-  at_place(path, [&] {
-    for (onnx::TensorProto& tensor : *graph.mutable_initializer())
-      source.add(initializer_node(tensor, folder));
-    for (const onnx::ValueInfoProto& input : graph.input()) {
-      if (!source.find(input.name())) source.add(input_node(input));
-    }
-    for (const onnx::SparseTensorProto& sparse : graph.sparse_initializer())
-      source.add({.name = sparse.values().name(), .op = "SparseInitializer"});
-    for (onnx::NodeProto& node : *graph.mutable_node()) source.add(take_node(node, folder));
-  });
-  for (const onnx::ValueInfoProto& output : graph.output()) source.outputs.push_back(output.name());
+  OnnxReader::Scope outermost;
+  at_place(path, [&] { OnnxReader(model, source).add_graph(*model.mutable_graph(), outermost); });
+  for (const onnx::ValueInfoProto& output : model.graph().output()) source.outputs.push_back(output.name());
   return source;
 }
 

@@ -2,6 +2,7 @@
 
 #include "frontends/import/arithmetic.hpp"
 #include "frontends/import/indexing.hpp"
+#include "frontends/import/selection.hpp"
 #include "frontends/onnx/onnx.hpp"
 #include "kernels/loss/cross_entropy.hpp"
 #include "kernels/softmax/softmax.hpp"
@@ -121,6 +122,26 @@ Tensor one_hot_of_values(NodeCall& node) {
       {one_hot(ids, node.known_integer(1), DType::Bool, node.integer("axis", -1)), values[1], values[0]});
 }
 
+Scattering scattering_of(NodeCall& node) { return static_cast<Scattering>(node.choice("reduction", {"none", "add", "mul", "max", "min"})); }
+
+/// Writes a run of positions of a cache, from each sample's own first one.
+Tensor scatter_run(NodeCall& node) {
+  const Tensor cache = node.input(0);
+  const Tensor update = node.input(1);
+  const int axis = normalize_axis(node.integer("axis", -2), cache.rank());
+  if (axis == 0 || update.rank() != cache.rank()) node.reject("axis");
+  const Tensor first = node.has_input(2) ? reshape(node.input(2), Dims::filled(cache.rank(), 1).with(0, -1)) : node.graph().scalar(0, DType::Int32);
+  Expr position = Expr::operand(0) + Expr::operand(1);
+  if (node.choice("mode", {"linear", "circular"}) == 1) position = call(Fn::FloorMod, position, static_cast<double>(cache.shape()[axis]));
+  const Tensor ids = map("index", {positions_along(node.graph(), update.shape(), axis), first}, position);
+  return scatter_elements(cache, broadcast_to(ids, update.shape()), update, axis, Scattering::Replace);
+}
+
+Tensors largest_or_smallest(NodeCall& node) {
+  node.skip("sorted");  // In order is one of the orders that are allowed.
+  return top_k(node.input(0), node.has("k") ? node.integer("k") : node.known_integer(1), node.integer("axis", -1), node.flag("largest", true));
+}
+
 Tensor triangle(NodeCall& node) {
   constexpr double kNoLimit = std::numeric_limits<float>::max();
   const double diagonal = node.has_input(1) ? node.known_number(1) : 0;
@@ -144,7 +165,7 @@ void add_onnx_shapes(Dialect& ops) {
       "Size", [](NodeCall& node) { return node.integers({node.input_shape(0).product()}, {}); }, kOnShapes);
   ops.add("EyeLike", eye_like, kOnShapes);
   ops.add("ConstantOfShape", constant_of_shape);
-  ops.add("Range", range_of_inputs);
+  ops.add("Range", [](NodeCall& node) { return range_of_inputs(node, false); });
   ops.add("Reshape", reshape_to_input);
   ops.add("Flatten", [](NodeCall& node) { return flatten_at(node.input(0), node.integer("axis", 1)); });
   ops.add("Squeeze",
@@ -167,6 +188,16 @@ void add_onnx_shapes(Dialect& ops) {
   ops.add("GatherND", [](NodeCall& node) {
     return gather_nd(node.input(0), node.input(1), node.integer("batch_dims", 0));
   });
+  ops.add("Scatter ScatterElements", [](NodeCall& node) {
+    const Tensors inputs{node.input(0), node.input(1), node.input(2)};
+    return scatter_elements(inputs[0], inputs[1], inputs[2], node.integer("axis", 0), scattering_of(node));
+  });
+  ops.add("ScatterND", [](NodeCall& node) {
+    const Tensors inputs{node.input(0), node.input(1), node.input(2)};
+    return scatter_nd(inputs[0], inputs[1], inputs[2], scattering_of(node));
+  });
+  ops.add("TensorScatter", scatter_run);
+  ops.add("TopK", largest_or_smallest);
   ops.add("OneHot", one_hot_of_values);
   ops.add("Trilu", triangle);
 }

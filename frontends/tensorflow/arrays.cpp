@@ -3,6 +3,7 @@
 
 #include "frontends/import/arithmetic.hpp"
 #include "frontends/import/indexing.hpp"
+#include "frontends/import/selection.hpp"
 #include "frontends/tensorflow/tensorflow.hpp"
 #include "kernels/loss/cross_entropy.hpp"
 #include "kernels/softmax/softmax.hpp"
@@ -167,6 +168,15 @@ Tensor band_part(NodeCall& node) {
   return keep_diagonals(node.input(0), -width(1), width(2));
 }
 
+Tensors taken_side(NodeCall& node) {
+  Tensors sides(2);
+  sides[node.known_number(1) != 0 ? 1 : 0] = node.input(0);
+  return sides;
+}
+
+template <Scattering how>
+Tensor scatter_into(NodeCall& node) { return scatter_nd(node.input(0), node.input(1), node.input(2), how); }
+
 Tensor unchanged(NodeCall& node) {
   const std::optional<StoredTensor>& promised = node.attribute("shape").tensor;
   const auto agrees = [](Index stated, Index extent) { return stated < 0 || stated == extent; };
@@ -188,8 +198,19 @@ void add_tensorflow_arrays(Dialect& ops) {
   ops.add("ZerosLike", filled_like<0>, kOnShapes);
   ops.add("OnesLike", filled_like<1>, kOnShapes);
   ops.add("Fill", [](NodeCall& node) { return filled(node, 1, node.known_dims(0)); });
-  ops.add("Range", range_of_inputs);
-  ops.add("IdentityN", [](NodeCall& node) { return node.inputs(); });
+  ops.add("Range", [](NodeCall& node) { return range_of_inputs(node, true); });
+  ops.add("Switch", taken_side);
+  ops.add("TopKV2", [](NodeCall& node) {
+    node.skip("sorted");  // In order is one of the orders that are allowed.
+    return top_k(node.input(0), node.known_integer(1), -1, true);
+  });
+  ops.add("ScatterNd", [](NodeCall& node) {
+    return scatter_nd(fill(node.graph(), {node.input_dtype(1), node.known_dims(2)}, 0), node.input(0), node.input(1), Scattering::Add);
+  });
+  ops.add("TensorScatterUpdate", scatter_into<Scattering::Replace>);
+  ops.add("TensorScatterAdd", scatter_into<Scattering::Add>);
+  ops.add("TensorScatterMax", scatter_into<Scattering::Max>);
+  ops.add("TensorScatterMin", scatter_into<Scattering::Min>);
   ops.add("EnsureShape", unchanged);
   ops.add("StopGradient", [](NodeCall& node) { return stop_gradient(node.input(0)); });
   ops.add("Reshape", [](NodeCall& node) { return reshape(node.input(0), node.known_dims(1)); });

@@ -13,11 +13,10 @@ std::vector<int> forward_nodes(const SourceGraph& source, const std::vector<std:
   std::vector<int> roots;
   roots.reserve(names.size());
   for (const std::string& name : names) roots.push_back(source.get(name).node);
-  std::set<int> variables;
-  for (int node = 0; node < std::ssize(source.nodes()); ++node) {
-    if (source.nodes()[node].kind == SourceNode::Kind::Variable) variables.insert(node);
-  }
-  return needed_nodes(source, roots, variables, [](const SourceNode& /*node*/) { return false; });
+  const auto needs = [&](int node, std::size_t /*position*/) {
+    return source.nodes()[node].kind != SourceNode::Kind::Variable;
+  };
+  return needed_nodes(source, roots, needs, [](int /*node*/) { return false; });
 }
 
 memory::HostTensor first_value(const SourceGraph& source, const std::string& variable, std::uint64_t seed,

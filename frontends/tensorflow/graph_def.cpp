@@ -1,13 +1,14 @@
-// The only file that sees the protobuf classes of graph_def.proto.
 #include "frontends/tensorflow/graph_def.hpp"
 
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
-#include <graph_def.pb.h>
+
+#include <filesystem>
 
 #include "base/file.hpp"
 #include "base/suggest.hpp"
 #include "frontends/tensorflow/event_file.hpp"
+#include "frontends/tensorflow/protos.hpp"
 
 namespace tilesim::frontends {
 namespace {
@@ -38,7 +39,8 @@ void parse_text(const std::string& content, graphdef::Graph& graph) {
 /// The last graph that was written, as TensorBoard shows.
 std::string graph_in_events(const std::string& content) {
   std::string graph;
-  for (const std::string_view record : event_records(content)) {
+  const EventRecords records = event_records(content);
+  for (const std::string_view record : records.whole) {
     graphdef::Event event;
     graphdef::MetaGraph meta;
     if (!event.ParseFromArray(record.data(), static_cast<int>(record.size())) ||
@@ -47,6 +49,7 @@ std::string graph_in_events(const std::string& content) {
     if (!meta.graph_def().empty()) graph = meta.graph_def();
     if (!event.graph_def().empty()) graph = event.graph_def();
   }
+  if (graph.empty() && records.is_cut) refuse("this event file is truncated before its graph ends");
   if (graph.empty()) refuse("this event file holds no graph; pass the graph to the summary writer");
   return graph;
 }
@@ -60,20 +63,20 @@ graphdef::Graph parse_graph(const std::string& content, GraphDefFormat format) {
   }
   if (graph.node().empty() ||
       std::ranges::any_of(graph.node(), [](const auto& node) { return node.op().empty(); }))
-    refuse(
-        "not a GraphDef, or a truncated one; a SavedModel must be frozen first, and a text file be named "
-        ".pbtxt");
+    refuse("not a GraphDef, or a truncated one; a SavedModel is given by its folder, and a text file is named .pbtxt");
+  inline_calls(graph);
   return graph;
 }
 
 ElementType element_type(graphdef::DataType type) {
-  using enum ElementType::Kind;
-  static const std::map<int, ElementType::Kind> kKinds{
-      {graphdef::DT_HALF, Float16},   {graphdef::DT_BFLOAT16, BFloat16}, {graphdef::DT_FLOAT, Float32},
-      {graphdef::DT_DOUBLE, Float64}, {graphdef::DT_INT32, Int32},       {graphdef::DT_INT64, Int64},
-      {graphdef::DT_BOOL, Bool}};
-  const auto found = kKinds.find(type % kFirstReferenceType);
-  return {found == kKinds.end() ? Other : found->second, graphdef::DataType_Name(type)};
+  static const std::map<int, std::string> kNames{
+      {graphdef::DT_HALF, "float16"}, {graphdef::DT_BFLOAT16, "bfloat16"}, {graphdef::DT_FLOAT, "float32"},
+      {graphdef::DT_DOUBLE, "float64"}, {graphdef::DT_INT32, "int32"}, {graphdef::DT_INT64, "int64"},
+      {graphdef::DT_BOOL, "bool"}, {graphdef::DT_INT8, "int8"}, {graphdef::DT_UINT8, "uint8"},
+      {graphdef::DT_INT16, "int16"}, {graphdef::DT_UINT16, "uint16"}, {graphdef::DT_UINT32, "uint32"},
+      {graphdef::DT_UINT64, "uint64"}};
+  const auto found = kNames.find(type % kFirstReferenceType);
+  return {ElementType::named(found == kNames.end() ? "" : found->second).kind, graphdef::DataType_Name(type)};
 }
 
 StoredTensor declared_shape(const graphdef::Shape& shape) {
@@ -84,22 +87,21 @@ StoredTensor declared_shape(const graphdef::Shape& shape) {
 }
 
 StoredTensor take_graph_def_tensor(graphdef::Tensor& proto) {
-  using enum ElementType::Kind;
   StoredTensor tensor = declared_shape(proto.tensor_shape());
   tensor.type = element_type(proto.dtype());
   tensor.bytes = std::move(*proto.mutable_tensor_content());
   if (!tensor.bytes.empty()) return tensor;
   tensor.repeats_last = true;
-  switch (tensor.type.kind) {
-    case Float16:
-    case BFloat16: tensor.append<std::uint16_t>(proto.half_val()); break;
-    case Float32: tensor.append<float>(proto.float_val()); break;
-    case Float64: tensor.append<double>(proto.double_val()); break;
-    case Int32: tensor.append<std::int32_t>(proto.int_val()); break;
-    case Int64: tensor.append<Index>(proto.int64_val()); break;
-    case Bool: tensor.append<bool>(proto.bool_val()); break;
-    case Other: break;
-  }
+  tensor.append<float>(proto.float_val());
+  tensor.append<double>(proto.double_val());
+  tensor.append_listed(proto.half_val());
+  tensor.append_listed(proto.int_val());
+  tensor.append_listed(proto.int64_val());
+  tensor.append_listed(proto.uint32_val());
+  tensor.append_listed(proto.uint64_val());
+  tensor.append_listed(proto.bool_val());
+  // The field of another type.
+  if (tensor.type.kind != ElementType::Kind::Other && std::ssize(tensor.bytes) % tensor.type.bytes() != 0) tensor.repeats_last = false;
   return tensor;
 }
 
@@ -138,16 +140,9 @@ SourceNode take_graph_def_node(graphdef::Node& proto, int version) {
 }
 
 graphdef::DataType declared_type(const graphdef::Node& node) {
-  for (const graphdef::Node::NamedAttribute& attribute : node.attr()) {
-    if (attribute.key() == "dtype") return attribute.value().type();
-  }
-  refuse("the node '{}' has no dtype", node.name());
-}
-
-graphdef::Attribute& add_attribute(graphdef::Node& node, const std::string& key) {
-  graphdef::Node::NamedAttribute& attribute = *node.add_attr();
-  attribute.set_key(key);
-  return *attribute.mutable_value();
+  const graphdef::Attribute* dtype = find_attribute(node, "dtype");
+  if (dtype == nullptr) refuse("the node '{}' has no dtype", node.name());
+  return dtype->type();
 }
 
 void make_constant(graphdef::Node& node, const memory::HostTensor& value) {
@@ -188,6 +183,11 @@ void make_gather(graphdef::Node& node, graphdef::Graph& graph) {
   }
 }
 
+std::string serialised(const graphdef::Graph& graph) {
+  if (!std::in_range<int>(graph.ByteSizeLong())) refuse("with its weights, the graph is larger than a GraphDef's 2 GiB");
+  return graph.SerializeAsString();
+}
+
 /// Control inputs and colocations may name nodes that are gone.
 void drop_references(graphdef::Node& node, const std::set<std::string>& kept) {
   auto& inputs = *node.mutable_input();
@@ -198,19 +198,35 @@ void drop_references(graphdef::Node& node, const std::set<std::string>& kept) {
                inputs.end());
   auto& attributes = *node.mutable_attr();
   attributes.erase(std::remove_if(attributes.begin(), attributes.end(),
-                                  [](const auto& named) { return named.key() == "_class"; }),
+                                  [](const auto& named) { return named.key() == "_class" || named.key() == "_gradient_op_type"; }),
                    attributes.end());
 }
 
 }  // namespace
 
+const graphdef::Attribute* find_attribute(const graphdef::Node& node, const std::string& key) {
+  const auto found = std::ranges::find(node.attr(), key, &graphdef::Node::NamedAttribute::key);
+  return found == node.attr().end() ? nullptr : &found->value();
+}
+
+graphdef::Attribute& add_attribute(graphdef::Node& node, const std::string& key) {
+  graphdef::Node::NamedAttribute& attribute = *node.add_attr();
+  attribute.set_key(key);
+  return *attribute.mutable_value();
+}
+
 GraphDefFormat graph_def_format(const std::string& path) {
+  std::error_code missing;
+  if (std::filesystem::path(path).filename() == "saved_model.pb" || std::filesystem::exists(path + "/saved_model.pb", missing))
+    return GraphDefFormat::SavedModel;
   const std::string name = fold_spelling(path.substr(path.rfind('/') + 1));
   if (name.ends_with(".pbtxt")) return GraphDefFormat::Text;
   return name.starts_with("events.out.tfevents") ? GraphDefFormat::Events : GraphDefFormat::Binary;
 }
 
 std::string read_graph_def_file(const std::string& path) {
+  if (graph_def_format(path) == GraphDefFormat::SavedModel)
+    return at_place(path, [&] { return serialised(read_saved_model(path)); });
   return (graph_def_format(path) == GraphDefFormat::Text ? read_text_file : read_file)(path, 2 * kGiB - 1);
 }
 
@@ -237,9 +253,7 @@ std::string rewrite_graph_def(const std::string& content, GraphDefFormat format,
     if (node.op() == "ResourceGather") make_gather(node, graph);
     *graph.add_node() = std::move(node);
   }
-  if (!std::in_range<int>(graph.ByteSizeLong()))
-    refuse("with its weights, the graph is larger than a GraphDef's 2 GiB");
-  return graph.SerializeAsString();
+  return serialised(graph);
 }
 
 }  // namespace tilesim::frontends

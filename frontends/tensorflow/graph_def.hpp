@@ -8,7 +8,7 @@
 
 namespace tilesim::frontends {
 
-enum class GraphDefFormat { Binary, Text, Events };
+enum class GraphDefFormat { Binary, Text, Events, SavedModel };
 
 /// By the file's name.
 GraphDefFormat graph_def_format(const std::string& path);
@@ -16,7 +16,7 @@ GraphDefFormat graph_def_format(const std::string& path);
 /// The nodes as the file has them, not yet classified. `path` is for messages.
 SourceGraph parse_graph_def(const std::string& content, GraphDefFormat format, const std::string& path);
 
-/// Refuses a file that is larger than a GraphDef can be.
+/// Of a SavedModel, the binary GraphDef of its signature. Refuses a file that is larger than a GraphDef can be.
 std::string read_graph_def_file(const std::string& path);
 
 /// What to change in a GraphDef.

@@ -32,7 +32,33 @@ Tensor cast_input(NodeCall& node) {
   const std::optional<ElementType>& type = node.attribute("DstT").type;
   if (!type) node.reject("DstT");
   if (node.flag("Truncate")) node.reject("Truncate");
-  return cast(node.input(0), node.simulated(type->dtype()));
+  return converted(node, node.input(0), node.simulated(type->dtype()));
+}
+
+/// Rounds to the levels between a minimum and a maximum, which move so that 0 is a level. The gradient passes
+/// straight through, within that range.
+Tensor fake_quantisation(NodeCall& node) {
+  const Index bits = node.integer("num_bits", 8);
+  if (bits < 2 || bits > 16) node.reject("num_bits");
+  const double lowest = node.flag("narrow_range") ? 1 : 0;
+  const auto highest = static_cast<double>((1 << bits) - 1);
+  const bool has_inputs = node.node().op != "FakeQuantWithMinMaxArgs";
+  const auto bound = [&](int position, const std::string& key, double usual) {
+    return has_inputs ? stop_gradient(node.statistic(position)) : node.graph().scalar(node.number(key, usual), DType::Float32);
+  };
+  const Expr step = (kSecond - kFirst) / (highest - lowest);
+  const Expr zero = call(Fn::Floor, clamp(lowest - kFirst / step, lowest, highest) + 0.5);
+  const Expr is_empty = call(Fn::Equal, step, 0);
+  const Tensors levels = map("fake_quant_levels", {bound(1, "min", -6), bound(2, "max", 6)},
+                             {{select(is_empty, 0, (lowest - zero) * step)}, {select(is_empty, 0, (highest - zero) * step)},
+                              {select(is_empty, 1, step)}});
+  const Expr held = clamp(kFirst, kSecond, Expr::operand(2));
+  const Expr size = Expr::operand(3);
+  const Expr steps = (held - kSecond) / size;
+  const Tensor clamped = map("fake_quant", {node.input(0), levels[0], levels[1]}, held);
+  const Tensor error = map("fake_quant", {stop_gradient(node.input(0)), levels[0], levels[1], levels[2]},
+                           call(Fn::Floor, steps + 0.5) * size + kSecond - held);
+  return clamped + error;
 }
 
 template <Reduction kind>
@@ -73,7 +99,8 @@ void add_tensorflow_elementwise(Dialect& ops) {
   ops.add("Cast", cast_input);
   ops.add("AddN", [](NodeCall& node) { return combine_inputs(node, Add); });
   ops.add("Square", [](NodeCall& node) { return of_one(node, kFirst * kFirst); });
-  ops.add("Erfc", [](NodeCall& node) { return of_one(node, 1 - call(Erf, kFirst)); });
+  ops.add("Erfc", function_of_inputs<Erfc>);
+  ops.add("FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", fake_quantisation);
   ops.add("SquaredDifference", [](NodeCall& node) {
     const Expr difference = kFirst - kSecond;
     return of_two(node, difference * difference);

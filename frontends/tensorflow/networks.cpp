@@ -132,6 +132,7 @@ Tensor resize_image(NodeCall& node) {
   const bool nearest = node.node().op == "ResizeNearestNeighbor";
   const bool corners = node.flag("align_corners");
   Resampling how{corners ? AlignCorners : Asymmetric, !nearest ? Linear : corners ? RoundHalfUp : Floor};
+  how.as_tensorflow = true;
   if (node.flag("half_pixel_centers")) how.coordinates = nearest ? ShiftedHalfPixel : HalfPixel;
   Tensor x = node.input(0);
   const Dims size = node.known_dims(1);

@@ -16,7 +16,7 @@ const std::map<std::string, TfKind>& source_kinds() {
                                                     {"Variable", TfKind::Variable},
                                                     {"VariableV2", TfKind::Variable},
                                                     {"VarHandleOp", TfKind::Variable},
-                                                    {"Identity", TfKind::Alias},
+                                                    {"Identity", TfKind::Alias}, {"IdentityN", TfKind::Alias}, {"CheckNumerics", TfKind::Alias},
                                                     {"ReadVariableOp", TfKind::Alias},
                                                     {"Snapshot", TfKind::Alias}};
   return kKinds;
@@ -38,7 +38,45 @@ std::string tensorflow_advice(const std::string& op) {
            "with "
            "--fetch or --loss, and tilesim differentiates and trains it";
   }
-  return {};
+  return op == "Merge" ? "a condition must be known when compiling; give it with --const" : "";
+}
+
+/// The Switch at the start of the branch that gives this tensor.
+std::optional<Port> switch_behind(const SourceGraph& source, const std::string& name) {
+  // Each tensor with the number of inner conditions that it lies within.
+  std::vector<std::pair<std::string, int>> open{{name, 0}};
+  std::set<int> seen;
+  while (!open.empty()) {
+    auto [next, depth] = std::move(open.back());
+    open.pop_back();
+    const std::optional<Port> port = source.find(next);
+    if (!port || !seen.insert(port->node).second) continue;
+    const SourceNode& node = source.nodes()[port->node];
+    if (node.op == "Switch" && depth-- == 0) return port;
+    if (node.op == "Merge") ++depth;
+    for (const auto* inputs : {&node.inputs, &node.after}) {
+      for (const std::string& input : *inputs) open.emplace_back(input, depth);
+    }
+  }
+  return std::nullopt;
+}
+
+/// A Merge of the two sides of a Switch is a choice. A loop's stays an op, which is not supported.
+void make_choices(SourceGraph& source) {
+  std::map<int, std::vector<std::string>> choices;
+  for (int at = 0; at < std::ssize(source.nodes()) && choices.size() <= kMostChoices; ++at) {
+    const SourceNode& node = source.nodes()[at];
+    if (node.op != "Merge" || node.inputs.size() != 2) continue;
+    const std::optional<Port> first = switch_behind(source, node.inputs[0]);
+    const std::optional<Port> second = switch_behind(source, node.inputs[1]);
+    if (!first || !second || std::max(first->output, second->output) != 1 || first->output == second->output) continue;
+    const std::vector<std::string>& switched = source.nodes()[first->node].inputs;
+    if (switched.size() == 2 && !switched[1].empty()) choices[at] = {switched[1], node.inputs[second->output], node.inputs[first->output]};
+  }
+  for (auto& [at, inputs] : choices) {
+    source.nodes()[at].kind = TfKind::Choice;
+    source.nodes()[at].inputs = std::move(inputs);
+  }
 }
 
 void declare_tensor(SourceNode& node) {
@@ -127,6 +165,9 @@ std::vector<std::string> final_tensors(const SourceGraph& source) {
   std::vector<std::string> sources;
   for (const SourceNode& node : source.nodes()) {
     if (read.contains(node.name) || is_housekeeping(node)) continue;
+    // A condition leaves identities of its own switch behind.
+    const SourceNode* fork = node.op == "Identity" && node.inputs.size() == 1 ? source.producer(node.inputs[0]) : nullptr;
+    if (fork != nullptr && fork->op == "Switch") continue;
     const SourceNode* shown =
         node.kind == TfKind::Alias && !node.inputs.empty() ? source.producer(node.inputs[0]) : &node;
     (shown == nullptr || shown->kind <= TfKind::Alias ? results : sources).push_back(node.name);
@@ -154,15 +195,17 @@ void classify_nodes(SourceGraph& source) {
   }
   find_initializers(source);
   source.outputs = final_tensors(source);
+  make_choices(source);
 }
 
 const Dialect& tensorflow_dialect() {
   static const Dialect kDialect = [] {
     Dialect dialect{.name = "TensorFlow",
                     .inert_attributes = {"N", "use_cudnn_on_gpu", "validate_indices", "grad_a", "grad_b",
-                                         "grad_x", "grad_y"},
+                                         "grad_x", "grad_y", "bad_indices_policy"},
                     .advice = tensorflow_advice};
     for (const auto& entry : source_kinds()) dialect.source_ops.insert(entry.first);
+    dialect.source_ops.insert({"If", "Merge", "PartitionedCall", "StatefulPartitionedCall", "StatelessIf"});
     add_tensorflow_arrays(dialect);
     add_tensorflow_math(dialect);
     add_tensorflow_networks(dialect);

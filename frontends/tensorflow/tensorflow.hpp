@@ -4,7 +4,7 @@
 
 namespace tilesim::frontends {
 
-/// A GraphDef: binary, text, or inside an event file.
+/// A GraphDef: binary, text, inside an event file, or in a SavedModel.
 compiler::Model load_tensorflow_model(const std::string& path, const LoadOptions& options);
 
 /// Tells placeholders, constants, variables and aliases from ops, finds each variable's initialiser, and

@@ -111,6 +111,10 @@ class ScatterAdd : public SliceOp {
     return inputs[0].shape.product() / ceil_div(rows().table_rows, rows().rows);
   }
 
+  Tensors gradient(const Backward& backward) const override {
+    return {lookup_rows(backward.output_gradients[0], backward.inputs[1], rows()), Tensor{}};
+  }
+
   std::optional<IterationSpace> space(const Types& inputs) const override {
     return IterationSpace{{{rows().rows}, {inputs[0].shape[1]}}, {{{}, {1}}, {IndexMap{}}}, {{{0}, {1}}}};
   }

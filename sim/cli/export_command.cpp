@@ -2,6 +2,7 @@
 
 #include "base/file.hpp"
 #include "frontends/tensorflow/freeze.hpp"
+#include "frontends/tensorflow/graph_def.hpp"
 #include "sim/cli/shared_options.hpp"
 #include "sim/runtime/evaluate.hpp"
 #include "sim/runtime/saved_weights.hpp"
@@ -20,9 +21,8 @@ void write_graph(const std::filesystem::path& path, bool named_by_user, std::str
 
 int export_model(const Arguments& arguments, const Console& console) {
   const std::string& model = arguments.operands.at(0);
-  if (!model.ends_with(".pb") && !model.ends_with(".pbtxt") &&
-      model.find("events.out.tfevents") == std::string::npos)
-    refuse("{}: export writes back a TensorFlow graph, so it takes a .pb, .pbtxt or event file", model);
+  if (!model.ends_with(".pb") && frontends::graph_def_format(model) == frontends::GraphDefFormat::Binary)
+    refuse("{}: export writes back a TensorFlow graph, so it takes a .pb, .pbtxt or event file, or a SavedModel", model);
   std::filesystem::path path = output_path(arguments);
   const bool names_file = path.extension() == ".pb";
   if (!names_file) path /= "frozen.pb";
