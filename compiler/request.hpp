@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "graph/graph.hpp"
+
 #include "compiler/model.hpp"
 #include "tiles/target.hpp"
 
@@ -19,6 +21,9 @@ struct Request {
   std::vector<std::string> gradients;
   /// Told what is under way, and the share of that which is done.
   std::function<void(const std::string& task, double done)> progress;
+  /// The largest magnitude in each of these tensors, when the graph runs on the fed data. Values of a plan
+  /// that quantises activations need it.
+  std::function<std::vector<double>(graph::Graph graph, const std::vector<graph::TensorId>& tensors)> measure;
   /// Give each expert room for every token, as values need. Otherwise the routing is taken to be uniform.
   bool any_routing = false;
 };

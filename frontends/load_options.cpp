@@ -16,7 +16,9 @@ std::string describe_declared(const Dims& declared) {
 }
 
 void narrow_shape(Dims& shape, const Dims& given, std::string_view flag) {
-  const auto agrees = [](Index declared, Index extent) { return declared == kOpenDimension || declared == extent; };
+  const auto agrees = [](Index declared, Index extent) {
+    return declared == kOpenDimension || declared == extent;
+  };
   // An empty cache is an input, and an empty batch is a mistake.
   const bool has_no_batch = given.size() > 1 && given[0] == 0 && !shape.empty() && shape[0] != 0;
   if (!std::ranges::equal(shape, given, agrees) || has_no_batch) {

@@ -148,7 +148,11 @@ HostTensor read_npy(const std::string& path) {
 std::string encode_npy(const HostTensor& tensor) {
   const bool is_float = memory::is_float(tensor.dtype);
   if (is_float && tensor.dtype != DType::Float32) return encode_npy(tensor.as(DType::Float32));
-  const char* integer = tensor.dtype == DType::Bool ? "|b1" : "<i4";
+  if (bits_of(tensor.dtype) == 4) return encode_npy(tensor.as(DType::Int8));
+  const std::string integer =
+      tensor.dtype == DType::Bool
+          ? "|b1"
+          : fmt::format("<{}{}", range_of(tensor.dtype).lowest < 0 ? 'i' : 'u', bytes_of(tensor.dtype));
   std::string extents;
   for (const Index extent : tensor.shape) extents += fmt::format("{},", extent);
   std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({})}}",

@@ -62,9 +62,9 @@ KeyTable plan_keys(graph::PlanOptions& plan) {
   KeyTable keys;
   keys.choice("implementation", &plan.implementation, implementation_words(), "optimized; generic: built from primitive ops; or fused: those, then fused");
   keys.choice("attention", &plan.attention, {"auto", "flash", "materialised"}, "flash: in blocks, with a running softmax; materialised: the scores are a tensor; auto: by the shapes");
-  keys.add(memory::dtype_key("dtype", &plan.dtype, {Float32, Float16, BFloat16, Int8}, "replaces the type of every float tensor"));
-  keys.add(memory::dtype_key("weight_dtype", &plan.weight_dtype, {Int8, Int4, Float8}, "store weights in this type; time and memory only"));
-  keys.add(memory::dtype_key("cache_dtype", &plan.cache_dtype, {Float32, Float16, BFloat16, Int8, Int4, Float8}, "of cached keys and values; below 16 bits, time and memory only"));
+  keys.add(memory::dtype_key("dtype", &plan.dtype, {Float32, Float16, BFloat16, Int8}, "replaces the type of every float tensor; int8 quantises them, with ranges from the fed data"));
+  keys.add(memory::dtype_key("weight_dtype", &plan.weight_dtype, {Int8, Int4, Float8}, "store weights in this type, with a scale for each output channel"));
+  keys.add(memory::dtype_key("cache_dtype", &plan.cache_dtype, {Float32, Float16, BFloat16, Int8, Int4, Float8}, "of cached keys and values"));
   keys.number("temporary_memory", &plan.temporary_memory, Unit::None, {0, 1}, "the share of a TCM that one op's temporaries may take");
   keys.add(memory::dtype_key("partials", &plan.partials, {Float32, Float16, BFloat16}, "the type that matrix products accumulate in"));
   keys.choice("placement", &plan.placement, {"tcm", "main", "auto"}, "tcm, main or auto; the default is the architecture's");
@@ -105,6 +105,8 @@ KeyTable training_keys(compiler::Training& training) {
 graph::PlanOptions read_plan(const Settings& settings, const Field* section) {
   graph::PlanOptions plan;
   plan_keys(plan).read({entries_of(section), settings_of(settings, "plan")});
+  plan.quantised = plan.dtype == memory::DType::Int8;
+  if (plan.quantised) plan.dtype.reset();
   return plan;
 }
 

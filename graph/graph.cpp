@@ -58,14 +58,13 @@ Tensor Graph::constant(HostTensor value) {
 
 Tensor Graph::constant(HostTensor value, DType dtype) {
   const Tensor tensor = declare({"", {dtype, value.shape}, Role::Constant});
-  if (memory::has_values(dtype) && dtype != value.dtype) value = value.as(dtype);
+  if (dtype != value.dtype) value = value.as(dtype);
   tensor.info().value = std::make_shared<HostTensor>(std::move(value));
   return tensor;
 }
 
 Tensor Graph::scalar(double value, DType dtype) {
-  const DType stored = memory::has_values(dtype) ? dtype : DType::Float32;
-  return constant(HostTensor::from_doubles(stored, {}, {&value, 1}), dtype);
+  return constant(HostTensor::from_doubles(dtype, {}, {&value, 1}));
 }
 
 Tensors Graph::add(OpPtr op, const Tensors& inputs) {

@@ -134,7 +134,7 @@ class Graph {
                 bool trainable = true);
   Tensor state(const std::string& name, const TensorType& type, const Initializer& initializer = {});
   Tensor constant(HostTensor value);
-  /// A constant of `dtype`, which may be one without values, that holds `value` rounded.
+  /// A constant of `dtype` that holds `value` rounded.
   Tensor constant(HostTensor value, DType dtype);
   Tensor scalar(double value, DType dtype);
 

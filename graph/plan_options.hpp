@@ -22,6 +22,7 @@ struct PlanOptions {
   AttentionForm attention = AttentionForm::Auto;
   /// Front ends give every float tensor this type.
   std::optional<DType> dtype;
+  bool quantised = false;  ///< What `dtype: int8` sets. Front ends then keep the model's own types.
   std::optional<DType> weight_dtype;
   std::optional<DType> cache_dtype;
   double temporary_memory = 0.6;

@@ -183,7 +183,9 @@ void encode_each(DType type, const Wide* from, Index count, std::byte* to) {
 
 }  // namespace
 
-bool is_float(DType type) { return type != DType::Int32 && type != DType::Bool && type <= DType::Float8; }
+bool is_float(DType type) {
+  return type <= DType::BFloat16 || type == DType::Float8 || type == DType::Float8E5M2;
+}
 
 ValueRange range_of(DType type) {
   const double count = std::ldexp(1, bits_of(type));

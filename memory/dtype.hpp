@@ -45,7 +45,6 @@ constexpr Bytes bytes_of(DType type, Index elements = 1) { return (elements * bi
 bool is_float(DType type);
 
 constexpr bool is_narrow(DType type) { return type > DType::Bool; }
-constexpr bool has_values(DType type) { return !is_narrow(type); }
 
 struct ValueRange {
   double lowest = 0;

@@ -82,6 +82,7 @@ ComparedRun add_run(const std::string& path, Side side, Sections& sections) {
       run.settings += fmt::format("{}{}={}", run.settings.empty() ? "" : " ", setting.key(),
                                   setting.value().get<std::string>());
     }
+    if (report.contains("values")) run.values = report.at("values");
     return run;
   } catch (const Json::exception& error) {
     refuse("{}: not the report of a run: {}", file, error.what());
@@ -127,12 +128,20 @@ Comparison compare_runs(const std::string& a, const std::string& b) {
 }
 
 std::string comparison_json(const Comparison& comparison) {
+  Json values = Json::array();
+  for (const ComparedTensor& tensor : comparison.values) {
+    values.push_back({{"name", tensor.name},
+                      {"largest_difference", tensor.largest_difference},
+                      {"relative_error", tensor.relative_error},
+                      {"same_argmax", tensor.same_argmax}});
+  }
   return json_text({{"format", 1},
                     {"a", run_object(comparison.a)},
                     {"b", run_object(comparison.b)},
                     {"totals", figures_array(comparison.totals)},
                     {"memory", figures_array(comparison.memory)},
-                    {"layers", figures_array(comparison.layers)}});
+                    {"layers", figures_array(comparison.layers)},
+                    {"values", values}});
 }
 
 }  // namespace tilesim::traces

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,12 +17,21 @@ struct ComparedFigure {
   std::optional<double> ratio() const;
 };
 
+/// How far B's value of a fetched tensor is from A's.
+struct ComparedTensor {
+  std::string name;
+  double largest_difference = 0;
+  double relative_error = 0;  ///< The norm of the difference, over A's.
+  double same_argmax = 1;     ///< The share of rows whose largest element is the same one.
+};
+
 struct ComparedRun {
   std::string path;
   std::string model;
   std::string arch;
   std::string settings;
   bool fits = true;
+  std::map<std::string, std::string> values;  ///< The file of each fetched tensor, within its folder.
 };
 
 struct Comparison {
@@ -30,6 +40,7 @@ struct Comparison {
   std::vector<ComparedFigure> totals;  ///< Named by their keys in report.json.
   std::vector<ComparedFigure> memory;  ///< The fullest tile's bytes by category.
   std::vector<ComparedFigure> layers;  ///< Cycles.
+  std::vector<ComparedTensor> values;
 };
 
 /// The report of a run that is named by its output folder, or by that file.

@@ -46,6 +46,13 @@ std::string comparison_text(const Comparison& comparison, bool all_layers) {
   add_section(rows, "totals", comparison.totals);
   add_section(rows, "bytes on the fullest tile", comparison.memory);
   add_section(rows, shortened ? "cycles of the layers that differ most" : "cycles of each layer", layers);
+  if (!comparison.values.empty())
+    rows.insert(rows.end(), {{}, {"fetched tensors", "largest difference", "relative error", "same argmax"}});
+  for (const ComparedTensor& tensor : comparison.values) {
+    rows.push_back({"  " + tensor.name, fmt::format("{:.4g}", tensor.largest_difference),
+                    fmt::format("{:.4g}", tensor.relative_error),
+                    fmt::format("{:.1f}%", 100 * tensor.same_argmax)});
+  }
   return run_line('A', comparison.a) + run_line('B', comparison.b) + text_table(rows, "lrrr");
 }
 

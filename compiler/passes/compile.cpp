@@ -2,7 +2,6 @@
 #include "compiler/passes/canonical_order.hpp"
 #include "compiler/passes/expand.hpp"
 #include "compiler/passes/host_streams.hpp"
-#include "compiler/passes/narrow_weights.hpp"
 #include "compiler/passes/parallel/parallel.hpp"
 #include "compiler/passes/rules.hpp"
 #include "compiler/passes/sharding/sharding.hpp"
@@ -98,16 +97,13 @@ Executable compile(Model model, const tiles::Target& target, const Request& requ
   executable.sent = find_results(executable.model, request);
   graph.prune(tensors_of(executable.sent));
   const std::set<TensorId> expert_weights = expand_experts(graph, plan.expert_parallel, request.any_routing);
-  if (plan.weight_dtype) narrow_weights(graph, *plan.weight_dtype, tensors_of(executable.sent));
   recognise_ops(executable, request);
   expand_generic(graph, plan);
   const bool trains = !loss_of(executable.model, request).empty();
   return cut_stages(std::move(executable), trains, [&](Executable step) {
     order_by_wiring(step.model, step.sent);
     build_step(step, request, expert_weights);
-    decompose(step.model.graph);
-    prune_to(step, {});
-    fuse_ops(step);
+    make_primitive(step, request, values);
     attach_host(step.model.graph, step.sent);
     order_step(step.model, step.target);
     lower_stages(step, request, values);

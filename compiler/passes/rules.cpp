@@ -3,8 +3,10 @@
 #include "compiler/passes/expand.hpp"
 #include "compiler/passes/fusion/fusion.hpp"
 #include "compiler/passes/host_streams.hpp"
+#include "compiler/passes/quantisation/quantisation.hpp"
 #include "compiler/passes/training/training.hpp"
 #include "graph/rule.hpp"
+#include "kernels/product/product_op.hpp"
 
 namespace tilesim::compiler {
 namespace {
@@ -26,19 +28,6 @@ RewriteJob job_of(Executable& executable, RuleStage stage) {
           executable.model.plan};
 }
 
-}  // namespace
-
-void recognise_ops(Executable& executable, const Request& request) {
-  RewriteJob job = job_of(executable, RuleStage::Recognise);
-  for (const std::string& name : request.gradients) {
-    if (const Tensor target = job.graph.find(name)) job.kept.push_back(target.id);
-  }
-  job.trains = !loss_of(executable.model, request).empty();
-  apply_rules(job, rules_of(executable.model, RuleStage::Recognise));
-}
-
-void fold_whole_weights(Executable& executable) { fold_weights(job_of(executable, RuleStage::Fuse)); }
-
 void fuse_ops(Executable& executable) {
   const RewriteJob job = job_of(executable, RuleStage::Fuse);
   const std::vector<const Rule*> rules = rules_of(executable.model, RuleStage::Fuse);
@@ -52,6 +41,41 @@ void fuse_ops(Executable& executable) {
   std::vector<const Rule*> built_in = built_in_rules();
   std::erase_if(built_in, [](const Rule* rule) { return rule->stage != RuleStage::Fuse; });
   apply_rules(job, built_in);
+}
+
+}  // namespace
+
+void recognise_ops(Executable& executable, const Request& request) {
+  RewriteJob job = job_of(executable, RuleStage::Recognise);
+  for (const std::string& name : request.gradients) {
+    if (const Tensor target = job.graph.find(name)) job.kept.push_back(target.id);
+  }
+  job.trains = !loss_of(executable.model, request).empty();
+  apply_rules(job, rules_of(executable.model, RuleStage::Recognise));
+}
+
+void fold_whole_weights(Executable& executable) { fold_weights(job_of(executable, RuleStage::Fuse)); }
+
+void make_primitive(Executable& executable, const Request& request, bool values) {
+  const RewriteJob job = job_of(executable, RuleStage::Fuse);
+  const PlanOptions& plan = executable.model.plan;
+  const Calibration calibration(request, values);
+  const DType codes = plan.weight_dtype.value_or(DType::Int8);
+  // Where activations are quantised too, a product takes the codes of both at once, after fusion.
+  const auto waits = [&](const Op& op) {
+    return plan.quantised && dynamic_cast<const ProductOp*>(&op) != nullptr;
+  };
+  if (plan.weight_dtype || plan.quantised) quantise_kernels(job, codes, std::not_fn(waits));
+  decompose(job.graph);
+  job.graph.prune(job.kept);
+  fix_scales(job, calibration);
+  absorb_conversions(job);
+  fuse_ops(executable);
+  if (!plan.quantised) return;
+  quantise_kernels(job, codes, waits);
+  quantise_activations(job, calibration);
+  absorb_conversions(job);
+  fuse_ops(executable);
 }
 
 }  // namespace tilesim::compiler

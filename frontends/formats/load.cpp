@@ -41,12 +41,14 @@ void refuse_foreign_format(const std::string& path) {
       {".tflite .lite", "a TensorFlow Lite model", "convert it with `python -m tf2onnx.convert --tflite`"},
       {".pt2", "a PyTorch exported program", kFromPyTorch},
       {".pt .pth .bin", "a PyTorch pickle, which can run code", kFromPyTorch},
-      {".pkl .pickle .joblib", "a pickle, which can run code", "load it in its own framework, and export it to ONNX"},
+      {".pkl .pickle .joblib", "a pickle, which can run code",
+       "load it in its own framework, and export it to ONNX"},
       {".pte", "an ExecuTorch program", "write the module that it came from with torch.onnx.export"},
       {".ort", "a model in ONNX Runtime's own format", "use the .onnx file that it came from"},
       {".ckpt .index .meta", "a checkpoint", "restore it, and write a SavedModel or an ONNX file"},
       {".gguf", "a llama.cpp model", "use the Hugging Face folder that it came from"},
-      {".mlmodel .mlpackage .engine .plan .dlc", "a model compiled for one vendor's runtime", "export the original to ONNX"}};
+      {".mlmodel .mlpackage .engine .plan .dlc", "a model compiled for one vendor's runtime",
+       "export the original to ONNX"}};
   for (const auto& [patterns, what, remedy] : kFormats) {
     for (const std::string& pattern : split(patterns, ' ')) {
       if (name_matches(path, pattern)) refuse("{}: tilesim does not read {}; {}", path, what, remedy);

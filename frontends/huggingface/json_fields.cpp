@@ -30,7 +30,7 @@ Field field_of(const nlohmann::json& value, const std::string& key, const std::s
 }  // namespace
 
 Field parse_json_fields(std::string_view text, const std::string& source) {
-  traces::check_json_depth(text, source);
+  at_place(source, [&] { traces::check_json_depth(text); });
   return at_place(source, [&] {
     try {
       const nlohmann::json document = nlohmann::json::parse(text);

@@ -109,7 +109,8 @@ Tensor in_stored_order(NodeCall& call, const Tensors& inputs,
 
 Tensor elementwise(NodeCall& call, Fn fn, const Tensors& inputs) {
   if ((fn == Fn::Add || fn == Fn::Sub || fn == Fn::Mul) && inputs.size() == 2 && wraps(inputs[0].dtype()))
-    return elementwise(call, inputs, wrapped(Expr(fn, {Expr::operand(0), Expr::operand(1)}), inputs[0].dtype()));
+    return elementwise(call, inputs,
+                       wrapped(Expr(fn, {Expr::operand(0), Expr::operand(1)}), inputs[0].dtype()));
   return in_stored_order(call, inputs, [&](const Tensors& operands) { return kernels::apply(fn, operands); });
 }
 
@@ -196,7 +197,9 @@ Tensor einsum(const std::string& equation, const Tensors& operands) {
   const std::size_t arrow = text.find("->");
   const std::vector<std::string> terms = split(text.substr(0, arrow), ',');
   const auto check = [&](bool holds) {
-    if (!holds) NodeCall::unsupported(fmt::format("the equation '{}' does not fit the inputs, or is not implemented", equation));
+    if (!holds)
+      NodeCall::unsupported(
+          fmt::format("the equation '{}' does not fit the inputs, or is not implemented", equation));
   };
   const auto has_no_repeats = [](const std::string& letters) {
     return std::set(letters.begin(), letters.end()).size() == letters.size();

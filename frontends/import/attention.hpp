@@ -10,7 +10,8 @@ namespace tilesim::frontends {
 struct Attending {
   std::optional<double> scale;  ///< Default: 1 / sqrt(depth).
   double soft_cap = 0;
-  /// Broadcasts to [batch, heads, queries, keys]. Floats are added; where a bool is false, the score is hidden.
+  /// Broadcasts to [batch, heads, queries, keys]. Floats are added; where a bool is false, the score is
+  /// hidden.
   Tensor mask;
   double hidden_score = -std::numeric_limits<double>::infinity();
   bool causal = false;
@@ -25,7 +26,8 @@ struct Attended {
   Tensor weights;  ///< After the softmax, if they are asked for.
 };
 
-/// The query and the output are [batch, positions, heads, depth], the key and the value [batch, heads, positions, depth].
+/// The query and the output are [batch, positions, heads, depth], the key and the value [batch, heads,
+/// positions, depth].
 Attended attend(Tensor query, Tensor key, Tensor value, const Attending& how);
 
 /// Between those two orders.

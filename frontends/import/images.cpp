@@ -37,17 +37,21 @@ Tensor convolve_volumes(Tensor x, Tensor kernel, const Slides& slides, Index gro
 }
 
 /// Each tap's planes are spread by the stride, and moved to their place.
-Tensor convolve_volumes_transposed(Tensor x, Tensor kernel, const Slides& slides, Index groups, const Dims& shape) {
+Tensor convolve_volumes_transposed(Tensor x, Tensor kernel, const Slides& slides, Index groups,
+                                   const Dims& shape) {
   const Slide& deep = slides[0];
   if (deep.size > kMostDepthTaps) refuse("a kernel may be at most {} deep", kMostDepthTaps);
   const Tensor planes = as_planes(x);
   const Dims none = Dims::filled(x.rank(), 0);
   Tensor sum;
   for (Index tap = 0; tap < deep.size; ++tap) {
-    const Tensor part = conv2d_input_gradient(planes, squeeze(slice(kernel, 0, tap, 1), 0), {slides[1], slides[2]},
-                                              groups, shape.erased(0).with(0, planes.shape()[0]));
-    const Tensor spread = reshape(pad(expand_dims(part, 1), none, none.with(1, deep.stride - 1)), shape.with(1, -1));
-    const Tensor whole = pad(spread, none.with(1, tap * deep.dilation), none.with(1, deep.pad_before + shape[1]));
+    const Tensor part =
+        conv2d_input_gradient(planes, squeeze(slice(kernel, 0, tap, 1), 0), {slides[1], slides[2]}, groups,
+                              shape.erased(0).with(0, planes.shape()[0]));
+    const Tensor spread =
+        reshape(pad(expand_dims(part, 1), none, none.with(1, deep.stride - 1)), shape.with(1, -1));
+    const Tensor whole =
+        pad(spread, none.with(1, tap * deep.dilation), none.with(1, deep.pad_before + shape[1]));
     const Tensor placed = slice(whole, 1, deep.pad_before, shape[1]);
     sum = sum ? sum + placed : placed;
   }

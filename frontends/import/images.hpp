@@ -32,7 +32,14 @@ Tensor depth_to_space(Tensor x, Index block, bool blocks_first = true);
 Tensor space_to_depth(Tensor x, Index block);
 
 struct Resampling {
-  enum class Coordinates { HalfPixel, PytorchHalfPixel, AlignCorners, Asymmetric, ShiftedHalfPixel, SymmetricHalfPixel };
+  enum class Coordinates {
+    HalfPixel,
+    PytorchHalfPixel,
+    AlignCorners,
+    Asymmetric,
+    ShiftedHalfPixel,
+    SymmetricHalfPixel
+  };
   enum class Method { RoundHalfDown, RoundHalfUp, Floor, Ceil, Linear, Cubic };
   Coordinates coordinates = Coordinates::HalfPixel;
   Method method = Method::Linear;

@@ -69,7 +69,8 @@ std::optional<int> Importer::owner_of(const std::string& name) const {
 
 std::vector<int> Importer::needed_by(const std::vector<int>& roots) const {
   const auto needs = [&](int node, std::size_t position) {
-    if (source_.nodes()[node].kind == NodeKind::Choice) return position == 0 || position == slots_[node].chosen;
+    if (source_.nodes()[node].kind == NodeKind::Choice)
+      return position == 0 || position == slots_[node].chosen;
     return !given_.contains(node);
   };
   return needed_nodes(source_, roots, needs, [&](int node) { return is_supported(node); });
@@ -179,7 +180,8 @@ void Importer::check_supported(const std::vector<int>& order) {
   for (const int position : control_dependencies(source_, order)) {
     const SourceNode& node = source_.nodes()[position];
     if (node.changes_state) ++unsupported[node.op];
-    if (skipped.empty() && node.kind == NodeKind::Op && !node.inputs.empty() && node.op != "Switch") skipped = node.describe();
+    if (skipped.empty() && node.kind == NodeKind::Op && !node.inputs.empty() && node.op != "Switch")
+      skipped = node.describe();
   }
   if (!skipped.empty())
     model_.notes.push_back(skipped + " and its like are not run: only control inputs lead to them");
@@ -218,7 +220,9 @@ void Importer::import_op(int node) {
   const SourceNode& from = source_.nodes()[node];
   const OpRule& rule = *dialect_.find(from.op);
   Slot& slot = slots_[node];
-  slot.level = rule.depends == OpRule::Depends::OnRun ? Level::Run : slot.is_result ? Level::Both : Level::Folded;
+  slot.level = rule.depends == OpRule::Depends::OnRun ? Level::Run
+               : slot.is_result                       ? Level::Both
+                                                      : Level::Folded;
   slot.cause = node;
   for (const std::string& name : from.inputs) {
     if (name.empty() || rule.depends != OpRule::Depends::OnInputs) continue;
@@ -296,7 +300,7 @@ Port Importer::resolve(const std::string& name) const {
 Tensor Importer::output_of(const Tensors& results, Port port) const {
   if (port.output < std::ssize(results) && results[port.output]) return results[port.output];
   throw Unsupported(fmt::format("output {} of {} does not exist or is not implemented", port.output,
-         source_.nodes()[port.node].describe()));
+                                source_.nodes()[port.node].describe()));
 }
 
 memory::TensorType Importer::type_of(Port port) const {
@@ -305,13 +309,13 @@ memory::TensorType Importer::type_of(Port port) const {
   return output_of(slot.level == Level::Run ? slot.built : slot.scratch, port).type();
 }
 
-Tensor Importer::tensor(Port port, Workspace& workspace, std::optional<memory::DType> stored_as) {
+Tensor Importer::tensor(Port port, Workspace& workspace) {
   Slot& slot = slots_[port.node];
   const bool in_model = &workspace == &main_;
   if (in_model && slot.too_wide) refuse_too_wide(*slot.too_wide);
   Tensors& results = in_model ? slot.built : slot.scratch;
   if (slot.declared) {
-    if (results.empty()) results = {add_source(port.node, workspace, stored_as)};
+    if (results.empty()) results = {add_source(port.node, workspace)};
   } else if (in_model && slot.level == Level::Folded) {
     output_of(slot.scratch, port);
     results.resize(slot.scratch.size());

@@ -38,8 +38,7 @@ class Importer {
   Port resolve(const std::string& name) const;
   bool is_used(Port port) const { return slots_[port.node].used.contains(port.output); }
   memory::TensorType type_of(Port port) const;
-  /// A weight that is first met here gets the type `stored_as`, if that is given.
-  graph::Tensor tensor(Port port, Workspace& workspace, std::optional<memory::DType> stored_as = {});
+  graph::Tensor tensor(Port port, Workspace& workspace);
   bool is_known(Port port) const { return slots_[port.node].level != Level::Run; }
   /// Refuses a value that is not known when compiling, and unless `saturating` one that int32 did not hold.
   const memory::HostTensor& known(Port port, bool saturating = false);
@@ -99,7 +98,7 @@ class Importer {
   void read_stored(int node);
   void initialize_variable(int node);
   void set_constant_weights();
-  graph::Tensor add_source(int node, Workspace& workspace, std::optional<memory::DType> stored_as);
+  graph::Tensor add_source(int node, Workspace& workspace);
 
   const SourceGraph& source_;
   const Dialect& dialect_;

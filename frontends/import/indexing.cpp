@@ -194,7 +194,8 @@ Tensor slice_offsets(Tensor x, Tensor ids, Index batch_rank) {
 Tensor gather_nd(Tensor x, Tensor ids, Index batch_rank) {
   const Tensor offsets = slice_offsets(x, ids, batch_rank);
   const auto indexed = static_cast<int>(batch_rank + ids.shape().back());
-  return gather(reshape(x, x.shape().sub(indexed, x.rank()).inserted(0, x.shape().sub(0, indexed).product())), offsets);
+  return gather(reshape(x, x.shape().sub(indexed, x.rank()).inserted(0, x.shape().sub(0, indexed).product())),
+                offsets);
 }
 
 Tensor keep_diagonals(Tensor x, double lowest, double highest) {

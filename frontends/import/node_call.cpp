@@ -76,8 +76,6 @@ Tensors NodeCall::inputs(int first, int spare) {
   return tensors;
 }
 
-Tensor NodeCall::kernel(int position) { return input(position); }
-
 Tensor NodeCall::statistic(int position) {
   const Tensor tensor = input(position);
   tensor.info().trainable = false;
@@ -145,7 +143,8 @@ int NodeCall::choice(const std::string& key, const std::vector<std::string>& cho
   const std::string value = text(key, choices.front());
   const auto found = std::ranges::find(choices, value);
   if (found == choices.end())
-    unsupported(fmt::format("{} is '{}', which is not implemented; {} are", attribute_called(key), value, join(choices)));
+    unsupported(fmt::format("{} is '{}', which is not implemented; {} are", attribute_called(key), value,
+                            join(choices)));
   return static_cast<int>(found - choices.begin());
 }
 
@@ -165,7 +164,8 @@ void NodeCall::skip(std::string_view keys) {
 
 void NodeCall::reject(const std::string& key) {
   if (!has(key)) refuse("{} is missing", attribute_called(key));
-  unsupported(fmt::format("{} is not implemented with the value {}", attribute_called(key), written(argument(key))));
+  unsupported(
+      fmt::format("{} is not implemented with the value {}", attribute_called(key), written(argument(key))));
 }
 
 DType NodeCall::simulated(DType dtype) const { return workspace_.simulated(dtype); }
@@ -201,8 +201,13 @@ Tensors NodeCall::build_layer(const std::string& kind, const Tensors& inputs,
                               std::map<std::string, Argument> arguments, DType dtype) {
   const graph::LayerKind* found = graph::find_layer_kind(kind);
   if (found == nullptr) refuse("there is no op '{}'", kind);
-  graph::LayerSetting setting{node_.owner.empty() ? node_.name : node_.owner, inputs, std::move(arguments),
-                              simulated(dtype), is_training(), &importer_.model().plan, importer_.options().target};
+  graph::LayerSetting setting{node_.owner.empty() ? node_.name : node_.owner,
+                              inputs,
+                              std::move(arguments),
+                              simulated(dtype),
+                              is_training(),
+                              &importer_.model().plan,
+                              importer_.options().target};
   if (node_.owner.empty()) return graph::build_layer(graph(), *found, std::move(setting));
   // The results do not take the owner's name.
   if (std::ssize(inputs) < found->least_inputs || std::ssize(inputs) > found->most_inputs)

@@ -39,8 +39,6 @@ class NodeCall {
   Tensor optional_input(int position);
   /// All but the first `first` and the last `spare`; at least one.
   Tensors inputs(int first = 0, int spare = 0);
-  /// A product's operand: if it is a weight, plan.weight_dtype applies.
-  Tensor kernel(int position);
   /// A moving statistic: if it is a weight, training leaves it alone.
   Tensor statistic(int position);
   Dims input_shape(int position);

@@ -32,8 +32,7 @@ std::vector<int> needed_nodes(const SourceGraph& source, const std::vector<int>&
       enter(input->node);
     }
   }
-  if (!cycle.empty() &&
-      std::ranges::all_of(order, is_supported))
+  if (!cycle.empty() && std::ranges::all_of(order, is_supported))
     refuse("{} depends on itself: the graph has a cycle", cycle);
   return order;
 }

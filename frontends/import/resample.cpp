@@ -70,8 +70,9 @@ Tensor resample(NodeCall& call, Tensor x, int axis, Index extent, double scale, 
   std::vector ids(taps, std::vector<double>(extent));
   std::vector weights = ids;
   for (Index at = 0; at < extent; ++at) {
-    const double position = how.as_tensorflow ? tensorflow_position(how.coordinates, at, from, extent) : source_position(how.coordinates, static_cast<double>(at), last + 1,
-                                            static_cast<double>(extent), scale);
+    const double position = how.as_tensorflow ? tensorflow_position(how.coordinates, at, from, extent)
+                                              : source_position(how.coordinates, static_cast<double>(at),
+                                                                last + 1, static_cast<double>(extent), scale);
     double sum = 0;
     for (int tap = 0; tap < taps; ++tap) {
       const double id = first_tap(how.method, position) + tap;

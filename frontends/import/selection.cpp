@@ -17,7 +17,8 @@ constexpr double kNoBound = std::numeric_limits<double>::infinity();
 /// x is [rows, columns], the ids [n] and the updates [n, columns].
 Tensor scatter_rows(Tensor x, Tensor ids, Tensor updates, Scattering how) {
   if (updates.shape().product() == 0) return x;
-  if (x.dtype() != updates.dtype()) refuse("cannot put {} into {}", to_string(updates.type()), to_string(x.type()));
+  if (x.dtype() != updates.dtype())
+    refuse("cannot put {} into {}", to_string(updates.type()), to_string(x.type()));
   if (x.dtype() == DType::Bool || is_narrow(x.dtype())) {
     const DType wide = is_float(x.dtype()) ? DType::Float32 : DType::Int32;
     return cast(scatter_rows(cast(x, wide), ids, cast(updates, wide), how), x.dtype());
@@ -35,11 +36,12 @@ Tensor scatter_rows(Tensor x, Tensor ids, Tensor updates, Scattering how) {
   }
   // Only sums have a codelet, so every update is offered to every row.
   const auto kind = static_cast<int>(how) - static_cast<int>(Scattering::Multiply);
-  const Tensor offers =
-      map("scatter", {expand_dims(updates, 1), reshape(ids, {-1, 1, 1}), expand_dims(iota(*x.graph, rows), 1)},
-          select(call(Fn::Equal, second, third), first, std::array{1.0, -kNoBound, kNoBound}[kind]));
-  return kernels::apply(std::array{Fn::Mul, Fn::Max, Fn::Min}[kind],
-                        {x, reduce(std::array{Reduction::Product, Reduction::Max, Reduction::Min}[kind], offers, {0})});
+  const Tensor offers = map(
+      "scatter", {expand_dims(updates, 1), reshape(ids, {-1, 1, 1}), expand_dims(iota(*x.graph, rows), 1)},
+      select(call(Fn::Equal, second, third), first, std::array{1.0, -kNoBound, kNoBound}[kind]));
+  return kernels::apply(
+      std::array{Fn::Mul, Fn::Max, Fn::Min}[kind],
+      {x, reduce(std::array{Reduction::Product, Reduction::Max, Reduction::Min}[kind], offers, {0})});
 }
 
 }  // namespace
@@ -48,9 +50,10 @@ Tensor scatter_elements(Tensor x, Tensor ids, Tensor updates, Index axis, Scatte
   if (updates.shape() != ids.shape())
     refuse("the updates {} do not fit the ids {}", to_string(updates.shape()), to_string(ids.shape()));
   const Index count = ids.shape().product();
-  return reshape(scatter_rows(reshape(x, {x.shape().product(), 1}), reshape(element_offsets(x, ids, axis), {count}),
-                              reshape(updates, {count, 1}), how),
-                 x.shape());
+  return reshape(
+      scatter_rows(reshape(x, {x.shape().product(), 1}), reshape(element_offsets(x, ids, axis), {count}),
+                   reshape(updates, {count, 1}), how),
+      x.shape());
 }
 
 Tensor scatter_nd(Tensor x, Tensor ids, Tensor updates, Scattering how) {
@@ -67,7 +70,8 @@ Tensor scatter_nd(Tensor x, Tensor ids, Tensor updates, Scattering how) {
 Tensors top_k(Tensor x, Index count, Index axis, bool largest) {
   const int along = normalize_axis(axis, x.rank());
   const Index extent = x.shape()[along];
-  if (count < 1 || count > extent) refuse("cannot take {} of the {} elements along axis {}", count, extent, along);
+  if (count < 1 || count > extent)
+    refuse("cannot take {} of the {} elements along axis {}", count, extent, along);
   if (count > kMostTopElements)
     NodeCall::unsupported(fmt::format("at most {} elements can be taken, not {}", kMostTopElements, count));
   const Tensor keys = stop_gradient(x);
@@ -84,8 +88,9 @@ Tensors top_k(Tensor x, Index count, Index axis, bool largest) {
     const Tensor left = map("top_k", {keys, taken}, select(is_taken, largest ? -kNoBound : kNoBound, key));
     const Tensor best = reduce(largest ? Reduction::Max : Reduction::Min, left, {along}, true);
     const Expr is_out = call(Fn::Or, is_taken, call(largest ? Fn::Less : Fn::Greater, key, Expr::operand(2)));
-    const Tensors candidates = map("top_k", {keys, taken, best, positions},
-                                   {{select(is_out, static_cast<double>(extent), Expr::operand(3)), DType::Int32}});
+    const Tensors candidates =
+        map("top_k", {keys, taken, best, positions},
+            {{select(is_out, static_cast<double>(extent), Expr::operand(3)), DType::Int32}});
     picks.push_back(reduce(Reduction::Min, candidates[0], {along}, true));
   }
   const Tensor ids = concat(picks, along);

@@ -32,9 +32,9 @@ struct Initialization {
 struct SourceNode {
   enum class Kind {
     Op,
-    Choice,     ///< Its second input if the first, which must be known when compiling, is true; else its third.
-    Alias,      ///< Each output is another name for that input.
-    Input,      ///< With an input of its own, that is its default.
+    Choice,  ///< Its second input if the first, which must be known when compiling, is true; else its third.
+    Alias,   ///< Each output is another name for that input.
+    Input,   ///< With an input of its own, that is its default.
     Constant,   ///< Folded into what is derived from it.
     Parameter,  ///< A stored weight, which may also decide a shape.
     Variable,   ///< A weight. Without an Initialization, its input, if it has one, is its first value.
@@ -50,7 +50,8 @@ struct SourceNode {
   StoredTensor tensor;  ///< Of the last four kinds.
   std::optional<Initialization> initialization;
   std::string owner;  ///< Of a layer that makes weights, the name that they go by. All its calls share them.
-  std::shared_ptr<const std::vector<StoredTensor>> saved;  ///< Their values, in the order in which it makes them.
+  std::shared_ptr<const std::vector<StoredTensor>>
+      saved;  ///< Their values, in the order in which it makes them.
   bool changes_state = false;
   std::vector<std::string> initializes;  ///< The variables to which it gives their first value.
 

@@ -52,7 +52,8 @@ void Importer::read_parameters() {
   std::vector<std::string>& names = model_.parameters;
   for (const SourceNode& node : source_.nodes()) {
     for (const std::string& symbol : node.tensor.symbols) {
-      if (!symbol.empty() && symbol != "batch" && std::ranges::count(names, symbol) == 0) names.push_back(symbol);
+      if (!symbol.empty() && symbol != "batch" && std::ranges::count(names, symbol) == 0)
+        names.push_back(symbol);
     }
   }
   for (const auto& entry : options_.settings) {
@@ -60,8 +61,10 @@ void Importer::read_parameters() {
     const std::string name = key.substr(key.find('.') + 1);
     if (!key.starts_with("layers.") && (!key.starts_with("model.") || name == "batch")) continue;
     if (key.starts_with("layers.") || std::ranges::count(names, name) == 0) {
-      refuse("--set {}: an imported model has no parameters but `batch`{}, and no layer arguments; --shape sets "
-             "its sizes", key, names.empty() ? "" : " and its named dimensions (" + join(names) + ")");
+      refuse(
+          "--set {}: an imported model has no parameters but `batch`{}, and no layer arguments; --shape sets "
+          "its sizes",
+          key, names.empty() ? "" : " and its named dimensions (" + join(names) + ")");
     }
     symbols_[name] = at_place("--set " + key, [&] { return parse_integer(entry.second); });
     if (symbols_[name] < 0) refuse("--set {}: {} is negative", key, symbols_[name]);
@@ -140,13 +143,13 @@ void Importer::declare_source(int node) {
   const bool is_weight = from.kind >= SourceKind::Parameter || (!is_input && given.fed);
   Slot& slot = slots_[node];
   slot.cause = node;
-  slot.declared = {
-      .name = from.output_name(0),
-      .type = {dtype, is_input ? input_shape(node) : from.tensor.shape()},
-      .role = is_weight                            ? Role::Weight
-              : is_input && given.value == nullptr ? Role::Input
-                                                   : Role::Constant,
-      .trainable = from.kind >= SourceKind::Parameter && is_float(dtype) && !is_narrow(dtype) && !is_moving_statistic(from.name)};
+  slot.declared = {.name = from.output_name(0),
+                   .type = {dtype, is_input ? input_shape(node) : from.tensor.shape()},
+                   .role = is_weight                            ? Role::Weight
+                           : is_input && given.value == nullptr ? Role::Input
+                                                                : Role::Constant,
+                   .trainable = from.kind >= SourceKind::Parameter && is_float(dtype) && !is_narrow(dtype) &&
+                                !is_moving_statistic(from.name)};
   slot.level = is_weight ? Level::Both : Level::Folded;
   if (given.value != nullptr) {
     slot.declared->value = given_value(*given.value, slot.declared->type);
@@ -170,7 +173,8 @@ void Importer::read_stored(int node) {
     info.initializer = Initializer::constant(*number);
   } else if (!stored.is_present()) {
     if (!can_wait) {
-      refuse("its {} is missing{}", stored.external ? "external data '" + stored.external->location + "'" : "data",
+      refuse("its {} is missing{}",
+             stored.external ? "external data '" + stored.external->location + "'" : "data",
              info.role == Role::Weight ? "; without values, the model still gives time and memory" : "");
     }
     info.initializer = kUnsetWeight;
@@ -208,12 +212,11 @@ void Importer::initialize_variable(int node) {
   }
 }
 
-graph::Tensor Importer::add_source(int node, Workspace& workspace, std::optional<memory::DType> stored_as) {
+graph::Tensor Importer::add_source(int node, Workspace& workspace) {
   const graph::TensorInfo& declared = *slots_[node].declared;
   const bool in_model = &workspace == &main_;
   const Role role = in_model ? declared.role : Role::Constant;
-  memory::TensorType type{workspace.simulated(declared.type.dtype), declared.type.shape};
-  if (role == Role::Weight) type.dtype = stored_as.value_or(type.dtype);
+  const memory::TensorType type{workspace.simulated(declared.type.dtype), declared.type.shape};
   if (role == Role::Constant && !declared.value && declared.initializer.kind == Initializer::Kind::Constant)
     return fill(workspace.graph, type, declared.initializer.a);
 

@@ -10,8 +10,8 @@ namespace tilesim::frontends {
 using Step = std::function<Tensors(Tensor input, const Tensors& states, const Tensors& weights)>;
 
 /// Over x of [batch, steps, ...], with lengths and direction as in recurrent().
-RecurrentResult run_steps(NodeCall& call, Tensor x, const Tensors& states, const Tensors& weights, const Step& step,
-                          bool backwards, Tensor lengths);
+RecurrentResult run_steps(NodeCall& call, Tensor x, const Tensors& states, const Tensors& weights,
+                          const Step& step, bool backwards, Tensor lengths);
 
 /// h = activation(x . kernel + h . recurrent kernel + bias).
 RecurrentResult simple_recurrent(NodeCall& call, Tensor x, const RecurrentWeights& weights,

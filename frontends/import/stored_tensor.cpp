@@ -20,12 +20,23 @@ struct ElementFacts {
 };
 
 /// In the order of the kinds.
-constexpr auto kElementKinds = std::to_array<ElementFacts>({
-    {"float16", DType::Float16}, {"bfloat16", DType::BFloat16}, {"float32", DType::Float32},
-    {"float64", DType::Float32}, {"int32", DType::Int32}, {"int64", DType::Int32}, {"bool", DType::Bool},
-    {"uint32", DType::Int32}, {"uint64", DType::Int32}, {"int8", DType::Int8}, {"uint8", DType::UInt8},
-    {"int16", DType::Int16}, {"uint16", DType::UInt16}, {"int4", DType::Int4}, {"uint4", DType::UInt4},
-    {"float8_e4m3fn", DType::Float8}, {"float8_e5m2", DType::Float8E5M2}});
+constexpr auto kElementKinds = std::to_array<ElementFacts>({{"float16", DType::Float16},
+                                                            {"bfloat16", DType::BFloat16},
+                                                            {"float32", DType::Float32},
+                                                            {"float64", DType::Float32},
+                                                            {"int32", DType::Int32},
+                                                            {"int64", DType::Int32},
+                                                            {"bool", DType::Bool},
+                                                            {"uint32", DType::Int32},
+                                                            {"uint64", DType::Int32},
+                                                            {"int8", DType::Int8},
+                                                            {"uint8", DType::UInt8},
+                                                            {"int16", DType::Int16},
+                                                            {"uint16", DType::UInt16},
+                                                            {"int4", DType::Int4},
+                                                            {"uint4", DType::UInt4},
+                                                            {"float8_e4m3fn", DType::Float8},
+                                                            {"float8_e5m2", DType::Float8E5M2}});
 static_assert(kElementKinds.size() == static_cast<std::size_t>(ElementKind::Other));
 
 /// A few bytes of a file may stand for this many.
@@ -89,7 +100,8 @@ StoredTensor::Decoded decode_elements(const ElementType& type, const Dims& shape
   std::byte* to = decoded.value.bytes.data();
   const auto saturate = [&](auto wide) {
     if (std::in_range<std::int32_t>(wide)) return static_cast<std::int32_t>(wide);
-    decoded.too_wide = std::in_range<Index>(wide) ? static_cast<Index>(wide) : std::numeric_limits<Index>::max();
+    decoded.too_wide =
+        std::in_range<Index>(wide) ? static_cast<Index>(wide) : std::numeric_limits<Index>::max();
     return wide > 0 ? std::numeric_limits<std::int32_t>::max() : std::numeric_limits<std::int32_t>::min();
   };
   if (type.kind == ElementKind::Int64) {
@@ -124,7 +136,8 @@ Bytes ElementType::bytes(Index elements) const {
 
 DType ElementType::dtype() const {
   if (kind != Kind::Other) return kElementKinds[static_cast<std::size_t>(kind)].dtype;
-  throw Unsupported(fmt::format("the element type '{}' is not supported; floats, integers and bool are", name));
+  throw Unsupported(
+      fmt::format("the element type '{}' is not supported; floats, integers and bool are", name));
 }
 
 Dims StoredTensor::shape() const {

@@ -17,15 +17,33 @@ class Unsupported : public InputError {
 /// How a framework's file stores one element.
 struct ElementType {
   enum class Kind {
-    Float16, BFloat16, Float32, Float64, Int32, Int64, Bool, UInt32, UInt64,
-    Int8, UInt8, Int16, UInt16, Int4, UInt4, Float8, Float8E5M2, Other };
+    Float16,
+    BFloat16,
+    Float32,
+    Float64,
+    Int32,
+    Int64,
+    Bool,
+    UInt32,
+    UInt64,
+    Int8,
+    UInt8,
+    Int16,
+    UInt16,
+    Int4,
+    UInt4,
+    Float8,
+    Float8E5M2,
+    Other
+  };
   Kind kind = Kind::Other;
   std::string name;  ///< The framework's, for messages.
 
   /// By NumPy's name, which Keras uses too.
   static ElementType named(const std::string& name);
   Bytes bytes(Index elements = 1) const;
-  /// 64-bit types are narrowed to 32 bits, and unsigned ones of 32 bits are signed. Refuses a type that cannot be simulated.
+  /// 64-bit types are narrowed to 32 bits, and unsigned ones of 32 bits are signed. Refuses a type that
+  /// cannot be simulated.
   memory::DType dtype() const;
 };
 

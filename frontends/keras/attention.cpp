@@ -18,8 +18,10 @@ Tensor project(NodeCall& layer, const std::string& role, Tensor x, int rank, con
   const Dims rows = x.shape().sub(0, x.rank() - rank);
   const Dims from = x.shape().sub(x.rank() - rank, x.rank());
   const Tensor kernel = keras_weight(layer, role + "/kernel", from.joined(to));
-  Tensor y = matmul(reshape(x, rows.joined({from.product()})), reshape(kernel, {from.product(), to.product()}));
-  if (layer.flag("use_bias", true)) y = y + reshape(keras_weight(layer, role + "/bias", to, graph::Initializer{}), {-1});
+  Tensor y =
+      matmul(reshape(x, rows.joined({from.product()})), reshape(kernel, {from.product(), to.product()}));
+  if (layer.flag("use_bias", true))
+    y = y + reshape(keras_weight(layer, role + "/bias", to, graph::Initializer{}), {-1});
   return reshape(y, rows.joined(to));
 }
 
@@ -63,14 +65,16 @@ Tensors heads_layer(NodeCall& layer) {
   const int batch_rank = order.size();
   order = order.joined(axes).joined({query.rank() - 1});
   const auto as_sequences = [&](Tensor x) {
-    return reshape(transpose(x, order), {x.shape().picked(order.sub(0, batch_rank)).product(), -1, x.shape().back()});
+    return reshape(transpose(x, order),
+                   {x.shape().picked(order.sub(0, batch_rank)).product(), -1, x.shape().back()});
   };
   const Index heads = layer.integer(grouped ? "num_query_heads" : "num_heads");
   const Index key_heads = grouped ? layer.integer("num_key_value_heads") : heads;
   const Index depth = layer.integer(grouped ? "head_dim" : "key_dim");
-  const Tensors projected{project(layer, "query", as_sequences(query), 1, {heads, depth}),
-                          project(layer, "key", as_sequences(key), 1, {key_heads, depth}),
-                          project(layer, "value", as_sequences(value), 1, {key_heads, layer.integer("value_dim", depth)})};
+  const Tensors projected{
+      project(layer, "query", as_sequences(query), 1, {heads, depth}),
+      project(layer, "key", as_sequences(key), 1, {key_heads, depth}),
+      project(layer, "value", as_sequences(value), 1, {key_heads, layer.integer("value_dim", depth)})};
   Attending how{.mask = combined_mask(layer),
                 .hidden_score = hidden_score(query.dtype()),
                 .causal = layer.flag("use_causal_mask"),
@@ -86,13 +90,15 @@ Tensors heads_layer(NodeCall& layer) {
   const Dims back = inverse_permutation(order.erased(order.size() - 1));
   const Tensor shaped = reshape(y, query.shape().picked(order).erased(query.rank() - 1).joined(features));
   layer.set_mask(0, mask_for(layer, 0, "query"));
-  return {transpose(shaped, back.joined(Dims::iota(shaped.rank()).sub(back.size(), shaped.rank()))), attended.weights};
+  return {transpose(shaped, back.joined(Dims::iota(shaped.rank()).sub(back.size(), shaped.rank()))),
+          attended.weights};
 }
 
 /// Luong's and Bahdanau's.
 Tensors scoring_layer(NodeCall& layer) {
   const Tensors inputs = first_inputs(layer);
-  if (inputs.size() < 2 || inputs.size() > 3 || std::ranges::any_of(inputs, [](Tensor x) { return x.rank() < 3; }))
+  if (inputs.size() < 2 || inputs.size() > 3 ||
+      std::ranges::any_of(inputs, [](Tensor x) { return x.rank() < 3; }))
     refuse("it takes a query, a value and perhaps a key, each of [batch, positions, features]");
   const Tensor query = inputs[0];
   const Tensor key = inputs.back();
@@ -100,7 +106,8 @@ Tensors scoring_layer(NodeCall& layer) {
   const auto one = graph::Initializer::constant(1);
   Tensor scale = layer.graph().scalar(1, query.dtype());
   if (layer.flag("use_scale"))
-    scale = additive ? keras_weight(layer, "scale", {query.shape().back()}) : keras_weight(layer, "scale", {}, one);
+    scale = additive ? keras_weight(layer, "scale", {query.shape().back()})
+                     : keras_weight(layer, "scale", {}, one);
   Tensor scores;
   if (layer.choice("score_mode", {"dot", "concat"}) == 0 && !additive) {
     scores = matmul(query, key, false, true) * scale;
@@ -109,21 +116,26 @@ Tensors scoring_layer(NodeCall& layer) {
     const Expr factor = Expr::operand(2);
     scores = reduce(Reduction::Sum,
                     map("score", {expand_dims(query, -2), expand_dims(key, -3), scale},
-                        additive ? factor * call(Fn::Tanh, sum) : call(Fn::Tanh, factor * sum)), {-1});
+                        additive ? factor * call(Fn::Tanh, sum) : call(Fn::Tanh, factor * sum)),
+                    {-1});
     if (!additive) scores = scores * keras_weight(layer, "concat_score_weight", {}, one);
   }
   Tensors masks = tensors_given(layer, 1, "mask");
   if (masks.size() < 2) masks = masks_carried(layer, 0, "");
   Tensor visible = masks[1] ? expand_dims(cast(masks[1], DType::Bool), -2) : Tensor{};
   if (layer.flag("use_causal_mask") | layer.flag("causal")) {
-    const Tensor earlier = kernels::apply(Fn::LessEqual, {positions_along(layer.graph(), scores.shape(), scores.rank() - 1),
-                                                          positions_along(layer.graph(), scores.shape(), scores.rank() - 2)});
+    const Tensor earlier =
+        kernels::apply(Fn::LessEqual, {positions_along(layer.graph(), scores.shape(), scores.rank() - 1),
+                                       positions_along(layer.graph(), scores.shape(), scores.rank() - 2)});
     visible = visible ? kernels::apply(Fn::And, {visible, earlier}) : earlier;
   }
-  if (visible) scores = map("mask", {scores, visible}, select(Expr::operand(1), Expr::operand(0), hidden_score(query.dtype())));
+  if (visible)
+    scores = map("mask", {scores, visible},
+                 select(Expr::operand(1), Expr::operand(0), hidden_score(query.dtype())));
   const Tensor weights = dropout(softmax(scores), trains(layer) ? layer.number("dropout", 0) : 0);
   Tensor y = matmul(weights, inputs[1]);
-  if (masks[0]) y = map("mask", {y, expand_dims(masks[0], -1)}, select(Expr::operand(1), Expr::operand(0), 0));
+  if (masks[0])
+    y = map("mask", {y, expand_dims(masks[0], -1)}, select(Expr::operand(1), Expr::operand(0), 0));
   layer.set_mask(0, masks[0]);
   return {y, layer.flag("return_attention_scores") ? weights : Tensor{}};
 }

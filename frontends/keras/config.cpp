@@ -10,7 +10,9 @@ namespace {
 
 using graph::Argument;
 
-std::string class_of(const KerasJson& value) { return value.is_object() ? value.value("class_name", "") : ""; }
+std::string class_of(const KerasJson& value) {
+  return value.is_object() ? value.value("class_name", "") : "";
+}
 
 /// What a tuple, an array or a constant tensor holds.
 const KerasJson& unwrapped(const KerasJson& value) {
@@ -38,7 +40,7 @@ Argument json_argument(const KerasJson& wrapped) {
 /// Keras 2 wraps a call of a TensorFlow function in a layer.
 std::string wrapped_function(const std::string& function) {
   static const std::map<std::string, std::string> kRenamed{
-      {"truediv", "Divide"}, {"pow", "Power"}, {"concat", "Concatenate"}, {"getitem", "GetItem"},
+      {"truediv", "Divide"}, {"pow", "Power"},   {"concat", "Concatenate"},   {"getitem", "GetItem"},
       {"eq", "Equal"},       {"ne", "NotEqual"}, {"floordiv", "FloorDivide"}, {"swish", "Silu"}};
   std::string name = function.substr(function.rfind('.') + 1);
   if (kRenamed.contains(name)) return kRenamed.at(name);
@@ -55,7 +57,8 @@ std::string wrapped_function(const std::string& function) {
 
 std::string op_of(const KerasJson& layer) {
   std::string name = layer.at("class_name");
-  if (name == "TFOpLambda" || name == "SlicingOpLambda") return "ops." + wrapped_function(layer.at("config").at("function"));
+  if (name == "TFOpLambda" || name == "SlicingOpLambda")
+    return "ops." + wrapped_function(layer.at("config").at("function"));
   if (!layer.contains("module")) return name;
   const std::string module = layer.at("module").is_string() ? layer.at("module").get<std::string>() : "";
   const std::string package = module.substr(0, module.find('.'));
@@ -63,14 +66,18 @@ std::string op_of(const KerasJson& layer) {
   return module.find(".ops") != std::string::npos ? "ops." + name : name;
 }
 
-std::string layer_name(const KerasJson& layer) { return (layer.contains("name") ? layer : layer.at("config")).at("name"); }
+std::string layer_name(const KerasJson& layer) {
+  return (layer.contains("name") ? layer : layer.at("config")).at("name");
+}
 
 bool is_model(const KerasJson& layer) {
   return layer.at("class_name") == "Sequential" || layer.at("config").contains("output_layers");
 }
 
 std::string snake_case(const std::string& name) {
-  const auto is_lower = [&](std::size_t at) { return std::islower(static_cast<unsigned char>(name[at])) != 0; };
+  const auto is_lower = [&](std::size_t at) {
+    return std::islower(static_cast<unsigned char>(name[at])) != 0;
+  };
   std::string text;
   for (std::size_t at = 0; at < name.size(); ++at) {
     const auto letter = static_cast<unsigned char>(name[at]);
@@ -102,10 +109,12 @@ SourceNode keras_input_node(const std::string& name, const KerasJson& config) {
   SourceNode node{.name = name, .op = "InputLayer", .kind = SourceNode::Kind::Input};
   const KerasJson dtype = config.value("dtype", KerasJson());
   node.tensor.type = ElementType::named(dtype.is_string() ? dtype.get<std::string>() : "float32");
-  if (config.value("sparse", false) || config.value("ragged", false)) node.tensor.type = {.name = "sparse or ragged"};
+  if (config.value("sparse", false) || config.value("ragged", false))
+    node.tensor.type = {.name = "sparse or ragged"};
   node.tensor.rank = StoredTensor::Rank::Unknown;
   for (const char* key : {"batch_shape", "batch_input_shape", "input_shape"}) {
-    if (!config.contains(key) || !unwrapped(config.at(key)).is_array() || !node.tensor.extents.empty()) continue;
+    if (!config.contains(key) || !unwrapped(config.at(key)).is_array() || !node.tensor.extents.empty())
+      continue;
     node.tensor.rank = StoredTensor::Rank::Known;
     for (const KerasJson& extent : unwrapped(config.at(key))) {
       node.tensor.symbols.emplace_back(node.tensor.extents.empty() ? "batch" : "");

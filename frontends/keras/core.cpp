@@ -71,7 +71,8 @@ Tensors embedding_layer(NodeCall& layer) {
 
 Tensor masking_layer(NodeCall& layer) {
   const Tensor x = first_input(layer);
-  const Tensors differs = map("masking", {x}, {{call(Fn::NotEqual, kInput, layer.number("mask_value", 0)), DType::Bool}});
+  const Tensors differs =
+      map("masking", {x}, {{call(Fn::NotEqual, kInput, layer.number("mask_value", 0)), DType::Bool}});
   const Tensor mask = reduce(Reduction::Any, differs[0], {-1}, true);
   layer.set_mask(0, squeeze(mask, -1));
   return map("masking", {x, mask}, select(kOther, kInput, 0));
@@ -86,11 +87,13 @@ Tensor parametric_layer(NodeCall& layer) {
   const Tensor x = float_input(layer);
   Dims shape = x.shape();
   for (const Index axis : layer.dims("shared_axes", Dims{})) shape[normalize_axis(axis, x.rank())] = 1;
-  return map("prelu", {x, keras_weight(layer, "alpha", shape.erased(0), Initializer{})}, where_positive(kInput, kInput * kOther));
+  return map("prelu", {x, keras_weight(layer, "alpha", shape.erased(0), Initializer{})},
+             where_positive(kInput, kInput * kOther));
 }
 
 Tensor thresholded_layer(NodeCall& layer) {
-  return map("relu", {float_input(layer)}, select(call(Fn::Greater, kInput, layer.number("theta", 1)), kInput, 0));
+  return map("relu", {float_input(layer)},
+             select(call(Fn::Greater, kInput, layer.number("theta", 1)), kInput, 0));
 }
 
 Tensor softmax_layer(NodeCall& layer) {
@@ -107,7 +110,8 @@ Tensor softmax_layer(NodeCall& layer) {
       if (!axes.contains(axis)) others.push_back(axis);
     }
     const Tensor rows = transpose(x, others.joined(axes));
-    y = transpose(reshape(softmax(flatten_at(rows, others.size())), rows.shape()), inverse_permutation(others.joined(axes)));
+    y = transpose(reshape(softmax(flatten_at(rows, others.size())), rows.shape()),
+                  inverse_permutation(others.joined(axes)));
   }
   return mask && layer.version() >= 3 ? map("mask", {y, mask}, select(kOther, kInput, 0)) : y;
 }
@@ -120,7 +124,8 @@ Tensors channel_norm(NodeCall& layer) {
   const bool is_batch_norm = layer.node().op == "BatchNormalization";
   const bool takes_statistics = !is_batch_norm || (trains(layer) && layer.flag("trainable", true));
   if (is_batch_norm) arguments["training"] = Argument::of(takes_statistics ? "true" : "false");
-  if (takes_statistics && input_mask(layer)) NodeCall::unsupported("statistics over a masked input are not implemented");
+  if (takes_statistics && input_mask(layer))
+    NodeCall::unsupported("statistics over a masked input are not implemented");
   layer.skip("fused");
   return as_op(layer, layer.node().op, {float_input(layer)}, std::move(arguments));
 }
@@ -133,7 +138,8 @@ Tensors layer_norm_layer(NodeCall& layer) {
 Tensor unit_norm(NodeCall& layer) {
   const Tensor x = float_input(layer);
   const Tensor squares = reduce(Reduction::Sum, x * x, layer.dims("axis", Dims{-1}), true);
-  return map("unit_norm", {x, squares}, kInput * call(Fn::Rsqrt, call(Fn::Max, kOther, layer.version() < 3 ? 1e-12 : 1e-24)));
+  return map("unit_norm", {x, squares},
+             kInput * call(Fn::Rsqrt, call(Fn::Max, kOther, layer.version() < 3 ? 1e-12 : 1e-24)));
 }
 
 Tensor normalization_layer(NodeCall& layer) {
@@ -142,14 +148,16 @@ Tensor normalization_layer(NodeCall& layer) {
   Dims along = Dims::filled(x.rank(), 1);
   for (const Index axis : axes) along[axis] = x.shape()[axis];
   const auto statistic = [&](const std::string& key, double initial) {
-    if (layer.has(key)) return reshape(broadcast_to(constant_given(layer, key, x.dtype()), x.shape().picked(axes)), along);
+    if (layer.has(key))
+      return reshape(broadcast_to(constant_given(layer, key, x.dtype()), x.shape().picked(axes)), along);
     const Tensor weight = keras_weight(layer, key, x.shape().picked(axes), Initializer::constant(initial));
     weight.info().trainable = false;
     return reshape(weight, along);
   };
   const Tensors inputs{x, statistic("mean", 0), statistic("variance", 1)};
   const Expr deviation = call(Fn::Max, call(Fn::Sqrt, kThird), 1e-7);
-  return map("normalization", inputs, layer.flag("invert") ? kOther + kInput * deviation : (kInput - kOther) / deviation);
+  return map("normalization", inputs,
+             layer.flag("invert") ? kOther + kInput * deviation : (kInput - kOther) / deviation);
 }
 
 Tensor rescaling_layer(NodeCall& layer) {
@@ -178,13 +186,16 @@ Tensor discretization(NodeCall& layer) {
   layer.choice("output_mode", {"int"});
   if (layer.flag("sparse")) layer.reject("sparse");
   layer.skip("num_bins epsilon");
-  const Tensors passed = map("discretization", {expand_dims(first_input(layer), -1), constant_given(layer, "bin_boundaries", DType::Float32)},
-                             {{call(Fn::GreaterEqual, kInput, kOther), DType::Int32}});
+  const Tensors passed =
+      map("discretization",
+          {expand_dims(first_input(layer), -1), constant_given(layer, "bin_boundaries", DType::Float32)},
+          {{call(Fn::GreaterEqual, kInput, kOther), DType::Int32}});
   return reduce(Reduction::Sum, passed[0], {-1});
 }
 
 Tensors dropout_layer(NodeCall& layer) {
-  return as_op(layer, "dropout", {first_input(layer)}, {{"training", Argument::of(trains(layer) ? "true" : "false")}});
+  return as_op(layer, "dropout", {first_input(layer)},
+               {{"training", Argument::of(trains(layer) ? "true" : "false")}});
 }
 
 /// Drops whole channels, or whole samples.
@@ -192,7 +203,8 @@ Tensor shared_dropout(NodeCall& layer) {
   const Tensor x = first_input(layer);
   Dims noise = Dims::filled(x.rank(), 1).with(0, x.shape()[0]);
   const bool of_samples = layer.node().op == "StochasticDepth";
-  const int channels = layer.choice("data_format", {"channels_last", "channels_first"}) == 0 ? x.rank() - 1 : 1;
+  const int channels =
+      layer.choice("data_format", {"channels_last", "channels_first"}) == 0 ? x.rank() - 1 : 1;
   if (!of_samples) noise[channels] = x.shape()[channels];
   const double rate = layer.number(of_samples ? "drop_path_rate" : "rate");
   return trains(layer) ? dropout(x, rate, noise, layer.integer("seed", 0)) : x;
@@ -206,16 +218,21 @@ Tensor noise_layer(NodeCall& layer) {
     layer.skip("noise_shape");
     return x;
   }
-  const auto draw = [&](Index stream) { return random_uniform(layer.graph(), x.type(), layer.integer("seed", 0) ^ stream); };
+  const auto draw = [&](Index stream) {
+    return random_uniform(layer.graph(), x.type(), layer.integer("seed", 0) ^ stream);
+  };
   if (op == "AlphaDropout") {
     constexpr double kSeluLimit = -1.7580993408473766;
     const double scale = 1 / std::sqrt((1 - amount) * (1 + amount * kSeluLimit * kSeluLimit));
-    return map("alpha_dropout", {x, draw(0)},
-               (select(call(Fn::GreaterEqual, kOther, amount), kInput, kSeluLimit) - kSeluLimit * amount) * scale);
+    return map(
+        "alpha_dropout", {x, draw(0)},
+        (select(call(Fn::GreaterEqual, kOther, amount), kInput, kSeluLimit) - kSeluLimit * amount) * scale);
   }
-  const Expr normal = call(Fn::Sqrt, -2 * call(Fn::Log, 1 - kOther)) * call(Fn::Cos, 2 * std::numbers::pi * kThird);
+  const Expr normal =
+      call(Fn::Sqrt, -2 * call(Fn::Log, 1 - kOther)) * call(Fn::Cos, 2 * std::numbers::pi * kThird);
   return map("noise", {x, draw(0), draw(1)},
-             op == "GaussianNoise" ? kInput + amount * normal : kInput * (1 + std::sqrt(amount / (1 - amount)) * normal));
+             op == "GaussianNoise" ? kInput + amount * normal
+                                   : kInput * (1 + std::sqrt(amount / (1 - amount)) * normal));
 }
 
 Tensor activity_penalty(NodeCall& layer) {
@@ -226,8 +243,8 @@ Tensor activity_penalty(NodeCall& layer) {
 Tensor activation_layer(NodeCall& layer) { return activated(layer, float_input(layer)); }
 
 Tensor layer_scale(NodeCall& layer) {
-  return float_input(layer) *
-         keras_weight(layer, "gamma", {layer.integer("projection_dim")}, Initializer::constant(layer.number("init_values")));
+  return float_input(layer) * keras_weight(layer, "gamma", {layer.integer("projection_dim")},
+                                           Initializer::constant(layer.number("init_values")));
 }
 
 Tensor repeat_vector(NodeCall& layer) {

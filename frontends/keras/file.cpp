@@ -22,8 +22,10 @@ constexpr Bytes kLargestKerasFile = 4 * kGiB;
 std::string read_entry(zip_t* archive, const char* name, Bytes limit) {
   zip_stat_t entry;
   if (zip_stat(archive, name, ZIP_FL_NODIR, &entry) != 0) refuse("the archive has no {}", name);
-  if (entry.size > static_cast<zip_uint64_t>(limit)) refuse("its {} unpacks to more than {}", name, format_bytes(limit));
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, entry.index, 0), zip_fclose);
+  if (entry.size > static_cast<zip_uint64_t>(limit))
+    refuse("its {} unpacks to more than {}", name, format_bytes(limit));
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, entry.index, 0),
+                                                                zip_fclose);
   // Reading past the end checks the checksum.
   std::string content(entry.size + 1, '\0');
   char beyond = 0;
@@ -47,7 +49,8 @@ std::string usual_spelling(std::string path) {
 
 KerasFile open_archive(const std::string& content) {
   zip_source_t* source = zip_source_buffer_create(content.data(), content.size(), 0, nullptr);
-  const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(zip_open_from_source(source, ZIP_RDONLY, nullptr), zip_discard);
+  const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
+      zip_open_from_source(source, ZIP_RDONLY, nullptr), zip_discard);
   if (!archive) {
     zip_source_free(source);
     refuse("not a .keras archive, or a truncated one");
@@ -63,7 +66,8 @@ KerasFile open_archive(const std::string& content) {
   for (const std::string& path : file->paths()) paths[usual_spelling(path)] = path;
   const auto weights = [file, paths = std::move(paths)](const WeightPlace& place) {
     std::vector<StoredTensor> tensors;
-    for (const char* part : {"", "/cell", "/query_dense", "/key_dense", "/gate_dense", "/value_dense", "/output_dense"}) {
+    for (const char* part :
+         {"", "/cell", "/query_dense", "/key_dense", "/gate_dense", "/value_dense", "/output_dense"}) {
       for (int number = 0;; ++number) {
         const auto found = paths.find(fmt::format("{}{}/vars/{}", place.group, part, number));
         if (found == paths.end()) break;
@@ -89,14 +93,16 @@ bool belongs_to(const std::string& weight, const WeightPlace& place) {
   using enum WeightPlace::Direction;
   const std::string path = "/" + weight;
   if (!place.innermost.empty() && path.find("/" + place.innermost + "/") == std::string::npos) return false;
-  return place.direction == Both || (place.direction == Forward) == (path.find("/forward_") != std::string::npos);
+  return place.direction == Both ||
+         (place.direction == Forward) == (path.find("/forward_") != std::string::npos);
 }
 
 KerasFile open_legacy_file(std::string content) {
   const auto file = std::make_shared<Hdf5File>(std::move(content));
   const std::vector<std::string> config = file->texts("/", "model_config");
   if (config.size() != 1) refuse("it holds no model, as when save_weights() wrote it; use model.save()");
-  if (std::ssize(config[0]) > kLargestKerasConfig) refuse("its config is larger than {}", format_bytes(kLargestKerasConfig));
+  if (std::ssize(config[0]) > kLargestKerasConfig)
+    refuse("its config is larger than {}", format_bytes(kLargestKerasConfig));
   const auto weights = [file](const WeightPlace& place) {
     const std::string group = "model_weights/" + place.outermost;
     std::vector<StoredTensor> tensors;

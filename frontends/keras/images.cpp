@@ -29,22 +29,28 @@ Tensor convolution_layer(NodeCall& layer, Tensor x) {
   const Index groups = layer.integer("groups", 1);
   if (groups < 1) layer.reject("groups");
   const Dims shape = layer.dims("kernel_size").joined({x.shape().back() / groups, layer.integer("filters")});
-  return activated(layer, biased(layer, convolve(cast(x, compute_type(layer)), keras_weight(layer, "kernel", shape), slides, groups)));
+  return activated(layer, biased(layer, convolve(cast(x, compute_type(layer)),
+                                                 keras_weight(layer, "kernel", shape), slides, groups)));
 }
 
 Tensor convolve_each_channel(NodeCall& layer, Tensor x, const std::string& role) {
   const Slides slides = keras_slides(layer, x, "kernel_size");
   const Dims sizes = layer.dims("kernel_size");
-  const Tensor kernel = keras_weight(layer, role, sizes.joined({x.shape().back(), layer.integer("depth_multiplier", 1)}));
-  return convolve(cast(x, compute_type(layer)), reshape(kernel, sizes.joined({1, -1})), slides, x.shape().back());
+  const Tensor kernel =
+      keras_weight(layer, role, sizes.joined({x.shape().back(), layer.integer("depth_multiplier", 1)}));
+  return convolve(cast(x, compute_type(layer)), reshape(kernel, sizes.joined({1, -1})), slides,
+                  x.shape().back());
 }
 
-Tensor depthwise_layer(NodeCall& layer, Tensor x) { return activated(layer, biased(layer, convolve_each_channel(layer, x, "kernel"))); }
+Tensor depthwise_layer(NodeCall& layer, Tensor x) {
+  return activated(layer, biased(layer, convolve_each_channel(layer, x, "kernel")));
+}
 
 Tensor separable_layer(NodeCall& layer, Tensor x) {
   const Tensor y = convolve_each_channel(layer, x, "depthwise_kernel");
   const Dims shape = Dims::filled(x.rank() - 2, 1).joined({y.shape().back(), layer.integer("filters")});
-  return activated(layer, biased(layer, convolve(y, keras_weight(layer, "pointwise_kernel", shape), Slides(x.rank() - 2), 1)));
+  return activated(layer, biased(layer, convolve(y, keras_weight(layer, "pointwise_kernel", shape),
+                                                 Slides(x.rank() - 2), 1)));
 }
 
 Tensor transposed_layer(NodeCall& layer, Tensor x) {
@@ -61,8 +67,10 @@ Tensor transposed_layer(NodeCall& layer, Tensor x) {
     shape[axis + 1] = checked_add(checked_mul(shape[axis + 1] - 1, slide.stride), last);
     if (same) slide = slide.with_same_padding(shape[axis + 1]);
   }
-  const Tensor kernel = keras_weight(layer, "kernel", layer.dims("kernel_size").joined({shape.back(), x.shape().back()}));
-  return activated(layer, biased(layer, convolve_transposed(cast(x, compute_type(layer)), kernel, slides, 1, shape)));
+  const Tensor kernel =
+      keras_weight(layer, "kernel", layer.dims("kernel_size").joined({shape.back(), x.shape().back()}));
+  return activated(
+      layer, biased(layer, convolve_transposed(cast(x, compute_type(layer)), kernel, slides, 1, shape)));
 }
 
 template <Pooling pooling>
@@ -78,7 +86,8 @@ Tensor adaptive_pooling(NodeCall& layer, Tensor x) {
     if (sizes[axis] < 1 || x.shape()[axis + 1] % sizes[axis] != 0) layer.reject("output_size");
     sizes[axis] = x.shape()[axis + 1] / sizes[axis];
   }
-  return pool(cast(x, compute_type(layer)), make_slides(x, sizes, sizes, Dims::filled(sizes.size(), 1)), pooling);
+  return pool(cast(x, compute_type(layer)), make_slides(x, sizes, sizes, Dims::filled(sizes.size(), 1)),
+              pooling);
 }
 
 template <Reduction kind>
@@ -93,7 +102,8 @@ Tensor global_pooling(NodeCall& layer, Tensor x) {
   return reduce(Reduction::Sum, kept, axes, keeps) / reduce(Reduction::Sum, counts, axes, keeps);
 }
 
-/// What a key gives before and after each axis of x: one number for all, one for each axis, or a pair for each.
+/// What a key gives before and after each axis of x: one number for all, one for each axis, or a pair for
+/// each.
 std::array<Dims, 2> sides_given(NodeCall& layer, Tensor x, const std::string& key) {
   const graph::Argument given = layer.argument(key);
   const int axes = x.rank() - 2;
@@ -119,7 +129,8 @@ Tensor padding_layer(NodeCall& layer, Tensor x) {
 
 Tensor cropping_layer(NodeCall& layer, Tensor x) {
   const auto [before, after] = sides_given(layer, x, "cropping");
-  for (int axis = 1; axis < x.rank() - 1; ++axis) x = slice(x, axis, before[axis], x.shape()[axis] - before[axis] - after[axis]);
+  for (int axis = 1; axis < x.rank() - 1; ++axis)
+    x = slice(x, axis, before[axis], x.shape()[axis] - before[axis] - after[axis]);
   return x;
 }
 
@@ -136,11 +147,15 @@ Tensor resized(NodeCall& layer, Tensor x, const Dims& sizes, const std::string& 
   using enum Resampling::Method;
   const std::string method = layer.text("interpolation", usual);
   if (method != "nearest" && method != "bilinear" && method != "bicubic") layer.reject("interpolation");
-  Resampling how{.method = method == "bicubic" ? Cubic : Linear, .cubic_coefficient = -0.5,
-                 .exclude_outside = method == "bicubic", .as_tensorflow = true};
-  if (method == "nearest") how = {.coordinates = Resampling::Coordinates::ShiftedHalfPixel, .method = Floor, .as_tensorflow = true};
+  Resampling how{.method = method == "bicubic" ? Cubic : Linear,
+                 .cubic_coefficient = -0.5,
+                 .exclude_outside = method == "bicubic",
+                 .as_tensorflow = true};
+  if (method == "nearest")
+    how = {.coordinates = Resampling::Coordinates::ShiftedHalfPixel, .method = Floor, .as_tensorflow = true};
   for (int axis = 1; axis <= sizes.size(); ++axis)
-    x = resample(layer, x, axis, sizes[axis - 1], static_cast<double>(sizes[axis - 1]) / static_cast<double>(x.shape()[axis]), how);
+    x = resample(layer, x, axis, sizes[axis - 1],
+                 static_cast<double>(sizes[axis - 1]) / static_cast<double>(x.shape()[axis]), how);
   return x;
 }
 
@@ -156,7 +171,8 @@ Tensor resizing_layer(NodeCall& layer, Tensor x) {
     if (layer.flag(key)) layer.reject(key);
   }
   layer.skip("fill_mode fill_value");  // These apply only to padding.
-  return resized(layer, cast(x, compute_type(layer)), {layer.integer("height"), layer.integer("width")}, "bilinear");
+  return resized(layer, cast(x, compute_type(layer)), {layer.integer("height"), layer.integer("width")},
+                 "bilinear");
 }
 
 Tensor flatten_layer(NodeCall& layer) {
@@ -167,13 +183,18 @@ Tensor flatten_layer(NodeCall& layer) {
 
 }  // namespace
 
-bool has_channels_first_format(NodeCall& layer) { return layer.choice("data_format", {"channels_last", "channels_first"}) == 1; }
+bool has_channels_first_format(NodeCall& layer) {
+  return layer.choice("data_format", {"channels_last", "channels_first"}) == 1;
+}
 
 Slides keras_slides(NodeCall& layer, Tensor x, const std::string& size_key) {
-  const auto for_each_axis = [&](const Dims& list) { return list.size() == 1 ? Dims::filled(x.rank() - 2, list[0]) : list; };
+  const auto for_each_axis = [&](const Dims& list) {
+    return list.size() == 1 ? Dims::filled(x.rank() - 2, list[0]) : list;
+  };
   const Dims sizes = for_each_axis(layer.dims(size_key));
-  Slides slides = make_slides(x, sizes, for_each_axis(layer.dims("strides", size_key == "pool_size" ? sizes : Dims{1})),
-                              for_each_axis(layer.dims("dilation_rate", Dims{1})));
+  Slides slides =
+      make_slides(x, sizes, for_each_axis(layer.dims("strides", size_key == "pool_size" ? sizes : Dims{1})),
+                  for_each_axis(layer.dims("dilation_rate", Dims{1})));
   const int padding = layer.choice("padding", {"valid", "same", "causal"});
   for (int axis = 0; axis < sizes.size(); ++axis) {
     if (padding == 1) slides[axis] = slides[axis].with_same_padding(x.shape()[axis + 1]);

@@ -55,7 +55,8 @@ DType compute_type(NodeCall& layer) {
   if (layer.node().op.starts_with("ops.")) return layer.simulated(DType::Float32);
   const int policy = layer.choice(key, {"float32", "float64", "float16", "mixed_float16", "bfloat16",
                                         "mixed_bfloat16", "int32", "int64"});
-  return layer.simulated(std::array{DType::Float32, DType::Float16, DType::BFloat16, DType::Float32}[policy / 2]);
+  return layer.simulated(
+      std::array{DType::Float32, DType::Float16, DType::BFloat16, DType::Float32}[policy / 2]);
 }
 
 Tensors tensors_given(NodeCall& layer, int position, const std::string& name) {
@@ -91,7 +92,8 @@ Tensors first_inputs(NodeCall& layer) {
 Tensor first_input(NodeCall& layer) {
   const Tensors inputs = first_inputs(layer);
   if (inputs.size() > 1) refuse("it takes 1 input, and got {}", inputs.size());
-  if (inputs[0].rank() == 0 && !layer.node().op.starts_with("ops.")) refuse("its input has no axis for the batch");
+  if (inputs[0].rank() == 0 && !layer.node().op.starts_with("ops."))
+    refuse("its input has no axis for the batch");
   return inputs[0];
 }
 
@@ -118,7 +120,8 @@ bool trains(NodeCall& layer) {
 }
 
 Tensor activated(Tensor x, const std::string& name, Index keras_version) {
-  if (const std::optional<Expr> formula = own_activation(name, keras_version)) return map(name, {x}, *formula);
+  if (const std::optional<Expr> formula = own_activation(name, keras_version))
+    return map(name, {x}, *formula);
   if (name != "glu") return activate(x, name);
   const Tensors halves = split_evenly(x, -1, 2);
   return map(name, halves, Expr::operand(0) * call(Fn::Sigmoid, Expr::operand(1)));
@@ -129,12 +132,16 @@ Tensor activated(NodeCall& layer, Tensor x, const std::string& key) {
 }
 
 Tensor biased(NodeCall& layer, Tensor y) {
-  return layer.flag("use_bias", true) ? y + keras_weight(layer, "bias", {y.shape().back()}, graph::Initializer{}) : y;
+  return layer.flag("use_bias", true)
+             ? y + keras_weight(layer, "bias", {y.shape().back()}, graph::Initializer{})
+             : y;
 }
 
-Tensors as_op(NodeCall& layer, const std::string& op, const Tensors& inputs, std::map<std::string, graph::Argument> arguments) {
+Tensors as_op(NodeCall& layer, const std::string& op, const Tensors& inputs,
+              std::map<std::string, graph::Argument> arguments) {
   for (const graph::Parameter& parameter : graph::find_layer_kind(op)->parameters) {
-    if (layer.has(parameter.name) && parameter.name != "dtype") arguments.emplace(parameter.name, layer.argument(parameter.name));
+    if (layer.has(parameter.name) && parameter.name != "dtype")
+      arguments.emplace(parameter.name, layer.argument(parameter.name));
   }
   return layer.build_layer(op, inputs, std::move(arguments), compute_type(layer));
 }
@@ -142,16 +149,20 @@ Tensors as_op(NodeCall& layer, const std::string& op, const Tensors& inputs, std
 void begin_keras_layer(NodeCall& layer) {
   // Each of these values asks for nothing beyond what the rules do.
   static const std::map<std::string, std::string> kNeutral{
-      {"stateful", "false"}, {"time_major", "false"}, {"renorm", "false"}, {"synchronized", "false"},
-      {"dropout", "0.0"},    {"recurrent_dropout", "0.0"}, {"groups", "1"}, {"use_gate", "false"}};
+      {"stateful", "false"}, {"time_major", "false"},      {"renorm", "false"}, {"synchronized", "false"},
+      {"dropout", "0.0"},    {"recurrent_dropout", "0.0"}, {"groups", "1"},     {"use_gate", "false"}};
   for (const auto& [key, attribute] : layer.node().attributes) {
-    const bool is_penalty = key.find("_regularizer") != std::string::npos || key.find("_constraint") != std::string::npos;
+    const bool is_penalty =
+        key.find("_regularizer") != std::string::npos || key.find("_constraint") != std::string::npos;
     const auto neutral = kNeutral.find(key);
-    const bool is_neutral = neutral != kNeutral.end() && attribute.argument &&
-                            (attribute.argument->text == neutral->second || attribute.argument->text + ".0" == neutral->second);
-    if (is_neutral || (is_penalty && !layer.is_training()) || (key.ends_with("dropout") && !trains(layer))) layer.skip(key);
+    const bool is_neutral =
+        neutral != kNeutral.end() && attribute.argument &&
+        (attribute.argument->text == neutral->second || attribute.argument->text + ".0" == neutral->second);
+    if (is_neutral || (is_penalty && !layer.is_training()) || (key.ends_with("dropout") && !trains(layer)))
+      layer.skip(key);
   }
-  layer.skip("seed unroll implementation renorm_momentum input_length batch_input_shape autocast training function");
+  layer.skip(
+      "seed unroll implementation renorm_momentum input_length batch_input_shape autocast training function");
   compute_type(layer);
 }
 

@@ -8,8 +8,8 @@ namespace tilesim::frontends {
 /// The type of the layer's policy, as it is simulated.
 DType compute_type(NodeCall& layer);
 
-/// The tensors in an argument of the call, by its position or its name; none if it has none. Floats are cast to
-/// the layer's type.
+/// The tensors in an argument of the call, by its position or its name; none if it has none. Floats are cast
+/// to the layer's type.
 Tensors tensors_given(NodeCall& layer, int position, const std::string& name);
 /// Null if it has none.
 Tensor tensor_given(NodeCall& layer, int position, const std::string& name);

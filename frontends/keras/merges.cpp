@@ -63,7 +63,8 @@ Tensor concatenate_layer(NodeCall& layer) {
   Tensors masks = masks_carried(layer, 0, "");
   if (std::ranges::count(masks, Tensor{}) < std::ssize(masks)) {
     for (std::size_t at = 0; at < masks.size(); ++at) {
-      if (!masks[at]) masks[at] = fill(layer.graph(), {DType::Bool, inputs[at].shape().erased(inputs[at].rank() - 1)}, 1);
+      if (!masks[at])
+        masks[at] = fill(layer.graph(), {DType::Bool, inputs[at].shape().erased(inputs[at].rank() - 1)}, 1);
     }
     layer.set_mask(0, axis == inputs[0].rank() - 1 ? merged_mask(layer, masks) : concat(masks, axis));
   }
@@ -73,7 +74,8 @@ Tensor concatenate_layer(NodeCall& layer) {
 Tensor dot_layer(NodeCall& layer) {
   const Tensors inputs = first_inputs(layer);
   const Dims axes = layer.dims("axes");
-  if (inputs.size() != 2 || axes.size() > 2 || axes.empty()) refuse("it takes two inputs, and an axis of each");
+  if (inputs.size() != 2 || axes.size() > 2 || axes.empty())
+    refuse("it takes two inputs, and an axis of each");
   Tensors matrices;
   Dims shape;
   for (const int side : {0, 1}) {
@@ -88,7 +90,8 @@ Tensor dot_layer(NodeCall& layer) {
     shape = shape.joined(x.shape().sub(side, x.rank() - 1));
     matrices.push_back(reshape(x, {x.shape()[0], -1, x.shape().back()}));
   }
-  return reshape(matmul(matrices[0], matrices[1], false, true), shape.size() == 1 ? shape.joined({1}) : shape);
+  return reshape(matmul(matrices[0], matrices[1], false, true),
+                 shape.size() == 1 ? shape.joined({1}) : shape);
 }
 
 /// InceptionResNetV2's.

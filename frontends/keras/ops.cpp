@@ -13,11 +13,13 @@ namespace {
 
 /// The first of these keys that the call or the config has, or else the last.
 std::string key_among(const NodeCall& layer, std::initializer_list<std::string> keys) {
-  const auto* found = std::ranges::find_if(keys, [&](const std::string& key) { return layer.has(key) || layer.has("tensors." + key); });
+  const auto* found = std::ranges::find_if(
+      keys, [&](const std::string& key) { return layer.has(key) || layer.has("tensors." + key); });
   return found == keys.end() ? *std::prev(found) : *found;
 }
 
-/// The arguments from `first` on, as tensors of one type. Numbers take that of the tensors, unless they are fractions.
+/// The arguments from `first` on, as tensors of one type. Numbers take that of the tensors, unless they are
+/// fractions.
 Tensors promoted_operands(NodeCall& layer, int first, int count, bool as_floats = false) {
   std::vector<std::string> keys;
   Tensors operands;
@@ -26,12 +28,16 @@ Tensors promoted_operands(NodeCall& layer, int first, int count, bool as_floats 
     keys.push_back(key_among(layer, {fmt::format("argument {}", first + at), fmt::format("x{}", at + 1),
                                      at == 0 ? "a" : "b", at == 0 ? "x" : "y"}));
     const Tensor x = operands.emplace_back(tensor_given(layer, -1, keys.back()));
-    const auto rank = [](DType type) { return std::tuple(is_float(type), type != DType::Bool, bits_of(type)); };
+    const auto rank = [](DType type) {
+      return std::tuple(is_float(type), type != DType::Bool, bits_of(type));
+    };
     if (x && (!dtype || rank(x.dtype()) > rank(*dtype))) dtype = x.dtype();
-    as_floats = as_floats || (!x && layer.attribute(keys.back()).integers.size() < layer.attribute(keys.back()).numbers.size());
+    as_floats = as_floats || (!x && layer.attribute(keys.back()).integers.size() <
+                                        layer.attribute(keys.back()).numbers.size());
   }
   if (!dtype || (as_floats && !is_float(*dtype))) dtype = compute_type(layer);
-  for (int at = 0; at < count; ++at) operands[at] = operands[at] ? cast(operands[at], *dtype) : constant_given(layer, keys[at], *dtype);
+  for (int at = 0; at < count; ++at)
+    operands[at] = operands[at] ? cast(operands[at], *dtype) : constant_given(layer, keys[at], *dtype);
   return operands;
 }
 
@@ -48,10 +54,13 @@ void add_function(Dialect& layers, std::string_view classes) {
 }
 
 Tensor floor_divide(NodeCall& layer) {
-  return map("floor_divide", promoted_operands(layer, 0, 2), call(Fn::Floor, Expr::operand(0) / Expr::operand(1)));
+  return map("floor_divide", promoted_operands(layer, 0, 2),
+             call(Fn::Floor, Expr::operand(0) / Expr::operand(1)));
 }
 
-Tensor square_op(NodeCall& layer) { return map("square", {first_input(layer)}, Expr::operand(0) * Expr::operand(0)); }
+Tensor square_op(NodeCall& layer) {
+  return map("square", {first_input(layer)}, Expr::operand(0) * Expr::operand(0));
+}
 
 Tensor where_op(NodeCall& layer) {
   const Tensors choices = promoted_operands(layer, 1, 2);
@@ -67,19 +76,28 @@ Tensor clip_op(NodeCall& layer) {
 Tensor cast_op(NodeCall& layer) {
   const Tensor x = first_input(layer);
   if (layer.flag("sparse") || layer.flag("ragged")) layer.reject("sparse");
-  return layer.has("dtype") ? converted(layer, x, layer.simulated(ElementType::named(layer.text("dtype")).dtype())) : x;
+  return layer.has("dtype")
+             ? converted(layer, x, layer.simulated(ElementType::named(layer.text("dtype")).dtype()))
+             : x;
 }
 
 template <int value>
-Tensor filled_like_op(NodeCall& layer) { return fill(layer.graph(), cast_op(layer).type(), value); }
+Tensor filled_like_op(NodeCall& layer) {
+  return fill(layer.graph(), cast_op(layer).type(), value);
+}
 
-Tensor named_activation(NodeCall& layer) { return activated(first_input(layer), snake_case(layer.node().op.substr(4)), 3); }
+Tensor named_activation(NodeCall& layer) {
+  return activated(first_input(layer), snake_case(layer.node().op.substr(4)), 3);
+}
 
 Tensors op_with_arguments(NodeCall& layer) {
   const std::string op = snake_case(layer.node().op.substr(4));
   std::map<std::string, graph::Argument> arguments;
-  if (op == "leaky_relu") arguments["negative_slope"] = graph::Argument::of(fmt::format("{}", layer.number(key_among(layer, {"alpha", "negative_slope"}), 0.2)));
-  if (op == "gelu") arguments["approximate"] = graph::Argument::of(layer.flag("approximate") ? "true" : "false");
+  if (op == "leaky_relu")
+    arguments["negative_slope"] = graph::Argument::of(
+        fmt::format("{}", layer.number(key_among(layer, {"alpha", "negative_slope"}), 0.2)));
+  if (op == "gelu")
+    arguments["approximate"] = graph::Argument::of(layer.flag("approximate") ? "true" : "false");
   return as_op(layer, op, {first_input(layer)}, std::move(arguments));
 }
 
@@ -97,12 +115,15 @@ Tensor reducing_op(NodeCall& layer) {
 Tensor spread_op(NodeCall& layer) {
   const Tensor x = first_input(layer);
   const Tensor centred = x - reduce(Reduction::Mean, x, axes_given(layer, x), true);
-  const Tensor variance = reduce(Reduction::Mean, centred * centred, axes_given(layer, x), layer.flag("keepdims"));
+  const Tensor variance =
+      reduce(Reduction::Mean, centred * centred, axes_given(layer, x), layer.flag("keepdims"));
   return layer.node().op == "ops.Std" ? kernels::apply(Fn::Sqrt, {variance}) : variance;
 }
 
 template <auto find>
-Tensor position_op(NodeCall& layer) { return find(first_input(layer), layer.integer("axis"), layer.flag("keepdims"), false); }
+Tensor position_op(NodeCall& layer) {
+  return find(first_input(layer), layer.integer("axis"), layer.flag("keepdims"), false);
+}
 
 Tensor cumsum_op(NodeCall& layer) { return cumsum(cast_op(layer), layer.integer("axis")); }
 
@@ -113,8 +134,11 @@ Tensor get_item(NodeCall& layer) {
   if (const Tensor ids = tensor_given(layer, 1, "key")) return gather(x, ids, 0, true);
   const std::string key = key_among(layer, {"slice_spec", "key", "argument 1"});
   const Argument given = layer.has(key) ? layer.argument(key) : Argument{};
-  const auto is_slice = [](const Argument& item) { return item.items.size() == 4 && item.items[0].text == "slice"; };
-  const std::vector<Argument> items = given.kind == Argument::Kind::List && !is_slice(given) ? given.items : std::vector{given};
+  const auto is_slice = [](const Argument& item) {
+    return item.items.size() == 4 && item.items[0].text == "slice";
+  };
+  const std::vector<Argument> items =
+      given.kind == Argument::Kind::List && !is_slice(given) ? given.items : std::vector{given};
   const auto bound = [](const Argument& item) {
     if (item.kind == Argument::Kind::Null) return std::optional<Index>();
     return std::optional(std::clamp(parse_integer(item.text), -graph::kMostElements, graph::kMostElements));
@@ -124,12 +148,16 @@ Tensor get_item(NodeCall& layer) {
     if (item->kind == Argument::Kind::Null) {
       x = expand_dims(x, axis++);
     } else if (item->text == "..." || item->text == "Ellipsis") {
-      axis = x.rank() - std::count_if(item + 1, items.end(), [](const Argument& later) { return later.kind != Argument::Kind::Null; });
+      axis = x.rank() - std::count_if(item + 1, items.end(), [](const Argument& later) {
+               return later.kind != Argument::Kind::Null;
+             });
     } else if (is_slice(*item)) {
-      x = python_slice(x, axis++, bound(item->items[1]), bound(item->items[2]), bound(item->items[3]).value_or(1));
+      x = python_slice(x, axis++, bound(item->items[1]), bound(item->items[2]),
+                       bound(item->items[3]).value_or(1));
     } else if (item->kind == Argument::Kind::Text) {
       const Index position = *bound(*item);
-      x = squeeze(slice(x, axis, position + (position < 0 ? x.shape()[normalize_axis(axis, x.rank())] : 0), 1), axis);
+      x = squeeze(
+          slice(x, axis, position + (position < 0 ? x.shape()[normalize_axis(axis, x.rank())] : 0), 1), axis);
     } else {
       layer.reject(key);
     }
@@ -137,13 +165,16 @@ Tensor get_item(NodeCall& layer) {
   return x;
 }
 
-Tensor reshape_op(NodeCall& layer) { return reshape(first_input(layer), layer.dims(key_among(layer, {"shape", "newshape"}))); }
+Tensor reshape_op(NodeCall& layer) {
+  return reshape(first_input(layer), layer.dims(key_among(layer, {"shape", "newshape"})));
+}
 
 Tensor transpose_op(NodeCall& layer) {
   const Tensor x = first_input(layer);
   Dims order = Dims::iota(x.rank());
   if (layer.node().op == "ops.Swapaxes") {
-    std::swap(order[normalize_axis(layer.integer("axis1"), x.rank())], order[normalize_axis(layer.integer("axis2"), x.rank())]);
+    std::swap(order[normalize_axis(layer.integer("axis1"), x.rank())],
+              order[normalize_axis(layer.integer("axis2"), x.rank())]);
     return transpose(x, order);
   }
   if (layer.flag("conjugate")) layer.reject("conjugate");
@@ -175,18 +206,22 @@ Tensor tile_op(NodeCall& layer) {
 Tensor repeat_op(NodeCall& layer) {
   const Tensor x = first_input(layer);
   const int axis = normalize_axis(layer.integer("axis"), x.rank());
-  return reshape(broadcast_to(expand_dims(x, axis + 1), x.shape().inserted(axis + 1, layer.integer("repeats"))), x.shape().with(axis, -1));
+  return reshape(
+      broadcast_to(expand_dims(x, axis + 1), x.shape().inserted(axis + 1, layer.integer("repeats"))),
+      x.shape().with(axis, -1));
 }
 
 Tensors split_op(NodeCall& layer) {
   const Tensor x = first_input(layer);
   const Index axis = layer.integer("axis", 0);
   const std::string key = key_among(layer, {"num_or_size_splits", "indices_or_sections"});
-  if (layer.argument(key).kind != graph::Argument::Kind::List) return split_evenly(x, axis, layer.integer(key));
+  if (layer.argument(key).kind != graph::Argument::Kind::List)
+    return split_evenly(x, axis, layer.integer(key));
   if (key == "num_or_size_splits") return split_sizes(x, axis, layer.attribute(key).integers);
   Tensors parts;
   std::optional<Index> begin;
-  for (const Index end : layer.attribute(key).integers) parts.push_back(python_slice(x, axis, std::exchange(begin, end), end, 1));
+  for (const Index end : layer.attribute(key).integers)
+    parts.push_back(python_slice(x, axis, std::exchange(begin, end), end, 1));
   parts.push_back(python_slice(x, axis, begin, {}, 1));
   return parts;
 }
@@ -200,26 +235,33 @@ Tensor pad_op(NodeCall& layer) {
     for (const int side : {0, 1}) sides[side].push_back(parse_integer(pair.items[side].text));
   }
   if (sides[0].size() != x.rank()) layer.reject(key);
-  const int mode = layer.choice("mode", {"constant", "reflect", "symmetric", "CONSTANT", "REFLECT", "SYMMETRIC"}) % 3;
+  const int mode =
+      layer.choice("mode", {"constant", "reflect", "symmetric", "CONSTANT", "REFLECT", "SYMMETRIC"}) % 3;
   const double value = layer.number("constant_values", 0);
-  return mode == 0 ? pad(x, sides[0], sides[1], value) : pad_from_inside(x, sides[0], sides[1], static_cast<PadMode>(mode - 1));
+  return mode == 0 ? pad(x, sides[0], sides[1], value)
+                   : pad_from_inside(x, sides[0], sides[1], static_cast<PadMode>(mode - 1));
 }
 
 Tensor matmul_op(NodeCall& layer) {
   Tensors operands = promoted_operands(layer, 0, 2);
-  for (const auto& [x, key] : {std::pair(&operands[0], "transpose_a"), std::pair(&operands[1], "transpose_b")}) {
-    if (layer.flag(key) && x->rank() > 1) *x = transpose(*x, Dims::iota(x->rank()).erased(x->rank() - 2).joined({x->rank() - 2}));
+  for (const auto& [x, key] :
+       {std::pair(&operands[0], "transpose_a"), std::pair(&operands[1], "transpose_b")}) {
+    if (layer.flag(key) && x->rank() > 1)
+      *x = transpose(*x, Dims::iota(x->rank()).erased(x->rank() - 2).joined({x->rank() - 2}));
   }
   return numpy_matmul(operands[0], operands[1]);
 }
 
 Tensor einsum_op(NodeCall& layer) {
-  return einsum(layer.text("subscripts"), promoted_operands(layer, 0, layer.has("tensors.argument 1") || layer.has("argument 1") ? 2 : 1));
+  return einsum(
+      layer.text("subscripts"),
+      promoted_operands(layer, 0, layer.has("tensors.argument 1") || layer.has("argument 1") ? 2 : 1));
 }
 
 Tensor take_op(NodeCall& layer) {
   const Tensor ids = tensor_given(layer, 1, "indices");
-  return gather(first_input(layer), ids ? ids : constant_given(layer, "argument 1", DType::Int32), layer.integer("axis"), true);
+  return gather(first_input(layer), ids ? ids : constant_given(layer, "argument 1", DType::Int32),
+                layer.integer("axis"), true);
 }
 
 }  // namespace
@@ -275,7 +317,9 @@ void add_keras_ops(Dialect& layers) {
   add_layers<cast_op>(layers, "ops.Cast ops.ConvertToTensor");
   add_layers<filled_like_op<0>>(layers, "ops.ZerosLike");
   add_layers<filled_like_op<1>>(layers, "ops.OnesLike");
-  add_layers<named_activation>(layers, "ops.HardSigmoid ops.HardSilu ops.HardTanh ops.LogSigmoid ops.Relu ops.Relu6 ops.Selu ops.Sigmoid ops.Silu ops.Softplus ops.Softsign");
+  add_layers<named_activation>(layers,
+                               "ops.HardSigmoid ops.HardSilu ops.HardTanh ops.LogSigmoid ops.Relu ops.Relu6 "
+                               "ops.Selu ops.Sigmoid ops.Silu ops.Softplus ops.Softsign");
   add_layers<op_with_arguments>(layers, "ops.Elu ops.Gelu ops.LeakyRelu ops.LogSoftmax ops.Softmax");
   add_layers<reducing_op<Reduction::Sum>>(layers, "ops.Sum");
   add_layers<reducing_op<Reduction::Mean>>(layers, "ops.Mean");

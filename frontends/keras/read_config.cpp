@@ -38,7 +38,9 @@ bool is_history(const KerasJson& value) {
   return value.is_array() && value.size() >= 3 && value[0].is_string() && value[1].is_number_integer();
 }
 
-std::string output_of(const std::string& node, Index output) { return output == 0 ? node : fmt::format("{}:{}", node, output); }
+std::string output_of(const std::string& node, Index output) {
+  return output == 0 ? node : fmt::format("{}:{}", node, output);
+}
 
 bool same_values(const std::vector<StoredTensor>& a, const std::vector<StoredTensor>& b) {
   return std::ranges::equal(a, b, {}, &StoredTensor::bytes, &StoredTensor::bytes);
@@ -76,7 +78,8 @@ class ConfigReader {
       } else if (!is_input) {
         for (std::size_t call = 0; call < nodes[at].size(); ++call)
           add_layer(layer, nodes[at][call], read_call(layer.at("inbound_nodes").at(call), scope), own);
-      } else if (const auto position = std::ranges::find(declared, first); !name.empty() && position != declared.end()) {
+      } else if (const auto position = std::ranges::find(declared, first);
+                 !name.empty() && position != declared.end()) {
         add_alias(first, {inputs[position - declared.begin()]});
       } else {
         source_.add(keras_input_node(first, layer.at("config")));
@@ -114,7 +117,8 @@ class ConfigReader {
     const std::string kind = snake_case(layer.at("class_name"));
     // Ops are no layers, and take no part in the numbering.
     const int number = classes[op_of(layer).starts_with("ops.") ? "op " + kind : kind]++;
-    place.group += fmt::format("{}layers/{}{}", place.group.empty() ? "" : "/", kind, number == 0 ? "" : fmt::format("_{}", number));
+    place.group += fmt::format("{}layers/{}{}", place.group.empty() ? "" : "/", kind,
+                               number == 0 ? "" : fmt::format("_{}", number));
     (place.outermost.empty() ? place.outermost : place.innermost) = layer_name(layer);
     context.owner.clear();
     return context;
@@ -123,7 +127,8 @@ class ConfigReader {
   std::string add_first_input(const KerasJson& model, const KerasJson& layer, const std::string& name) {
     const bool is_input = layer.at("class_name") == "InputLayer";
     const KerasJson built = model.value("build_config", KerasJson::object());
-    source_.add(keras_input_node(is_input ? name : name + "_input", is_input || built.empty() ? layer.at("config") : built));
+    source_.add(keras_input_node(is_input ? name : name + "_input",
+                                 is_input || built.empty() ? layer.at("config") : built));
     return source_.nodes().back().name;
   }
 
@@ -155,7 +160,8 @@ class ConfigReader {
       Names names = tensors_in(value, scope);
       if (!names.empty()) {
         call.tensors[key] = std::move(names);
-      } else if (!key.ends_with("mask") || !value.is_array() || !std::ranges::all_of(value, &KerasJson::is_null)) {
+      } else if (!key.ends_with("mask") || !value.is_array() ||
+                 !std::ranges::all_of(value, &KerasJson::is_null)) {
         call.constants[key] = is_history(value) ? value[2] : value;
       }
     };
@@ -165,7 +171,8 @@ class ConfigReader {
       keywords = node.contains("kwargs") ? &node.at("kwargs") : nullptr;
     } else {
       add(kFirstArgument, node);
-      while (!is_history(*keywords) && keywords->is_structured() && !keywords->empty()) keywords = &keywords->front();
+      while (!is_history(*keywords) && keywords->is_structured() && !keywords->empty())
+        keywords = &keywords->front();
       keywords = is_history(*keywords) && keywords->size() > 3 ? &keywords->at(3) : nullptr;
     }
     if (keywords == nullptr) return call;
@@ -175,9 +182,11 @@ class ConfigReader {
 
   void add_layer(const KerasJson& layer, const std::string& name, Call call, Context context) {
     if (++layer_calls_ > kMostLayerCalls) refuse("a model may call layers at most {} times", kMostLayerCalls);
-    // In Keras 3 the argument that a model is called with overrides those of its layers; in Keras 2 they override it.
+    // In Keras 3 the argument that a model is called with overrides those of its layers; in Keras 2 they
+    // override it.
     const KerasJson training = call.constants.value("training", KerasJson());
-    if (!training.is_null() && (context.training.is_null() || source_.version < 3)) context.training = training;
+    if (!training.is_null() && (context.training.is_null() || source_.version < 3))
+      context.training = training;
     call.constants.erase("training");
     const std::string op = op_of(layer);
     const KerasJson& config = layer.at("config");
@@ -188,12 +197,14 @@ class ConfigReader {
     if (op == "TimeDistributed") return add_time_distributed(config, name, std::move(call), context);
     if (op == "RNN") return add_cell(layer, name, std::move(call), context);
     const KerasJson activation = config.value("activation", KerasJson());
-    if (!activation.is_object() || !activation.at("config").is_object() || op.ends_with("RNN") || op == "LSTM" || op == "GRU")
+    if (!activation.is_object() || !activation.at("config").is_object() || op.ends_with("RNN") ||
+        op == "LSTM" || op == "GRU")
       return add_node(op, config, name, call, context);
     KerasJson linear = config;
     linear["activation"] = "linear";
     add_node(op, linear, name + "/linear", call, context);
-    add_layer(activation, name, {{{kFirstArgument, {name + "/linear"}}}}, wrapped(context, "activation", "activation"));
+    add_layer(activation, name, {{{kFirstArgument, {name + "/linear"}}}},
+              wrapped(context, "activation", "activation"));
   }
 
   void add_model(const KerasJson& model, const std::string& name, Call& call, const Context& context) {
@@ -208,20 +219,23 @@ class ConfigReader {
     return context;
   }
 
-  /// A layer that several models share is written in each, under one name and with one config. So are two layers
-  /// that only look alike, which their saved weights tell apart.
+  /// A layer that several models share is written in each, under one name and with one config. So are two
+  /// layers that only look alike, which their saved weights tell apart.
   std::string owner_of(const KerasJson& layer, const std::string& name, const WeightPlace& place) {
     const KerasJson& config = layer.at("config");
-    if (const auto known = owners_by_place_.find(place.group); known != owners_by_place_.end()) return known->second;
+    if (const auto known = owners_by_place_.find(place.group); known != owners_by_place_.end())
+      return known->second;
     if (config.dump().find("_initializer") == std::string::npos && !config.contains("init_values"))
       return owners_by_place_[place.group] = name;
     const SavedWeights saved = weights_within(layer, place);
     std::vector<Owner>& namesakes = owners_[layer_name(layer)];
     for (const Owner& owner : namesakes) {
-      if (owner.config != config || (saved && !saved->empty() && !same_values(*saved, *owner.saved))) continue;
+      if (owner.config != config || (saved && !saved->empty() && !same_values(*saved, *owner.saved)))
+        continue;
       if (!saved && source_.notes.empty()) {
-        source_.notes.push_back(fmt::format(
-            "layers with one name and one config, such as '{}', are taken to share their weights", owner.name));
+        source_.notes.push_back(
+            fmt::format("layers with one name and one config, such as '{}', are taken to share their weights",
+                        owner.name));
       }
       return owners_by_place_[place.group] = owner.name;
     }
@@ -236,7 +250,8 @@ class ConfigReader {
     return std::make_shared<std::vector<StoredTensor>>(file_.weights(place));
   }
 
-  void add_node(const std::string& op, const KerasJson& config, const std::string& name, const Call& call, const Context& context) {
+  void add_node(const std::string& op, const KerasJson& config, const std::string& name, const Call& call,
+                const Context& context) {
     SourceNode node{.name = name, .op = op, .owner = context.owner};
     add_attributes(config, "", node);
     add_attributes(call.constants, "", node);
@@ -255,7 +270,8 @@ class ConfigReader {
     source_.add(std::move(node));
   }
 
-  void add_bidirectional(const KerasJson& config, const std::string& name, Call call, const Context& context) {
+  void add_bidirectional(const KerasJson& config, const std::string& name, Call call,
+                         const Context& context) {
     Names& inputs = call.tensors[kFirstArgument];
     if (inputs.size() > 1) call.tensors["initial_state"] = {inputs.begin() + 1, inputs.end()};
     inputs.resize(1);
@@ -266,7 +282,8 @@ class ConfigReader {
       KerasJson layer = config.at(is_given ? "backward_layer" : "layer");
       KerasJson& own = layer.at("config");
       if (backward && !is_given) own["go_backwards"] = !own.value("go_backwards", false);
-      own["zero_output_for_mask"] = merge.constants["return_sequences"] = own.value("return_sequences", false);
+      own["zero_output_for_mask"] = merge.constants["return_sequences"] =
+          own.value("return_sequences", false);
       Call half = call;
       if (const auto states = half.tensors.find("initial_state"); states != half.tensors.end()) {
         Names& all = states->second;
@@ -276,9 +293,11 @@ class ConfigReader {
       Context inner = wrapped(context, direction + "_layer", direction);
       inner.place.direction = backward ? WeightPlace::Direction::Backward : WeightPlace::Direction::Forward;
       const std::string node = name + "/" + direction;
-      const bool is_lstm = (own.contains("cell") ? op_of(own.at("cell")) : op_of(layer)).find("LSTM") != std::string::npos;
+      const bool is_lstm =
+          (own.contains("cell") ? op_of(own.at("cell")) : op_of(layer)).find("LSTM") != std::string::npos;
       const int outputs = !own.value("return_state", false) ? 1 : is_lstm ? 3 : 2;
-      for (int output = 0; output < outputs; ++output) merge.tensors[direction].push_back(output_of(node, output));
+      for (int output = 0; output < outputs; ++output)
+        merge.tensors[direction].push_back(output_of(node, output));
       add_layer(layer, node, std::move(half), inner);
     }
     merge.constants["merge_mode"] = config.value("merge_mode", KerasJson("concat"));
@@ -286,12 +305,14 @@ class ConfigReader {
   }
 
   /// The layer sees the steps as further samples.
-  void add_time_distributed(const KerasJson& config, const std::string& name, Call call, const Context& context) {
+  void add_time_distributed(const KerasJson& config, const std::string& name, Call call,
+                            const Context& context) {
     const KerasJson& layer = config.at("layer");
     const std::string inner = name + "/" + layer_name(layer);
     const KerasJson typed{{"dtype", config.value("dtype", KerasJson())}};
     add_node("TimeDistributed", typed, inner + "/steps", call, {});
-    add_layer(layer, inner, {{{kFirstArgument, {inner + "/steps"}}}}, wrapped(context, "layer", layer_name(layer)));
+    add_layer(layer, inner, {{{kFirstArgument, {inner + "/steps"}}}},
+              wrapped(context, "layer", layer_name(layer)));
     call.tensors["results"] = {inner};
     add_node("TimeDistributed", typed, name, call, {});
   }
@@ -301,7 +322,8 @@ class ConfigReader {
     KerasJson& config = layer.at("config");
     const KerasJson cell = config.at("cell");
     const std::string kind = op_of(cell);
-    if (kind != "LSTMCell" && kind != "GRUCell" && kind != "SimpleRNNCell") return add_node(kind, config, name, call, {});
+    if (kind != "LSTMCell" && kind != "GRUCell" && kind != "SimpleRNNCell")
+      return add_node(kind, config, name, call, {});
     config.erase("cell");
     config.update(cell.at("config"));
     layer["class_name"] = kind.substr(0, kind.find("Cell"));
@@ -326,14 +348,18 @@ class ConfigReader {
 void read_keras_config(const KerasFile& file, SourceGraph& source) {
   try {
     const KerasJson model = KerasJson::parse(file.config);
-    source.version = model.value("keras_version", file.version.empty() ? "3" : file.version).starts_with('3') ? 3 : 2;
+    source.version =
+        model.value("keras_version", file.version.empty() ? "3" : file.version).starts_with('3') ? 3 : 2;
     if (!is_model(model)) {
-      refuse("'{}' is a custom model, whose layers are joined by Python code that tilesim never runs; "
-             "model.export() writes a SavedModel of it", model.at("class_name").get<std::string>());
+      refuse(
+          "'{}' is a custom model, whose layers are joined by Python code that tilesim never runs; "
+          "model.export() writes a SavedModel of it",
+          model.at("class_name").get<std::string>());
     }
     source.outputs = ConfigReader(file, source).read_model(model, "", {}, {});
   } catch (const KerasJson::exception& error) {
-    refuse("not what Keras's model.to_json() writes for a Sequential or Functional model, or truncated: {}", error.what());
+    refuse("not what Keras's model.to_json() writes for a Sequential or Functional model, or truncated: {}",
+           error.what());
   }
 }
 

@@ -29,7 +29,8 @@ class Packing {
   Tensor pack(Tensor x) const {
     const Tensor steps = positions_along(*x.graph, mask_.shape(), 1);
     const Tensor sources = zero_unless(mask_, broadcast_to(steps, mask_.shape()));
-    return take_steps(x, scatter_elements(fill(*x.graph, sources.type(), 0), last_counted(), sources, 1, Scattering::Add));
+    return take_steps(
+        x, scatter_elements(fill(*x.graph, sources.type(), 0), last_counted(), sources, 1, Scattering::Add));
   }
 
   /// A hidden step repeats the output of the last one that was run, or gives zeros.
@@ -55,7 +56,8 @@ Tensor gate_bias(NodeCall& layer, const std::string& role, const Dims& shape) {
   if (layer.flag("unit_forget_bias") && !bias.info().value) {
     std::vector<float> values(shape.product());
     std::fill_n(values.begin() + shape[0] / 4, shape[0] / 4, 1.0F);
-    bias.info().value = std::make_shared<memory::HostTensor>(memory::HostTensor::from_floats(DType::Float32, shape, values));
+    bias.info().value =
+        std::make_shared<memory::HostTensor>(memory::HostTensor::from_floats(DType::Float32, shape, values));
   }
   return bias;
 }
@@ -75,7 +77,8 @@ RecurrentResult run_cell(NodeCall& layer, Tensor x, const Tensors& states, Tenso
   const std::string cell = op == "SimpleRNN" ? "simple_rnn_cell/" : "";
   const RecurrentWeights weights{
       keras_weight(layer, cell + "kernel", {x.shape()[2], columns}),
-      keras_weight(layer, cell + "recurrent_kernel", {units, columns}, graph::Initializer{graph::Initializer::Kind::Orthogonal}),
+      keras_weight(layer, cell + "recurrent_kernel", {units, columns},
+                   graph::Initializer{graph::Initializer::Kind::Orthogonal}),
       gate_bias(layer, cell + "bias", options.reset_after ? Dims{2, columns} : Dims{columns}), states};
   if (op == "SimpleRNN") return simple_recurrent(layer, x, weights, options, lengths);
   return recurrent(op == "LSTM" ? CellKind::Lstm : CellKind::Gru, x, weights, options, lengths);
@@ -83,28 +86,32 @@ RecurrentResult run_cell(NodeCall& layer, Tensor x, const Tensors& states, Tenso
 
 RecurrentResult run_convolutional_cell(NodeCall& layer, Tensor x, const Tensors& given, Tensor lengths) {
   if (has_channels_first_format(layer)) layer.reject("data_format");
-  if (x.rank() < 4) refuse("the input must be [batch, steps, space..., channels], not {}", to_string(x.type()));
+  if (x.rank() < 4)
+    refuse("the input must be [batch, steps, space..., channels], not {}", to_string(x.type()));
   const Tensor frames = reshape(x, x.shape().erased(0).with(0, -1));
   const Slides slides = keras_slides(layer, frames, "kernel_size");
   const Dims sizes = layer.dims("kernel_size");
   const Index filters = layer.integer("filters");
   if (filters > kMostRecurrentUnits || filters < 1) layer.reject("filters");
-  Tensor gates = convolve(frames, keras_weight(layer, "kernel", sizes.joined({x.shape().back(), 4 * filters})), slides, 1);
+  Tensor gates = convolve(
+      frames, keras_weight(layer, "kernel", sizes.joined({x.shape().back(), 4 * filters})), slides, 1);
   const Tensor kernel = keras_weight(layer, "recurrent_kernel", sizes.joined({filters, 4 * filters}));
   if (const Tensor bias = gate_bias(layer, "bias", {4 * filters})) gates = gates + bias;
   const Dims state = gates.shape().with(0, x.shape()[0]).with(gates.rank() - 1, filters);
   Slides same;
-  for (int axis = 0; axis < sizes.size(); ++axis) same.push_back(graph::Slide{sizes[axis]}.with_same_padding(state[axis + 1]));
+  for (int axis = 0; axis < sizes.size(); ++axis)
+    same.push_back(graph::Slide{sizes[axis]}.with_same_padding(state[axis + 1]));
   const Step step = [same, version = layer.version(), of_cell = layer.text("activation", "linear"),
-                     of_gates = layer.text("recurrent_activation", "linear")](Tensor input, const Tensors& states, const Tensors& kernels) {
+                     of_gates = layer.text("recurrent_activation", "linear")](
+                        Tensor input, const Tensors& states, const Tensors& kernels) {
     const Tensors parts = split_evenly(input + convolve(states[0], kernels[0], same, 1), -1, 4);
     const auto gate = [&](int part) { return activated(parts[part], of_gates, version); };
     const Tensor cell = gate(1) * states[1] + gate(0) * activated(parts[2], of_cell, version);
     return Tensors{gate(3) * activated(cell, of_cell, version), cell};
   };
   const Tensors states = given.empty() ? Tensors(2, fill(layer.graph(), {x.dtype(), state}, 0)) : given;
-  return run_steps(layer, reshape(gates, gates.shape().with(0, x.shape()[1]).inserted(0, x.shape()[0])), states, {kernel},
-                   step, layer.flag("go_backwards"), lengths);
+  return run_steps(layer, reshape(gates, gates.shape().with(0, x.shape()[1]).inserted(0, x.shape()[0])),
+                   states, {kernel}, step, layer.flag("go_backwards"), lengths);
 }
 
 template <auto run>
@@ -121,7 +128,8 @@ Tensors recurrent_keras_layer(NodeCall& layer) {
   if (mask && (x.rank() < 3 || mask.shape() != x.shape().sub(0, 2)))
     refuse("the mask {} does not suit {}", to_string(mask.shape()), to_string(x.shape()));
   const std::optional<Packing> packing = mask ? std::optional(Packing(mask)) : std::nullopt;
-  const RecurrentResult result = run(layer, packing ? packing->pack(x) : x, states, packing ? packing->lengths() : Tensor{});
+  const RecurrentResult result =
+      run(layer, packing ? packing->pack(x) : x, states, packing ? packing->lengths() : Tensor{});
   const bool backwards = layer.flag("go_backwards");
   const bool zeroes = layer.flag("zero_output_for_mask");
   Tensors outputs{result.states[0]};
@@ -145,9 +153,14 @@ Tensors bidirectional_layer(NodeCall& layer) {
     const int mode = layer.choice("merge_mode", {"concat", "sum", "mul", "ave"});
     const Expr a = Expr::operand(0);
     const Expr b = Expr::operand(1);
-    outputs = {mode == 0 ? concat(outputs, -1) : map("merge", outputs, mode == 1 ? a + b : mode == 2 ? a * b : (a + b) * 0.5)};
+    outputs = {mode == 0 ? concat(outputs, -1)
+                         : map("merge", outputs,
+                               mode == 1   ? a + b
+                               : mode == 2 ? a * b
+                                           : (a + b) * 0.5)};
   }
-  for (int output = 0; output < std::ssize(outputs); ++output) layer.set_mask(output, masks_carried(layer, -1, "forward")[0]);
+  for (int output = 0; output < std::ssize(outputs); ++output)
+    layer.set_mask(output, masks_carried(layer, -1, "forward")[0]);
   outputs.insert(outputs.end(), forward.begin() + 1, forward.end());
   outputs.insert(outputs.end(), backward.begin() + 1, backward.end());
   return outputs;

@@ -68,7 +68,8 @@ void load_saved(NodeCall& layer, const std::vector<graph::TensorInfo*>& weights)
   for (std::size_t at = 0; at < weights.size(); ++at) {
     graph::TensorInfo& weight = *weights[at];
     if (saved[at].shape() != weight.type.shape) {
-      refuse("'{}' is {}, and the file holds {}", weight.name, to_string(weight.type.shape), to_string(saved[at].shape()));
+      refuse("'{}' is {}, and the file holds {}", weight.name, to_string(weight.type.shape),
+             to_string(saved[at].shape()));
     }
     weight.value = std::make_shared<memory::HostTensor>(saved[at].decode().value);
   }
@@ -76,13 +77,15 @@ void load_saved(NodeCall& layer, const std::vector<graph::TensorInfo*>& weights)
 
 }  // namespace
 
-Tensor keras_weight(NodeCall& layer, const std::string& role, const Dims& shape, const std::optional<Draw>& initializer) {
+Tensor keras_weight(NodeCall& layer, const std::string& role, const Dims& shape,
+                    const std::optional<Draw>& initializer) {
   const std::string name = layer.node().owner + "/" + role;
   if (const Tensor shared = layer.graph().find(name); shared && shared.info().role == graph::Role::Weight) {
     if (shared.shape() == shape) return shared;
     refuse("'{}' is {}, and this call needs {}", name, to_string(shared.shape()), to_string(shape));
   }
-  if (std::ranges::any_of(shape, [](Index extent) { return extent < 1; })) refuse("'{}' cannot be {}", name, to_string(shape));
+  if (std::ranges::any_of(shape, [](Index extent) { return extent < 1; }))
+    refuse("'{}' cannot be {}", name, to_string(shape));
   const auto [in, out] = fans_of(shape);
   return layer.graph().weight(name, {compute_type(layer), shape},
                               initializer.value_or(with_variance(2 / (in + out), Draw::Kind::Uniform)));

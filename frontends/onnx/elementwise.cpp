@@ -43,8 +43,11 @@ Tensor clip(NodeCall& node) {
       formula = call(fn, formula, node.number(key));
     } else if (node.has_input(position) && node.is_known(position)) {
       // "No bound" is written as the largest int64.
-      const bool is_wide = node.input_dtype(position) == DType::Int32 && node.input_shape(position).product() == 1;
-      formula = call(fn, formula, is_wide ? static_cast<double>(node.known_bounds(position)[0]) : node.known_number(position));
+      const bool is_wide =
+          node.input_dtype(position) == DType::Int32 && node.input_shape(position).product() == 1;
+      formula =
+          call(fn, formula,
+               is_wide ? static_cast<double>(node.known_bounds(position)[0]) : node.known_number(position));
     } else if (node.has_input(position)) {
       formula = call(fn, formula, Expr::operand(static_cast<int>(inputs.size())));
       inputs.push_back(node.input(position));

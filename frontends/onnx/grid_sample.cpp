@@ -13,7 +13,9 @@ struct SampledAxis {
   Outside outside = Outside::Zeros;
 
   /// From [-1, 1].
-  Expr position(const Expr& at) const { return aligns_corners ? (at + 1) * ((extent - 1) / 2) : ((at + 1) * extent - 1) * 0.5; }
+  Expr position(const Expr& at) const {
+    return aligns_corners ? (at + 1) * ((extent - 1) / 2) : ((at + 1) * extent - 1) * 0.5;
+  }
 
   Expr folded(const Expr& at) const {
     const double low = aligns_corners ? 0 : -0.5;
@@ -25,16 +27,20 @@ struct SampledAxis {
 
 Expr cubic_weight(const Expr& distance, bool is_near) {
   constexpr double kA = -0.75;
-  return is_near ? ((kA + 2) * distance - (kA + 3)) * distance * distance + 1 : kA * (((distance - 5) * distance + 8) * distance - 4);
+  return is_near ? ((kA + 2) * distance - (kA + 3)) * distance * distance + 1
+                 : kA * (((distance - 5) * distance + 8) * distance - 4);
 }
 
 /// The id and the weight of one tap along one axis.
 Tensors tap_along(Tensor coordinate, const SampledAxis& axis, Index taps, Index tap) {
   Expr at = axis.position(Expr::operand(0));
   if (taps < 4 && axis.outside != Outside::Zeros) at = axis.folded(at);
-  const Expr id = taps == 1 ? call(Fn::Round, at) : call(Fn::Floor, at) + static_cast<double>(taps == 4 ? tap - 1 : tap);
+  const Expr id =
+      taps == 1 ? call(Fn::Round, at) : call(Fn::Floor, at) + static_cast<double>(taps == 4 ? tap - 1 : tap);
   const Expr distance = call(Fn::Abs, at - id);
-  Expr weight = taps == 1 ? 1 : taps == 2 ? (tap == 0 ? 1 - (at - id) : at - id + 1) : cubic_weight(distance, tap == 1 || tap == 2);
+  Expr weight = taps == 1   ? 1
+                : taps == 2 ? (tap == 0 ? 1 - (at - id) : at - id + 1)
+                            : cubic_weight(distance, tap == 1 || tap == 2);
   if (axis.outside == Outside::Zeros) weight = select(call(Fn::Equal, axis.folded(id), id), weight, 0);
   return map("grid_sample", {coordinate}, {{axis.folded(id), DType::Int32}, {weight, coordinate.dtype()}});
 }
@@ -45,13 +51,15 @@ Tensor grid_sample(NodeCall& node) {
   const int axes = x.rank() - 2;
   if (axes < 1 || axes > 3 || grid.rank() != x.rank() || grid.shape().back() != axes)
     refuse("cannot sample {} at the grid {}", to_string(node.input_shape(0)), to_string(grid.shape()));
-  const Index taps = std::array{2, 2, 1, 4, 4}[node.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"})];
+  const Index taps =
+      std::array{2, 2, 1, 4, 4}[node.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"})];
   const auto outside = static_cast<Outside>(node.choice("padding_mode", {"zeros", "border", "reflection"}));
   std::vector<std::vector<Tensors>> found(axes);
   for (int axis = 0; axis < axes; ++axis) {
     const SampledAxis sampled{static_cast<double>(x.shape()[axis + 1]), node.flag("align_corners"), outside};
     // The grid lists the innermost axis first.
-    for (Index tap = 0; tap < taps; ++tap) found[axis].push_back(tap_along(slice(grid, -1, axes - 1 - axis, 1), sampled, taps, tap));
+    for (Index tap = 0; tap < taps; ++tap)
+      found[axis].push_back(tap_along(slice(grid, -1, axes - 1 - axis, 1), sampled, taps, tap));
   }
   Tensor sum;
   Dims corner = Dims::filled(axes, 0);

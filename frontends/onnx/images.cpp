@@ -55,7 +55,7 @@ Tensor with_channel_bias(NodeCall& node, Tensor y, Tensor bias) {
 
 Tensor transposed_convolution(NodeCall& node) {
   const Tensor x = image_input(node);
-  const Tensor kernel = turned_kernel(node, node.kernel(1));
+  const Tensor kernel = turned_kernel(node, node.input(1));
   Slides slides = explicit_slides(node, x, kernel_sizes(kernel));
   const int axes = x.rank() - 2;
   const Index groups = node.integer("group", 1);
@@ -78,7 +78,8 @@ Tensor transposed_convolution(NodeCall& node) {
     const Index before = mode == AutoPad::SameUpper ? cut / 2 : cut - cut / 2;
     set_padding(slide, before, cut - before);
   }
-  return with_channel_bias(node, convolve_transposed(x, kernel, slides, groups, shape), node.optional_input(2));
+  return with_channel_bias(node, convolve_transposed(x, kernel, slides, groups, shape),
+                           node.optional_input(2));
 }
 
 /// Pads further, for a last window that starts within the image or the padding before it.
@@ -133,9 +134,9 @@ Resampling resampling_of(NodeCall& node) {
   const int mode = node.choice("mode", {"nearest", "linear", "cubic"});
   if (node.version() < 11)
     return {Resampling::Coordinates::Asymmetric, mode == 0 ? Floor : mode == 1 ? Linear : Cubic};
-  const int coordinates = node.choice(
-      "coordinate_transformation_mode",
-      {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_half_pixel_for_nn", "half_pixel_symmetric"});
+  const int coordinates = node.choice("coordinate_transformation_mode",
+                                      {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric",
+                                       "tf_half_pixel_for_nn", "half_pixel_symmetric"});
   const auto nearest = static_cast<Resampling::Method>(
       node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
   if (node.flag("antialias")) node.reject("antialias");
@@ -162,19 +163,23 @@ Tensor resize(NodeCall& node) {
   if (std::ssize(given) != axes.size())
     refuse("{} scales or sizes do not suit {} axes", given.size(), axes.size());
   std::vector<double> scales = given;
-  for (int at = 0; at < axes.size() && by_sizes; ++at) scales[at] /= static_cast<double>(shape[normalize_axis(axes[at], shape.size())]);
+  for (int at = 0; at < axes.size() && by_sizes; ++at)
+    scales[at] /= static_cast<double>(shape[normalize_axis(axes[at], shape.size())]);
   const int policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  if (by_sizes && policy > 0 && !scales.empty()) std::ranges::fill(scales, double{policy == 1 ? std::ranges::min(scales) : std::ranges::max(scales)});
+  if (by_sizes && policy > 0 && !scales.empty())
+    std::ranges::fill(scales, double{policy == 1 ? std::ranges::min(scales) : std::ranges::max(scales)});
   Tensor x = image_input(node);
   for (int at = 0; at < axes.size(); ++at) {
     const int axis = normalize_axis(axes[at], shape.size());
     const auto from = static_cast<double>(shape[axis]);
-    const double to = by_sizes ? std::round(from * scales[at]) : std::floor(static_cast<float>(from * given[at]));
+    const double to =
+        by_sizes ? std::round(from * scales[at]) : std::floor(static_cast<float>(from * given[at]));
     if (!(std::abs(to) < 0x1p31)) refuse("cannot resize an axis of {} to {}", from, to);
     const int turned = axis == 1 ? x.rank() - 1 : std::max(axis - 1, 0);
     Resampling how = usual;
     // Opset 10 leaves the rounding open. ONNX Runtime rounds up where it shrinks.
-    if (node.version() < 11 && how.method == Resampling::Method::Floor && scales[at] < 1) how.method = Resampling::Method::Ceil;
+    if (node.version() < 11 && how.method == Resampling::Method::Floor && scales[at] < 1)
+      how.method = Resampling::Method::Ceil;
     x = resample(node, x, turned, static_cast<Index>(to), scales[at], how);
   }
   return node.channels_first(x);
@@ -185,7 +190,9 @@ Tensor resize(NodeCall& node) {
 Tensor onnx_convolution(NodeCall& node, Tensor x, Tensor kernel, Tensor bias) {
   x = node.channels_last(x);
   kernel = turned_kernel(node, kernel);
-  return with_channel_bias(node, convolve(x, kernel, padded_slides(node, x, kernel_sizes(kernel)), node.integer("group", 1)), bias);
+  return with_channel_bias(
+      node, convolve(x, kernel, padded_slides(node, x, kernel_sizes(kernel)), node.integer("group", 1)),
+      bias);
 }
 
 Tensor onnx_average_pool(NodeCall& node, Tensor x) {
@@ -194,7 +201,7 @@ Tensor onnx_average_pool(NodeCall& node, Tensor x) {
 
 void add_onnx_images(Dialect& ops) {
   ops.add("Conv", [](NodeCall& node) {
-    const Tensors operands{node.input(0), node.kernel(1), node.optional_input(2)};
+    const Tensors operands{node.input(0), node.input(1), node.optional_input(2)};
     return onnx_convolution(node, operands[0], operands[1], operands[2]);
   });
   ops.add("ConvTranspose", transposed_convolution);

@@ -13,7 +13,7 @@ constexpr double kOnnxEpsilon = 1e-5;
 
 Tensor general_matrix_product(NodeCall& node) {
   const Tensor a = node.input(0);
-  const Tensor y = onnx_gemm(node, a, node.kernel(1));
+  const Tensor y = onnx_gemm(node, a, node.input(1));
   node.skip("broadcast");
   const double beta = node.number("beta", 1);
   return node.has_input(2) ? y + scaled_by(node.input(2), beta) : y;
@@ -96,15 +96,18 @@ Tensors drop_out(NodeCall& node) {
 
 }  // namespace
 
-Tensor scaled_by(Tensor x, double factor) { return factor == 1 ? x : map("multiply", {x}, Expr::operand(0) * factor); }
+Tensor scaled_by(Tensor x, double factor) {
+  return factor == 1 ? x : map("multiply", {x}, Expr::operand(0) * factor);
+}
 
 Tensor onnx_gemm(NodeCall& node, Tensor a, Tensor b) {
-  if (a.rank() != 2 || b.rank() != 2) refuse("it takes two matrices, not {} and {}", to_string(a.shape()), to_string(b.shape()));
+  if (a.rank() != 2 || b.rank() != 2)
+    refuse("it takes two matrices, not {} and {}", to_string(a.shape()), to_string(b.shape()));
   return scaled_by(matmul(a, b, node.flag("transA"), node.flag("transB")), node.number("alpha", 1));
 }
 
 void add_onnx_layers(Dialect& ops) {
-  ops.add("MatMul", [](NodeCall& node) { return numpy_matmul(node.input(0), node.kernel(1)); });
+  ops.add("MatMul", [](NodeCall& node) { return numpy_matmul(node.input(0), node.input(1)); });
   ops.add("Gemm", general_matrix_product);
   ops.add("Einsum", [](NodeCall& node) { return einsum(node.text("equation"), node.inputs()); });
   ops.add("BatchNormalization", batch_normalization);

@@ -39,12 +39,33 @@ void make_fills_weights(SourceGraph& source, const LoadOptions& options) {
 
 ElementType onnx_element_type(Index number) {
   using enum ElementType::Kind;
-  static const std::vector<ElementType> kTypes{
-      {Other, "undefined"}, {Float32, "float"}, {UInt8, "uint8"}, {Int8, "int8"}, {UInt16, "uint16"}, {Int16, "int16"},
-      {Int32, "int32"}, {Int64, "int64"}, {Other, "string"}, {Bool, "bool"}, {Float16, "float16"}, {Float64, "double"},
-      {UInt32, "uint32"}, {UInt64, "uint64"}, {Other, "complex64"}, {Other, "complex128"}, {BFloat16, "bfloat16"},
-      {Float8, "float8e4m3fn"}, {Other, "float8e4m3fnuz"}, {Float8E5M2, "float8e5m2"}, {Other, "float8e5m2fnuz"},
-      {UInt4, "uint4"}, {Int4, "int4"}, {Other, "float4e2m1"}, {Other, "float8e8m0"}, {Other, "uint2"}, {Other, "int2"}};
+  static const std::vector<ElementType> kTypes{{Other, "undefined"},
+                                               {Float32, "float"},
+                                               {UInt8, "uint8"},
+                                               {Int8, "int8"},
+                                               {UInt16, "uint16"},
+                                               {Int16, "int16"},
+                                               {Int32, "int32"},
+                                               {Int64, "int64"},
+                                               {Other, "string"},
+                                               {Bool, "bool"},
+                                               {Float16, "float16"},
+                                               {Float64, "double"},
+                                               {UInt32, "uint32"},
+                                               {UInt64, "uint64"},
+                                               {Other, "complex64"},
+                                               {Other, "complex128"},
+                                               {BFloat16, "bfloat16"},
+                                               {Float8, "float8e4m3fn"},
+                                               {Other, "float8e4m3fnuz"},
+                                               {Float8E5M2, "float8e5m2"},
+                                               {Other, "float8e5m2fnuz"},
+                                               {UInt4, "uint4"},
+                                               {Int4, "int4"},
+                                               {Other, "float4e2m1"},
+                                               {Other, "float8e8m0"},
+                                               {Other, "uint2"},
+                                               {Other, "int2"}};
   return number >= 0 && number < std::ssize(kTypes) ? kTypes[number]
                                                     : ElementType{Other, fmt::format("number {}", number)};
 }
@@ -70,7 +91,9 @@ const Dialect& onnx_dialect() {
 SourceGraph onnx_source_graph(const std::string& path, const LoadOptions& options) {
   SourceGraph source = read_onnx_model(path);
   at_place(path, [&] {
-    const auto is_standard = [](const SourceNode& node) { return onnx_dialect().rules.contains(node.op) && node.op.find("::") == std::string::npos; };
+    const auto is_standard = [](const SourceNode& node) {
+      return onnx_dialect().rules.contains(node.op) && node.op.find("::") == std::string::npos;
+    };
     // The ops that differ before opset 6 have attributes or inputs there that no rule reads, and so are
     // refused.
     if ((source.version < 1 || source.version > kNewestOpset) &&

@@ -11,16 +11,19 @@ namespace {
 
 constexpr const char* kNBits = "com.microsoft::MatMulNBits";
 
-/// A scale or a zero point as it broadcasts to `rank` axes. One that is the same everywhere becomes a number. Numbers
-/// keep float32, whatever plan.dtype says: a small scale is beyond float16.
+/// A scale or a zero point as it broadcasts to `rank` axes. One that is the same everywhere becomes a number.
+/// Numbers keep float32, whatever plan.dtype says: a small scale is beyond float16.
 Tensor parameter_along(NodeCall& node, int position, int rank, Index axis) {
   if (!node.has_input(position)) return {};
   const Dims shape = node.input_shape(position);
-  const Dims along = shape.size() != 1 || shape[0] == 1 ? shape : Dims::filled(rank, 1).with(normalize_axis(axis, rank), shape[0]);
+  const Dims along = shape.size() != 1 || shape[0] == 1
+                         ? shape
+                         : Dims::filled(rank, 1).with(normalize_axis(axis, rank), shape[0]);
   if (!node.is_known(position) || shape.size() > 1 || shape.product() == 0)
     return reshape(node.input(position), shape.product() == 1 ? Dims{} : along);
   const std::vector<double> values = node.known_numbers(position);
-  if (std::ranges::count(values, values[0]) == std::ssize(values)) return node.graph().scalar(values[0], DType::Float32);
+  if (std::ranges::count(values, values[0]) == std::ssize(values))
+    return node.graph().scalar(values[0], DType::Float32);
   const DType dtype = node.input_dtype(position);
   return node.constant(values, along, is_narrow(dtype) ? dtype : DType::Float32);
 }
@@ -49,15 +52,19 @@ Tensor convert_in_place(NodeCall& node, Tensor x, const Scaling& scaling, Conver
   if (scaling.block > 0) return convert(x, scaling);
   Tensors inputs{x, scaling.scale};
   if (scaling.zero_point) inputs.push_back(scaling.zero_point);
-  return in_stored_order(node, inputs, [&](const Tensors& turned) { return convert(turned[0], {turned[1], turned.size() > 2 ? turned[2] : Tensor{}}); });
+  return in_stored_order(node, inputs, [&](const Tensors& turned) {
+    return convert(turned[0], {turned[1], turned.size() > 2 ? turned[2] : Tensor{}});
+  });
 }
 
 Tensor to_codes(NodeCall& node, Tensor x, const Scaling& scaling, DType codes) {
-  return convert_in_place(node, x, scaling, [&](Tensor real, const Scaling& own) { return quantise(real, own, codes); });
+  return convert_in_place(node, x, scaling,
+                          [&](Tensor real, const Scaling& own) { return quantise(real, own, codes); });
 }
 
 Tensor to_reals(NodeCall& node, Tensor codes, const Scaling& scaling, DType real) {
-  return convert_in_place(node, codes, scaling, [&](Tensor x, const Scaling& own) { return dequantise(x, own, real); });
+  return convert_in_place(node, codes, scaling,
+                          [&](Tensor x, const Scaling& own) { return dequantise(x, own, real); });
 }
 
 Tensor quantize_linear(NodeCall& node) {
@@ -80,29 +87,34 @@ Tensors quantize_dynamically(NodeCall& node) {
   const Expr lowest = call(Fn::Min, Expr::operand(0), 0);
   const Expr span = call(Fn::Max, Expr::operand(1), 0) - lowest;
   const Expr scale = select(span, span / 255, 1);
-  const Tensors found = map("scaling", {reduce(Reduction::Min, x, all), reduce(Reduction::Max, x, all)},
-                            {{scale, node.simulated(DType::Float32)}, {call(Fn::Round, -lowest / scale), DType::UInt8}});
+  const Tensors found =
+      map("scaling", {reduce(Reduction::Min, x, all), reduce(Reduction::Max, x, all)},
+          {{scale, node.simulated(DType::Float32)}, {call(Fn::Round, -lowest / scale), DType::UInt8}});
   return {to_codes(node, x, {found[0], found[1]}, DType::UInt8), found[0], found[1]};
 }
 
 /// The codes at `position`, with the scale and the zero point that follow them.
 Tensor real_input(NodeCall& node, int position, Index axis = -1) {
   const Tensor codes = node.input(position);
-  return to_reals(node, codes, scaling_at(node, position + 1, codes.rank(), axis), node.simulated(DType::Float32));
+  return to_reals(node, codes, scaling_at(node, position + 1, codes.rank(), axis),
+                  node.simulated(DType::Float32));
 }
 
 Tensor coded_result(NodeCall& node, Tensor y, int position, int like) {
-  return to_codes(node, y, scaling_at(node, position, y.rank(), -1), node.input_dtype(node.has_input(position + 1) ? position + 1 : like));
+  return to_codes(node, y, scaling_at(node, position, y.rank(), -1),
+                  node.input_dtype(node.has_input(position + 1) ? position + 1 : like));
 }
 
 /// An int32 bias has the scale of the sums.
 Tensor real_bias(NodeCall& node, int position) {
-  const Tensor scale = map("scaling", {parameter_along(node, 1, 1, 0), parameter_along(node, 4, 1, 0)}, Expr::operand(0) * Expr::operand(1));
+  const Tensor scale = map("scaling", {parameter_along(node, 1, 1, 0), parameter_along(node, 4, 1, 0)},
+                           Expr::operand(0) * Expr::operand(1));
   return dequantise(node.input(position), {scale}, node.simulated(DType::Float32));
 }
 
 Tensor linear_convolution(NodeCall& node) {
-  const Tensors operands{real_input(node, 0, 1), real_input(node, 3, 0), node.has_input(8) ? real_bias(node, 8) : Tensor{}};
+  const Tensors operands{real_input(node, 0, 1), real_input(node, 3, 0),
+                         node.has_input(8) ? real_bias(node, 8) : Tensor{}};
   return coded_result(node, onnx_convolution(node, operands[0], operands[1], operands[2]), 6, 0);
 }
 
@@ -119,7 +131,9 @@ Tensor linear_gemm(NodeCall& node) {
 }
 
 template <Fn fn>
-Tensor linear_binary(NodeCall& node) { return coded_result(node, elementwise(node, fn, {real_input(node, 0), real_input(node, 3)}), 6, 0); }
+Tensor linear_binary(NodeCall& node) {
+  return coded_result(node, elementwise(node, fn, {real_input(node, 0), real_input(node, 3)}), 6, 0);
+}
 
 template <auto compute>
 Tensor linear_unary(NodeCall& node) {
@@ -127,9 +141,14 @@ Tensor linear_unary(NodeCall& node) {
   return coded_result(node, compute(node, real_input(node, 0)), 3, 0);
 }
 
-Tensor mean_over_space(NodeCall& node, Tensor x) { return reduction(node, Reduction::Mean, x, Dims::iota(x.rank()).sub(std::min(2, x.rank()), x.rank()), true); }
+Tensor mean_over_space(NodeCall& node, Tensor x) {
+  return reduction(node, Reduction::Mean, x, Dims::iota(x.rank()).sub(std::min(2, x.rank()), x.rank()), true);
+}
 Tensor logistic_of(NodeCall& node, Tensor x) { return elementwise(node, Fn::Sigmoid, {x}); }
-Tensor leaky_of(NodeCall& node, Tensor x) { return elementwise(node, {x}, where_positive(Expr::operand(0), Expr::operand(0) * node.number("alpha", 0.01))); }
+Tensor leaky_of(NodeCall& node, Tensor x) {
+  return elementwise(node, {x},
+                     where_positive(Expr::operand(0), Expr::operand(0) * node.number("alpha", 0.01)));
+}
 
 Tensor softmax_of(NodeCall& node, Tensor x) {
   const Index axis = node.integer("axis", -1);
@@ -138,12 +157,13 @@ Tensor softmax_of(NodeCall& node, Tensor x) {
 
 Tensor linear_concat(NodeCall& node) {
   Tensors parts;
-  for (int position = 2; parts.empty() || position < node.input_count(); position += 3) parts.push_back(real_input(node, position));
+  for (int position = 2; parts.empty() || position < node.input_count(); position += 3)
+    parts.push_back(real_input(node, position));
   return coded_result(node, join_along(node, parts, node.integer("axis")), 0, 2);
 }
 
-/// The int32 sums of (x - its zero point) x (w - its zero point). The first zero point is often found at run time, so
-/// its share is a product of its own, of ones with the weights, which is folded.
+/// The int32 sums of (x - its zero point) x (w - its zero point). The first zero point is often found at run
+/// time, so its share is a product of its own, of ones with the weights, which is folded.
 template <typename Product>
 Tensor integer_product(NodeCall& node, Index x_axis, Index w_axis, Product product) {
   const Tensor x = node.input(0);
@@ -153,9 +173,11 @@ Tensor integer_product(NodeCall& node, Index x_axis, Index w_axis, Product produ
   const Tensor zero = parameter_along(node, 2, x.rank(), x_axis);
   if (!zero || node.is_known(2)) return product(to_reals(node, x, {one, zero}, DType::Int32), centred);
   const bool is_image = x_axis == 1;
-  const Dims shape = is_image ? x.shape().with(0, 1) : Dims::filled(x.rank(), 1).with(x.rank() - 1, x.shape().back());
-  const Tensors sums{product(to_reals(node, x, {one}, DType::Int32), centred),
-                     product(dequantise(fill(node.graph(), {x.dtype(), shape}, 1), {one}, DType::Int32), centred), zero};
+  const Dims shape =
+      is_image ? x.shape().with(0, 1) : Dims::filled(x.rank(), 1).with(x.rank() - 1, x.shape().back());
+  const Tensors sums{
+      product(to_reals(node, x, {one}, DType::Int32), centred),
+      product(dequantise(fill(node.graph(), {x.dtype(), shape}, 1), {one}, DType::Int32), centred), zero};
   return elementwise(node, sums, Expr::operand(0) - Expr::operand(1) * Expr::operand(2));
 }
 
@@ -170,12 +192,16 @@ Tensor block_matmul(NodeCall& node) {
   const Index blocks = ceil_div(depth, block);
   const auto rows_of = [&](int position, Index count) {
     const Tensor stored = node.input(position);
-    if (is_narrow(stored.dtype()) && bits_of(stored.dtype()) != bits) NodeCall::unsupported("its packed weights must be initializers");
+    if (is_narrow(stored.dtype()) && bits_of(stored.dtype()) != bits)
+      NodeCall::unsupported("its packed weights must be initializers");
     return slice(reshape(stored, {columns, -1}), 1, 0, count);
   };
   const Tensor a = node.input(0);
   const Tensor codes = rows_of(1, depth);
-  const Scaling scaling{rows_of(2, blocks), node.has_input(3) ? rows_of(3, blocks) : node.graph().scalar(1 << (bits - 1), DType::Float32), block, 1};
+  const Scaling scaling{
+      rows_of(2, blocks),
+      node.has_input(3) ? rows_of(3, blocks) : node.graph().scalar(1 << (bits - 1), DType::Float32), block,
+      1};
   const Tensor y = numpy_matmul(a, transpose(dequantise(codes, scaling, a.dtype()), {1, 0}));
   return node.has_input(5) ? y + node.input(5) : y;
 }
@@ -187,22 +213,29 @@ void mark_quantised_weights(SourceGraph& source) {
     std::vector<std::size_t> codes;
     std::vector<std::size_t> scales;
   };
-  static const std::map<std::string, Roles> kRoles{
-      {"QuantizeLinear", {{}, {1}}},      {"DequantizeLinear", {{0}, {1}}}, {"com.microsoft::DequantizeLinear", {{0}, {1}}},
-      {"QLinearConv", {{3, 8}, {1, 4, 6}}}, {"QLinearMatMul", {{3}, {1, 4, 6}}}, {"com.microsoft::QGemm", {{3, 6}, {1, 4, 7}}},
-      {"MatMulInteger", {{1}, {}}},       {"ConvInteger", {{1}, {}}},       {kNBits, {{1}, {2, 3}}}};
+  static const std::map<std::string, Roles> kRoles{{"QuantizeLinear", {{}, {1}}},
+                                                   {"DequantizeLinear", {{0}, {1}}},
+                                                   {"com.microsoft::DequantizeLinear", {{0}, {1}}},
+                                                   {"QLinearConv", {{3, 8}, {1, 4, 6}}},
+                                                   {"QLinearMatMul", {{3}, {1, 4, 6}}},
+                                                   {"com.microsoft::QGemm", {{3, 6}, {1, 4, 7}}},
+                                                   {"MatMulInteger", {{1}, {}}},
+                                                   {"ConvInteger", {{1}, {}}},
+                                                   {kNBits, {{1}, {2, 3}}}};
   for (const SourceNode& node : source.nodes()) {
     const auto roles = kRoles.find(node.op);
     if (roles == kRoles.end()) continue;
     const auto bits = node.attributes.find("bits");
-    const bool is_packed = node.op == kNBits && (bits == node.attributes.end() || bits->second.integers == std::vector<Index>{4});
+    const bool is_packed = node.op == kNBits &&
+                           (bits == node.attributes.end() || bits->second.integers == std::vector<Index>{4});
     for (std::size_t at = 0; at < node.inputs.size(); ++at) {
       const std::optional<Port> port = source.find(node.inputs[at]);
       if (!port || source.nodes()[port->node].kind < SourceNode::Kind::Constant) continue;
       SourceNode& stored = source.nodes()[port->node];
       std::vector<Index>& extents = stored.tensor.extents;
       if (std::ranges::count(roles->second.scales, at) > 0) stored.kind = SourceNode::Kind::Constant;
-      if (std::ranges::count(roles->second.codes, at) > 0 && !extents.empty()) stored.kind = SourceNode::Kind::Parameter;
+      if (std::ranges::count(roles->second.codes, at) > 0 && !extents.empty())
+        stored.kind = SourceNode::Kind::Parameter;
       if (!is_packed || stored.tensor.type.kind != ElementType::Kind::UInt8 || extents.empty()) continue;
       stored.tensor.type = ElementType::named("uint4");
       extents.back() = checked_mul(extents.back(), 2);

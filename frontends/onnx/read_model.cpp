@@ -122,7 +122,8 @@ class OnnxReader {
   OnnxReader(const onnx::ModelProto& model, SourceGraph& source)
       : source_(source), folder_(source.path.substr(0, source.path.rfind('/') + 1) + ".") {
     for (const onnx::FunctionProto& function : model.functions())
-      functions_[{function.domain(), function.name(), newer_field(function.unknown_fields(), kFunctionOverload)}] = &function;
+      functions_[{function.domain(), function.name(),
+                  newer_field(function.unknown_fields(), kFunctionOverload)}] = &function;
   }
 
   /// The names of one graph or one call.
@@ -133,7 +134,9 @@ class OnnxReader {
     std::map<std::string, std::string> names;
     std::map<std::string, onnx::AttributeProto> attributes;
 
-    std::string define(const std::string& name) { return name.empty() || prefix.empty() ? name : names[name] = prefix + name; }
+    std::string define(const std::string& name) {
+      return name.empty() || prefix.empty() ? name : names[name] = prefix + name;
+    }
     std::string find(const std::string& name) const {
       if (const auto found = names.find(name); found != names.end()) return found->second;
       return outer != nullptr ? outer->find(name) : name.empty() ? name : prefix + name;
@@ -179,41 +182,57 @@ class OnnxReader {
     for (std::string& output : *node.mutable_output()) output = scope.define(output);
     if (!node.name().empty()) node.set_name(scope.prefix + node.name());
     if (scope.depth > 0) written_bytes_ += static_cast<Bytes>(node.ByteSizeLong());
-    if (scope.depth > kDeepestCall || ++written_nodes_ > kMostSourceNodes || written_bytes_ > kLargestOnnxFile) {
-      refuse("with its functions written out, a graph may have at most {} nodes, {} levels and 2 GiB", kMostSourceNodes, kDeepestCall);
+    if (scope.depth > kDeepestCall || ++written_nodes_ > kMostSourceNodes ||
+        written_bytes_ > kLargestOnnxFile) {
+      refuse("with its functions written out, a graph may have at most {} nodes, {} levels and 2 GiB",
+             kMostSourceNodes, kDeepestCall);
     }
-    const auto function = functions_.find({node.domain(), node.op_type(), newer_field(node.unknown_fields(), kNodeOverload)});
+    const auto function =
+        functions_.find({node.domain(), node.op_type(), newer_field(node.unknown_fields(), kNodeOverload)});
     SourceNode own = take_node_names(node);
-    if (function != functions_.end() && onnx_dialect().find(own.op) == nullptr) return add_call(node, own, *function->second, scope);
+    if (function != functions_.end() && onnx_dialect().find(own.op) == nullptr)
+      return add_call(node, own, *function->second, scope);
     if (own.op == "If") return add_branches(node, own, scope);
     source_.add(take_node(node, std::move(own), folder_));
   }
 
   /// Names need not be unique, and those of outputs are.
-  std::string prefix_for(const SourceNode& node) { return (prefixes_.insert(node.name).second ? node.name : node.name + "/" + node.outputs[0]) + "/"; }
+  std::string prefix_for(const SourceNode& node) {
+    return (prefixes_.insert(node.name).second ? node.name : node.name + "/" + node.outputs[0]) + "/";
+  }
 
-  void add_call(const onnx::NodeProto& node, const SourceNode& call, const onnx::FunctionProto& function, const Scope& scope) {
+  void add_call(const onnx::NodeProto& node, const SourceNode& call, const onnx::FunctionProto& function,
+                const Scope& scope) {
     if (node.input_size() > function.input_size() || node.output_size() > function.output_size())
       refuse("{} has more inputs or outputs than its function", call.describe());
     Scope body{.prefix = prefix_for(call), .depth = scope.depth + 1};
-    for (int at = 0; at < function.input_size(); ++at) body.names[function.input(at)] = at < node.input_size() ? node.input(at) : "";
+    for (int at = 0; at < function.input_size(); ++at)
+      body.names[function.input(at)] = at < node.input_size() ? node.input(at) : "";
     for (const std::string& text : newer_field(function.unknown_fields(), kDefaultAttributes)) {
       onnx::AttributeProto usual;
       if (usual.ParseFromString(text)) body.attributes[usual.name()] = usual;
     }
-    for (const onnx::AttributeProto& attribute : node.attribute()) body.attributes[attribute.name()] = attribute;
+    for (const onnx::AttributeProto& attribute : node.attribute())
+      body.attributes[attribute.name()] = attribute;
     for (const onnx::OperatorSetIdProto& opset : function.opset_import()) {
       if (source_.version == 0 && is_standard_domain(opset.domain())) source_.version = opset.version();
     }
     for (onnx::NodeProto inner : function.node()) add_node(inner, body);
     for (int at = 0; at < node.output_size(); ++at) {
       if (!node.output(at).empty())
-        source_.add({node.output(at), call.op, {body.find(function.output(at))}, {node.output(at)}, {}, {}, OnnxKind::Alias});
+        source_.add({node.output(at),
+                     call.op,
+                     {body.find(function.output(at))},
+                     {node.output(at)},
+                     {},
+                     {},
+                     OnnxKind::Alias});
     }
   }
 
   void add_branches(onnx::NodeProto& node, const SourceNode& choice, const Scope& scope) {
-    if (choice.inputs.size() != 1 || choice.inputs[0].empty()) refuse("{} has no condition", choice.describe());
+    if (choice.inputs.size() != 1 || choice.inputs[0].empty())
+      refuse("{} has no condition", choice.describe());
     std::vector inputs(node.output_size(), choice.inputs);
     const std::string prefix = prefix_for(choice);
     for (const std::string key : {"then_branch", "else_branch"}) {
@@ -222,16 +241,19 @@ class OnnxReader {
         refuse("{} has no {} with a result for each output", choice.describe(), key);
       Scope inner{prefix + key + "/", &scope, scope.depth + 1, {}, scope.attributes};
       add_graph(*branch->mutable_g(), inner);
-      for (int at = 0; at < node.output_size(); ++at) inputs[at].push_back(inner.find(branch->g().output(at).name()));
+      for (int at = 0; at < node.output_size(); ++at)
+        inputs[at].push_back(inner.find(branch->g().output(at).name()));
     }
     for (int at = 0; at < node.output_size(); ++at) {
-      if (!node.output(at).empty()) source_.add({node.output(at), "If", inputs[at], {node.output(at)}, {}, {}, OnnxKind::Choice});
+      if (!node.output(at).empty())
+        source_.add({node.output(at), "If", inputs[at], {node.output(at)}, {}, {}, OnnxKind::Choice});
     }
   }
 
   SourceGraph& source_;
   std::string folder_;
-  std::map<std::tuple<std::string, std::string, std::vector<std::string>>, const onnx::FunctionProto*> functions_;
+  std::map<std::tuple<std::string, std::string, std::vector<std::string>>, const onnx::FunctionProto*>
+      functions_;
   std::set<std::string> prefixes_;
   std::size_t written_nodes_ = 0;
   Bytes written_bytes_ = 0;

@@ -71,8 +71,10 @@ Tensors recurrent_layer(NodeCall& node) {
     const Index units = weights.recurrent_kernel.shape()[0];
     if (node.integer("hidden_size", units) != units) node.reject("hidden_size");
     const Tensor lengths = node.optional_input(kLengths);
-    const kernels::RecurrentResult result = kind == OnnxCell::Simple ? simple_recurrent(node, x, weights, options, lengths)
-        : recurrent(kind == OnnxCell::Lstm ? CellKind::Lstm : CellKind::Gru, x, weights, options, lengths);
+    const kernels::RecurrentResult result =
+        kind == OnnxCell::Simple ? simple_recurrent(node, x, weights, options, lengths)
+                                 : recurrent(kind == OnnxCell::Lstm ? CellKind::Lstm : CellKind::Gru, x,
+                                             weights, options, lengths);
     results[0].push_back(result.sequence);
     for (std::size_t state = 1; state < results.size(); ++state)
       results[state].push_back(result.states[state - 1]);

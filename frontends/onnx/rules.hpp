@@ -13,8 +13,8 @@ Tensor onnx_gemm(NodeCall& node, Tensor a, Tensor b);
 
 Tensor scaled_by(Tensor x, double factor);
 
-/// Turns the first features of x, which is [batch, positions, heads, depth]. The cosines and sines are [batch or 1,
-/// positions, half of those features].
+/// Turns the first features of x, which is [batch, positions, heads, depth]. The cosines and sines are [batch
+/// or 1, positions, half of those features].
 Tensor rotated(Tensor x, Tensor cosines, Tensor sines, bool interleaved);
 
 }  // namespace tilesim::frontends

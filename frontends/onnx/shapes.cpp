@@ -122,7 +122,9 @@ Tensor one_hot_of_values(NodeCall& node) {
       {one_hot(ids, node.known_integer(1), DType::Bool, node.integer("axis", -1)), values[1], values[0]});
 }
 
-Scattering scattering_of(NodeCall& node) { return static_cast<Scattering>(node.choice("reduction", {"none", "add", "mul", "max", "min"})); }
+Scattering scattering_of(NodeCall& node) {
+  return static_cast<Scattering>(node.choice("reduction", {"none", "add", "mul", "max", "min"}));
+}
 
 /// Writes a run of positions of a cache, from each sample's own first one.
 Tensor scatter_run(NodeCall& node) {
@@ -130,16 +132,19 @@ Tensor scatter_run(NodeCall& node) {
   const Tensor update = node.input(1);
   const int axis = normalize_axis(node.integer("axis", -2), cache.rank());
   if (axis == 0 || update.rank() != cache.rank()) node.reject("axis");
-  const Tensor first = node.has_input(2) ? reshape(node.input(2), Dims::filled(cache.rank(), 1).with(0, -1)) : node.graph().scalar(0, DType::Int32);
+  const Tensor first = node.has_input(2) ? reshape(node.input(2), Dims::filled(cache.rank(), 1).with(0, -1))
+                                         : node.graph().scalar(0, DType::Int32);
   Expr position = Expr::operand(0) + Expr::operand(1);
-  if (node.choice("mode", {"linear", "circular"}) == 1) position = call(Fn::FloorMod, position, static_cast<double>(cache.shape()[axis]));
+  if (node.choice("mode", {"linear", "circular"}) == 1)
+    position = call(Fn::FloorMod, position, static_cast<double>(cache.shape()[axis]));
   const Tensor ids = map("index", {positions_along(node.graph(), update.shape(), axis), first}, position);
   return scatter_elements(cache, broadcast_to(ids, update.shape()), update, axis, Scattering::Replace);
 }
 
 Tensors largest_or_smallest(NodeCall& node) {
   node.skip("sorted");  // In order is one of the orders that are allowed.
-  return top_k(node.input(0), node.has("k") ? node.integer("k") : node.known_integer(1), node.integer("axis", -1), node.flag("largest", true));
+  return top_k(node.input(0), node.has("k") ? node.integer("k") : node.known_integer(1),
+               node.integer("axis", -1), node.flag("largest", true));
 }
 
 Tensor triangle(NodeCall& node) {

@@ -175,7 +175,9 @@ Tensors taken_side(NodeCall& node) {
 }
 
 template <Scattering how>
-Tensor scatter_into(NodeCall& node) { return scatter_nd(node.input(0), node.input(1), node.input(2), how); }
+Tensor scatter_into(NodeCall& node) {
+  return scatter_nd(node.input(0), node.input(1), node.input(2), how);
+}
 
 Tensor unchanged(NodeCall& node) {
   const std::optional<StoredTensor>& promised = node.attribute("shape").tensor;
@@ -205,7 +207,8 @@ void add_tensorflow_arrays(Dialect& ops) {
     return top_k(node.input(0), node.known_integer(1), -1, true);
   });
   ops.add("ScatterNd", [](NodeCall& node) {
-    return scatter_nd(fill(node.graph(), {node.input_dtype(1), node.known_dims(2)}, 0), node.input(0), node.input(1), Scattering::Add);
+    return scatter_nd(fill(node.graph(), {node.input_dtype(1), node.known_dims(2)}, 0), node.input(0),
+                      node.input(1), Scattering::Add);
   });
   ops.add("TensorScatterUpdate", scatter_into<Scattering::Replace>);
   ops.add("TensorScatterAdd", scatter_into<Scattering::Add>);

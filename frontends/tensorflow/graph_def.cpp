@@ -63,17 +63,19 @@ graphdef::Graph parse_graph(const std::string& content, GraphDefFormat format) {
   }
   if (graph.node().empty() ||
       std::ranges::any_of(graph.node(), [](const auto& node) { return node.op().empty(); }))
-    refuse("not a GraphDef, or a truncated one; a SavedModel is given by its folder, and a text file is named .pbtxt");
+    refuse(
+        "not a GraphDef, or a truncated one; a SavedModel is given by its folder, and a text file is named "
+        ".pbtxt");
   inline_calls(graph);
   return graph;
 }
 
 ElementType element_type(graphdef::DataType type) {
   static const std::map<int, std::string> kNames{
-      {graphdef::DT_HALF, "float16"}, {graphdef::DT_BFLOAT16, "bfloat16"}, {graphdef::DT_FLOAT, "float32"},
-      {graphdef::DT_DOUBLE, "float64"}, {graphdef::DT_INT32, "int32"}, {graphdef::DT_INT64, "int64"},
-      {graphdef::DT_BOOL, "bool"}, {graphdef::DT_INT8, "int8"}, {graphdef::DT_UINT8, "uint8"},
-      {graphdef::DT_INT16, "int16"}, {graphdef::DT_UINT16, "uint16"}, {graphdef::DT_UINT32, "uint32"},
+      {graphdef::DT_HALF, "float16"},   {graphdef::DT_BFLOAT16, "bfloat16"}, {graphdef::DT_FLOAT, "float32"},
+      {graphdef::DT_DOUBLE, "float64"}, {graphdef::DT_INT32, "int32"},       {graphdef::DT_INT64, "int64"},
+      {graphdef::DT_BOOL, "bool"},      {graphdef::DT_INT8, "int8"},         {graphdef::DT_UINT8, "uint8"},
+      {graphdef::DT_INT16, "int16"},    {graphdef::DT_UINT16, "uint16"},     {graphdef::DT_UINT32, "uint32"},
       {graphdef::DT_UINT64, "uint64"}};
   const auto found = kNames.find(type % kFirstReferenceType);
   return {ElementType::named(found == kNames.end() ? "" : found->second).kind, graphdef::DataType_Name(type)};
@@ -101,7 +103,8 @@ StoredTensor take_graph_def_tensor(graphdef::Tensor& proto) {
   tensor.append_listed(proto.uint64_val());
   tensor.append_listed(proto.bool_val());
   // The field of another type.
-  if (tensor.type.kind != ElementType::Kind::Other && std::ssize(tensor.bytes) % tensor.type.bytes() != 0) tensor.repeats_last = false;
+  if (tensor.type.kind != ElementType::Kind::Other && std::ssize(tensor.bytes) % tensor.type.bytes() != 0)
+    tensor.repeats_last = false;
   return tensor;
 }
 
@@ -184,7 +187,8 @@ void make_gather(graphdef::Node& node, graphdef::Graph& graph) {
 }
 
 std::string serialised(const graphdef::Graph& graph) {
-  if (!std::in_range<int>(graph.ByteSizeLong())) refuse("with its weights, the graph is larger than a GraphDef's 2 GiB");
+  if (!std::in_range<int>(graph.ByteSizeLong()))
+    refuse("with its weights, the graph is larger than a GraphDef's 2 GiB");
   return graph.SerializeAsString();
 }
 
@@ -198,7 +202,9 @@ void drop_references(graphdef::Node& node, const std::set<std::string>& kept) {
                inputs.end());
   auto& attributes = *node.mutable_attr();
   attributes.erase(std::remove_if(attributes.begin(), attributes.end(),
-                                  [](const auto& named) { return named.key() == "_class" || named.key() == "_gradient_op_type"; }),
+                                  [](const auto& named) {
+                                    return named.key() == "_class" || named.key() == "_gradient_op_type";
+                                  }),
                    attributes.end());
 }
 
@@ -217,7 +223,8 @@ graphdef::Attribute& add_attribute(graphdef::Node& node, const std::string& key)
 
 GraphDefFormat graph_def_format(const std::string& path) {
   std::error_code missing;
-  if (std::filesystem::path(path).filename() == "saved_model.pb" || std::filesystem::exists(path + "/saved_model.pb", missing))
+  if (std::filesystem::path(path).filename() == "saved_model.pb" ||
+      std::filesystem::exists(path + "/saved_model.pb", missing))
     return GraphDefFormat::SavedModel;
   const std::string name = fold_spelling(path.substr(path.rfind('/') + 1));
   if (name.ends_with(".pbtxt")) return GraphDefFormat::Text;

@@ -16,7 +16,8 @@ GraphDefFormat graph_def_format(const std::string& path);
 /// The nodes as the file has them, not yet classified. `path` is for messages.
 SourceGraph parse_graph_def(const std::string& content, GraphDefFormat format, const std::string& path);
 
-/// Of a SavedModel, the binary GraphDef of its signature. Refuses a file that is larger than a GraphDef can be.
+/// Of a SavedModel, the binary GraphDef of its signature. Refuses a file that is larger than a GraphDef can
+/// be.
 std::string read_graph_def_file(const std::string& path);
 
 /// What to change in a GraphDef.

@@ -44,13 +44,15 @@ Tensor fake_quantisation(NodeCall& node) {
   const auto highest = static_cast<double>((1 << bits) - 1);
   const bool has_inputs = node.node().op != "FakeQuantWithMinMaxArgs";
   const auto bound = [&](int position, const std::string& key, double usual) {
-    return has_inputs ? stop_gradient(node.statistic(position)) : node.graph().scalar(node.number(key, usual), DType::Float32);
+    return has_inputs ? stop_gradient(node.statistic(position))
+                      : node.graph().scalar(node.number(key, usual), DType::Float32);
   };
   const Expr step = (kSecond - kFirst) / (highest - lowest);
   const Expr zero = call(Fn::Floor, clamp(lowest - kFirst / step, lowest, highest) + 0.5);
   const Expr is_empty = call(Fn::Equal, step, 0);
   const Tensors levels = map("fake_quant_levels", {bound(1, "min", -6), bound(2, "max", 6)},
-                             {{select(is_empty, 0, (lowest - zero) * step)}, {select(is_empty, 0, (highest - zero) * step)},
+                             {{select(is_empty, 0, (lowest - zero) * step)},
+                              {select(is_empty, 0, (highest - zero) * step)},
                               {select(is_empty, 1, step)}});
   const Expr held = clamp(kFirst, kSecond, Expr::operand(2));
   const Expr size = Expr::operand(3);
@@ -100,7 +102,8 @@ void add_tensorflow_elementwise(Dialect& ops) {
   ops.add("AddN", [](NodeCall& node) { return combine_inputs(node, Add); });
   ops.add("Square", [](NodeCall& node) { return of_one(node, kFirst * kFirst); });
   ops.add("Erfc", function_of_inputs<Erfc>);
-  ops.add("FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", fake_quantisation);
+  ops.add("FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel",
+          fake_quantisation);
   ops.add("SquaredDifference", [](NodeCall& node) {
     const Expr difference = kFirst - kSecond;
     return of_two(node, difference * difference);
@@ -146,10 +149,10 @@ void add_tensorflow_math(Dialect& ops) {
     return reduction(node, Sum, halves, Dims::iota(halves.rank()), false);
   });
   ops.add("MatMul", [](NodeCall& node) {
-    return matmul(node.input(0), node.kernel(1), node.flag("transpose_a"), node.flag("transpose_b"));
+    return matmul(node.input(0), node.input(1), node.flag("transpose_a"), node.flag("transpose_b"));
   });
   ops.add("BatchMatMul BatchMatMulV2 BatchMatMulV3", [](NodeCall& node) {
-    return matmul(node.input(0), node.kernel(1), node.flag("adj_x"), node.flag("adj_y"));
+    return matmul(node.input(0), node.input(1), node.flag("adj_x"), node.flag("adj_y"));
   });
   ops.add("Einsum", [](NodeCall& node) { return einsum(node.text("equation"), node.inputs()); });
 }

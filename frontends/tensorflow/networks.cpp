@@ -57,7 +57,7 @@ Slides slides_over(NodeCall& node, Tensor x, const Dims& sizes) {
 /// With the channels last.
 Tensor convolved(NodeCall& node) {
   const Tensor x = entered(node);
-  Tensor kernel = node.kernel(1);
+  Tensor kernel = node.input(1);
   if (kernel.rank() != x.rank() || x.rank() < 3 || kernel.shape().product() == 0)
     refuse("cannot convolve {} with the kernel {}", to_string(x.shape()), to_string(kernel.shape()));
   const Dims sizes = kernel.shape().sub(0, kernel.rank() - 2);
@@ -69,7 +69,7 @@ Tensor convolution_transposed(NodeCall& node) {
   const Tensor wide = fill(node.graph(), {DType::Bool, node.known_dims(0)}, 0);
   const Tensor y = has_channels_first(node) ? node.channels_last(wide) : wide;
   const Tensor x = entered(node, 2);
-  const Tensor kernel = node.kernel(1);
+  const Tensor kernel = node.input(1);
   if (kernel.rank() != 4) refuse("the kernel {} does not have four axes", to_string(kernel.shape()));
   return left(node,
               convolve_transposed(x, kernel, slides_over(node, y, kernel.shape().sub(0, 2)), 1, y.shape()));
@@ -176,7 +176,7 @@ void add_tensorflow_networks(Dialect& ops) {
   });
   ops.add("_FusedMatMul", [](NodeCall& node) {
     return fused_tail(
-        node, matmul(node.input(0), node.kernel(1), node.flag("transpose_a"), node.flag("transpose_b")));
+        node, matmul(node.input(0), node.input(1), node.flag("transpose_a"), node.flag("transpose_b")));
   });
   ops.add("BiasAdd BiasAddV1", [](NodeCall& node) { return left(node, entered(node) + node.input(1)); });
   ops.add("MaxPool MaxPool3D", pool_windows<Pooling::Max>);

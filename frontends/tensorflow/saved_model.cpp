@@ -33,7 +33,9 @@ void keep_needed(graphdef::Graph& graph, std::vector<std::string> open) {
       open.insert(open.end(), found->second->input().begin(), found->second->input().end());
   }
   auto& all = *graph.mutable_node();
-  all.erase(std::remove_if(all.begin(), all.end(), [&](const graphdef::Node& node) { return !needed.contains(node.name()); }), all.end());
+  all.erase(std::remove_if(all.begin(), all.end(),
+                           [&](const graphdef::Node& node) { return !needed.contains(node.name()); }),
+            all.end());
 }
 
 const Signature& choose_signature(const graphdef::SavedModel::Meta& meta) {
@@ -43,7 +45,8 @@ const Signature& choose_signature(const graphdef::SavedModel::Meta& meta) {
   }
   if (signatures.contains("serving_default")) return *signatures.at("serving_default");
   if (signatures.size() == 1) return *signatures.begin()->second;
-  refuse("it has no signature called serving_default{}; save it with one", signatures.empty() ? "" : ", only " + join(keys_of(signatures)));
+  refuse("it has no signature called serving_default{}; save it with one",
+         signatures.empty() ? "" : ", only " + join(keys_of(signatures)));
 }
 
 /// Each variable's key in the checkpoint, from the ops that would restore it.
@@ -64,7 +67,9 @@ std::map<std::string, std::string> checkpoint_keys(const graphdef::Graph& graph)
     if ((node.op() != "AssignVariableOp" && node.op() != "Assign") || node.input_size() < 2) continue;
     const graphdef::Node* variable = source_of(node.input(0)).first;
     const auto [restore, output] = source_of(node.input(1));
-    if (variable == nullptr || restore == nullptr || restore->op() != "RestoreV2" || restore->input_size() < 2) continue;
+    if (variable == nullptr || restore == nullptr || restore->op() != "RestoreV2" ||
+        restore->input_size() < 2)
+      continue;
     const graphdef::Node* list = source_of(restore->input(1)).first;
     const graphdef::Attribute* names = list != nullptr ? find_attribute(*list, "value") : nullptr;
     if (names != nullptr && output >= 0 && output < names->tensor().string_val_size())
@@ -75,23 +80,29 @@ std::map<std::string, std::string> checkpoint_keys(const graphdef::Graph& graph)
 
 class Checkpoint {
  public:
-  explicit Checkpoint(const std::string& folder) : folder_(folder), index_(read_checkpoint_index(folder + "/variables/variables.index")) {
+  explicit Checkpoint(const std::string& folder)
+      : folder_(folder), index_(read_checkpoint_index(folder + "/variables/variables.index")) {
     if (!index_.contains("") || !header_.ParseFromString(index_.at("")) || header_.endianness() != 0)
       refuse("its checkpoint has no header, or is big-endian");
   }
 
   void read(const std::string& key, graphdef::Tensor& tensor) {
     graphdef::BundleEntry entry;
-    if (!index_.contains(key) || !entry.ParseFromString(index_.at(key))) refuse("the checkpoint lacks '{}'", key);
+    if (!index_.contains(key) || !entry.ParseFromString(index_.at(key)))
+      refuse("the checkpoint lacks '{}'", key);
     if (!entry.slices().empty()) refuse("it was saved in parts, which is not implemented");
-    if (entry.size() < 0 || entry.size() > kLargestSavedModel - total_) refuse("a SavedModel's variables may take at most 2 GiB");
+    if (entry.size() < 0 || entry.size() > kLargestSavedModel - total_)
+      refuse("a SavedModel's variables may take at most 2 GiB");
     total_ += entry.size();
-    const ExternalData data{folder_, fmt::format("variables/variables.data-{:05}-of-{:05}", entry.shard_id(), header_.num_shards()),
-                            std::to_string(entry.offset())};
+    const ExternalData data{
+        folder_,
+        fmt::format("variables/variables.data-{:05}-of-{:05}", entry.shard_id(), header_.num_shards()),
+        std::to_string(entry.offset())};
     tensor.set_dtype(entry.dtype());
     *tensor.mutable_tensor_shape() = entry.shape();
     tensor.set_tensor_content(data.read(entry.size()));
-    if (masked_checksum(tensor.tensor_content()) != entry.crc32c()) refuse("its data is damaged: a checksum is wrong");
+    if (masked_checksum(tensor.tensor_content()) != entry.crc32c())
+      refuse("its data is damaged: a checksum is wrong");
   }
 
  private:
@@ -101,7 +112,8 @@ class Checkpoint {
   Bytes total_ = 0;
 };
 
-void assign_saved_values(graphdef::Graph& graph, const std::map<std::string, std::string>& keys, const std::string& folder) {
+void assign_saved_values(graphdef::Graph& graph, const std::map<std::string, std::string>& keys,
+                         const std::string& folder) {
   std::optional<Checkpoint> checkpoint;
   for (int at = 0, count = graph.node_size(); at < count; ++at) {
     const std::string name = graph.node(at).name();
@@ -112,7 +124,8 @@ void assign_saved_values(graphdef::Graph& graph, const std::map<std::string, std
     graphdef::Node& value = *graph.add_node();
     value.set_name(name + "/saved_value");
     value.set_op("Const");
-    at_place(fmt::format("the variable '{}'", name), [&] { checkpoint->read(keys.at(name), *add_attribute(value, "value").mutable_tensor()); });
+    at_place(fmt::format("the variable '{}'", name),
+             [&] { checkpoint->read(keys.at(name), *add_attribute(value, "value").mutable_tensor()); });
     graphdef::Node& assignment = *graph.add_node();
     assignment.set_name(name + "/Assign");
     assignment.set_op("Assign");
@@ -127,14 +140,18 @@ void name_by_keys(graphdef::Graph& graph, const Signature& signature) {
   std::map<std::string, std::string> renamed;
   for (const auto* tensors : {&signature.inputs(), &signature.outputs()}) {
     for (const Signature::NamedTensor& tensor : *tensors) {
-      if (tensor.value().name().empty()) refuse("'{}' is sparse or ragged, which is not implemented", tensor.key());
+      if (tensor.value().name().empty())
+        refuse("'{}' is sparse or ragged, which is not implemented", tensor.key());
       if (nodes.contains(tensor.key())) renamed[tensor.key()] = tensor.key() + "/node";
     }
   }
-  for (const Signature::NamedTensor& input : signature.inputs()) renamed[node_in(input.value().name())] = input.key();
+  for (const Signature::NamedTensor& input : signature.inputs())
+    renamed[node_in(input.value().name())] = input.key();
   const auto rename = [&](std::string input) {
     const auto found = renamed.find(node_in(input));
-    return found == renamed.end() ? input : input.replace(input.starts_with('^') ? 1 : 0, found->first.size(), found->second);
+    return found == renamed.end()
+               ? input
+               : input.replace(input.starts_with('^') ? 1 : 0, found->first.size(), found->second);
   };
   for (graphdef::Node& node : *graph.mutable_node()) {
     node.set_name(rename(node.name()));
@@ -144,7 +161,8 @@ void name_by_keys(graphdef::Graph& graph, const Signature& signature) {
   std::ranges::sort(outputs, {}, &Signature::NamedTensor::key);
   for (const Signature::NamedTensor& output : outputs) {
     graphdef::Node& node = *graph.add_node();
-    const bool is_taken = std::ranges::count(signature.inputs(), output.key(), &Signature::NamedTensor::key) > 0;
+    const bool is_taken =
+        std::ranges::count(signature.inputs(), output.key(), &Signature::NamedTensor::key) > 0;
     node.set_name(is_taken ? output.key() + "/output" : output.key());
     node.set_op("Identity");
     node.add_input(rename(output.value().name()));
@@ -156,9 +174,11 @@ void name_by_keys(graphdef::Graph& graph, const Signature& signature) {
 
 graphdef::Graph read_saved_model(const std::string& path) {
   std::error_code error;
-  const std::string folder = std::filesystem::is_directory(path, error) ? path : path.substr(0, path.rfind('/') + 1) + ".";
+  const std::string folder =
+      std::filesystem::is_directory(path, error) ? path : path.substr(0, path.rfind('/') + 1) + ".";
   graphdef::SavedModel model;
-  if (!model.ParseFromString(read_file(folder + "/saved_model.pb", kLargestSavedModel)) || model.meta_graphs().empty())
+  if (!model.ParseFromString(read_file(folder + "/saved_model.pb", kLargestSavedModel)) ||
+      model.meta_graphs().empty())
     refuse("not a SavedModel, or a truncated one");
   graphdef::SavedModel::Meta& meta = *model.mutable_meta_graphs(0);
   const Signature& signature = choose_signature(meta);

@@ -16,7 +16,9 @@ const std::map<std::string, TfKind>& source_kinds() {
                                                     {"Variable", TfKind::Variable},
                                                     {"VariableV2", TfKind::Variable},
                                                     {"VarHandleOp", TfKind::Variable},
-                                                    {"Identity", TfKind::Alias}, {"IdentityN", TfKind::Alias}, {"CheckNumerics", TfKind::Alias},
+                                                    {"Identity", TfKind::Alias},
+                                                    {"IdentityN", TfKind::Alias},
+                                                    {"CheckNumerics", TfKind::Alias},
                                                     {"ReadVariableOp", TfKind::Alias},
                                                     {"Snapshot", TfKind::Alias}};
   return kKinds;
@@ -69,9 +71,11 @@ void make_choices(SourceGraph& source) {
     if (node.op != "Merge" || node.inputs.size() != 2) continue;
     const std::optional<Port> first = switch_behind(source, node.inputs[0]);
     const std::optional<Port> second = switch_behind(source, node.inputs[1]);
-    if (!first || !second || std::max(first->output, second->output) != 1 || first->output == second->output) continue;
+    if (!first || !second || std::max(first->output, second->output) != 1 || first->output == second->output)
+      continue;
     const std::vector<std::string>& switched = source.nodes()[first->node].inputs;
-    if (switched.size() == 2 && !switched[1].empty()) choices[at] = {switched[1], node.inputs[second->output], node.inputs[first->output]};
+    if (switched.size() == 2 && !switched[1].empty())
+      choices[at] = {switched[1], node.inputs[second->output], node.inputs[first->output]};
   }
   for (auto& [at, inputs] : choices) {
     source.nodes()[at].kind = TfKind::Choice;
@@ -166,7 +170,8 @@ std::vector<std::string> final_tensors(const SourceGraph& source) {
   for (const SourceNode& node : source.nodes()) {
     if (read.contains(node.name) || is_housekeeping(node)) continue;
     // A condition leaves identities of its own switch behind.
-    const SourceNode* fork = node.op == "Identity" && node.inputs.size() == 1 ? source.producer(node.inputs[0]) : nullptr;
+    const SourceNode* fork =
+        node.op == "Identity" && node.inputs.size() == 1 ? source.producer(node.inputs[0]) : nullptr;
     if (fork != nullptr && fork->op == "Switch") continue;
     const SourceNode* shown =
         node.kind == TfKind::Alias && !node.inputs.empty() ? source.producer(node.inputs[0]) : &node;

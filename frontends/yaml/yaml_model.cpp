@@ -63,7 +63,12 @@ class GraphFiller {
         options_(options),
         dtype_(model.plan.dtype.value_or(DType::Float32)) {
     if (!default_dtype.is_null()) dtype_ = read_dtype(default_dtype);
-    if (!memory::is_float(dtype_)) default_dtype.reject("must be a float type; an input may name its own");
+    if (dtype_ == DType::Int8) {
+      model.plan.quantised = !model.plan.dtype;
+      dtype_ = model.plan.dtype.value_or(DType::Float16);
+    }
+    if (!memory::is_float(dtype_) || is_narrow(dtype_))
+      default_dtype.reject("must be a float type; an input may name its own");
   }
 
   void add_input(const Field& input) {

@@ -34,7 +34,7 @@ Types AttentionOp::infer(const Types& inputs) const {
   const TensorType& query = inputs[0];
   for (const TensorType& other : {inputs[1], inputs[2]}) {
     // A narrow cache is widened as it is loaded.
-    if (!is_float(query.dtype) || (other.dtype != query.dtype && has_values(other.dtype)))
+    if (!is_float(query.dtype) || (other.dtype != query.dtype && !is_narrow(other.dtype)))
       refuse("attention takes floats of one type, and got {} and {}", to_string(query), to_string(other));
   }
   const DType dtype = finishes_ ? query.dtype : DType::Float32;

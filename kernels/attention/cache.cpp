@@ -1,6 +1,7 @@
 #include "kernels/attention/cache.hpp"
 
 #include "kernels/elementwise/elementwise.hpp"
+#include "kernels/quantise/quantise.hpp"
 #include "kernels/views/views.hpp"
 
 namespace tilesim::kernels {
@@ -23,9 +24,14 @@ Tensor KeyValueCache::state(Graph& graph, const std::string& name, const TensorT
 Tensor KeyValueCache::through(const std::string& role, Tensor fresh) const {
   const std::string name = fmt::format("{}/{}_cache", layer_, role);
   const DType dtype = dtype_.value_or(fresh.dtype());
-  const Tensor all = moving_ ? overwritten(name, fresh, dtype) : appended(name, fresh, dtype);
-  // Products widen the narrow types themselves.
-  return has_values(dtype) && dtype != fresh.dtype() ? cast(all, fresh.dtype()) : all;
+  const auto stored = [&](Tensor x) {
+    return moving_ ? overwritten(name, x, dtype) : appended(name, x, dtype);
+  };
+  if (!is_narrow(dtype)) return cast(stored(fresh), fresh.dtype());
+  // An 8-bit float has the range that keys and values need.
+  const Scaling scaling{is_float(dtype) ? fresh.graph->scalar(1, DType::Float32)
+                                        : calibrated_scale(fresh, dtype)};
+  return dequantise(stored(quantise(fresh, scaling, dtype)), scaling, fresh.dtype());
 }
 
 void KeyValueCache::mask(AttentionOptions& options) const {

@@ -47,7 +47,7 @@ class MaskTracer {
     // ONNX does not tell a stored mask from a weight.
     const bool is_fixed = info.role == Role::Constant ||
                           (info.role == Role::Weight && !match_.job().trains && tensor.shape().product() > 1);
-    if (is_fixed && info.value && has_values(info.value->dtype)) {
+    if (is_fixed && info.value) {
       const MaskLeaf leaf{info.value, whole};
       return tensor.shape().product() == 1 ? MaskFormula{leaf.at(0)} : MaskFormula{Expr::operand(0), {leaf}};
     }

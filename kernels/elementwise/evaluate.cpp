@@ -49,6 +49,7 @@ void apply_unary(Fn fn, const T* __restrict a, T* __restrict out, Index count) {
     case Fn::Log: return each([](T x) { return std::log(x); });
     case Fn::Log1p: return each([](T x) { return std::log1p(x); });
     case Fn::Erf: return each([](T x) { return std::erf(x); });
+    case Fn::Erfc: return each([](T x) { return std::erfc(x); });
     case Fn::Sin: return each([](T x) { return std::sin(x); });
     case Fn::Cos: return each([](T x) { return std::cos(x); });
     case Fn::Tan: return each([](T x) { return std::tan(x); });
@@ -110,7 +111,14 @@ template <typename T>
 void apply_function(Fn fn, const T* a, const T* b, const T* c, T* __restrict out, Index count) {
   if (info_of(fn).arity == 1) return apply_unary(fn, a, out, count);
   if (info_of(fn).arity == 2) return apply_binary(fn, a, b, out, count);
-  for (Index i = 0; i < count; ++i) out[i] = a[i] != 0 ? b[i] : c[i];
+  if (fn == Fn::Quantise) {
+    for (Index i = 0; i < count; ++i)
+      out[i] = std::nearbyint(static_cast<float>(a[i]) / static_cast<float>(b[i])) + c[i];
+  } else if (fn == Fn::Dequantise) {
+    for (Index i = 0; i < count; ++i) out[i] = (a[i] - c[i]) * b[i];
+  } else {
+    for (Index i = 0; i < count; ++i) out[i] = a[i] != 0 ? b[i] : c[i];
+  }
 }
 
 /// Repeats a cell of shape `from` to `extent`, from the innermost axis outwards.

@@ -69,11 +69,16 @@ constexpr auto kFunctions = std::to_array<FnInfo>({
     {"select", 3},
     {"round_to_float16", 1},
     {"round_to_bfloat16", 1},
+    {"erfc", 1},
+    {"quantise", 3},
+    {"dequantise", 3},
 });
-static_assert(kFunctions.size() == static_cast<std::size_t>(Fn::ToBFloat16) + 1);
+static_assert(kFunctions.size() == static_cast<std::size_t>(Fn::Dequantise) + 1);
 
 /// The argument that the function returns unchanged, as in x + 0; else null.
 const Expr* passed_through(Fn fn, const std::vector<Expr>& arguments) {
+  if (fn == Fn::Dequantise && constant_of(arguments[1]) == 1 && constant_of(arguments[2]) == 0)
+    return &arguments[0];
   const bool adds = fn == Fn::Add || fn == Fn::Sub;
   if (!adds && fn != Fn::Mul && fn != Fn::Div && fn != Fn::Pow) return nullptr;
   const double neutral = adds ? 0 : 1;
@@ -98,6 +103,11 @@ Expr Expr::operand(int position) {
   Expr result(0.0);
   result.node_ = std::make_shared<Node>(Node{Fn::Operand, static_cast<double>(position)});
   return result;
+}
+
+Expr as_integer(const Expr& formula, memory::DType dtype) {
+  const auto [lowest, highest] = range_of(dtype);
+  return clamp(formula.node().fn == Fn::Quantise ? formula : call(Fn::Trunc, formula), lowest, highest);
 }
 
 std::optional<double> constant_of(const Expr& formula) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/fingerprint.hpp"
+#include "memory/dtype.hpp"
 
 namespace tilesim::kernels {
 
@@ -76,6 +77,10 @@ enum class Fn : std::uint8_t {
   // One: what is left of a narrowing cast once it is fused.
   ToFloat16,
   ToBFloat16,
+  Erfc,
+  // Three: the value, a scale and a zero point.
+  Quantise,    ///< round(x / scale) + zero point.
+  Dequantise,  ///< (x - zero point) x scale.
 };
 
 /// GeluTanh is x / 2 x (1 + tanh(kGeluScale x (x + kGeluCubic x x^3))).
@@ -116,6 +121,9 @@ inline Expr operator/(const Expr& a, const Expr& b) { return call(Fn::Div, a, b)
 inline Expr clamp(const Expr& x, const Expr& low, const Expr& high) {
   return call(Fn::Min, call(Fn::Max, x, low), high);
 }
+
+/// What is left of a formula's value once it is stored in an integer type.
+Expr as_integer(const Expr& formula, memory::DType dtype);
 
 /// What is known of a function apart from its values.
 struct FnInfo {

@@ -43,6 +43,7 @@ double slots_of(Fn fn, const tiles::FunctionSlots& slots) {
     case Fn::Tanh: return slots.tanh;
     case Fn::Sigmoid: return slots.sigmoid;
     case Fn::Swish: return slots.sigmoid + 1;
+    case Fn::Erfc:
     case Fn::Erf: return slots.erf;
     case Fn::GeluTanh: return slots.gelu_tanh;
     case Fn::GeluErf: return slots.gelu_erf;
@@ -104,7 +105,9 @@ std::string Formulas::text() const {
 }
 
 bool needs_doubles(const tiles::Vertex& vertex) {
-  const auto is_integer = [](const tiles::Operand& operand) { return operand.dtype == DType::Int32; };
+  const auto is_integer = [](const tiles::Operand& operand) {
+    return !is_float(operand.dtype) && bits_of(operand.dtype) >= 16;
+  };
   return std::any_of(vertex.inputs.begin(), vertex.inputs.end(), is_integer) ||
          std::any_of(vertex.outputs.begin(), vertex.outputs.end(), is_integer);
 }

@@ -43,7 +43,7 @@ class Formulas {
 template <typename Number>
 std::vector<std::vector<Number>> load_broadcast(std::span<const tiles::Operand> operands, const Dims& extent);
 
-/// Whether the vertex has an int32 operand, which a float cannot hold exactly.
+/// Whether the vertex has an operand of wide integers, whose arithmetic a float cannot hold exactly.
 bool needs_doubles(const tiles::Vertex& vertex);
 
 /// The widest type among the cells of `elements` elements: the one that the vector unit works in.

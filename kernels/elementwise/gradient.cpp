@@ -35,6 +35,7 @@ std::optional<Expr> unary_gradient(Fn fn, const Expr& x, const Expr& y, const Ex
     case Fn::Log: return g / x;
     case Fn::Log1p: return g / (1 + x);
     case Fn::Erf: return g * (2 * std::numbers::inv_sqrtpi) * call(Fn::Exp, -(x * x));
+    case Fn::Erfc: return g * (-2 * std::numbers::inv_sqrtpi) * call(Fn::Exp, -(x * x));
     case Fn::Sin: return g * call(Fn::Cos, x);
     case Fn::Cos: return -g * call(Fn::Sin, x);
     case Fn::Tan: return g * (1 + y * y);

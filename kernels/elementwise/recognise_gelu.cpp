@@ -22,12 +22,11 @@ Pattern one_plus(Fn fn, Pattern argument) {
 
 std::vector<Gate> gates() {
   using std::numbers::sqrt2;
-  const Expr erfc = 1 - call(Fn::Erf, Expr::operand(0));
   const Pattern negated = applies(Fn::Neg, {"x"});
   std::vector<Gate> all;
   for (const auto& [fn, factor] : {std::pair(Fn::Mul, 1 / sqrt2), std::pair(Fn::Div, sqrt2)}) {
     all.push_back({one_plus(Fn::Erf, applies(fn, {"x", "factor"})), {{"one", 1}, {"factor", factor}}});
-    all.push_back({computes(erfc, {applies(fn, {negated, "factor"})}), {{"factor", factor}}});
+    all.push_back({applies(Fn::Erfc, {applies(fn, {negated, "factor"})}), {{"factor", factor}}});
   }
   const auto add_tanh_gate = [&](const Pattern& cubic_term, std::map<std::string, double> constants) {
     constants.insert({{"one", 1}, {"scale", kGeluScale}, {"cubic", kGeluCubic}});

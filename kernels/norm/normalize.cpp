@@ -33,9 +33,12 @@ class Normalize : public Op {
     const Expr x = Expr::operand(0);
     const Expr mean = spec_.centered ? Expr::operand(1) : 0;
     const Expr variance = spec_.centered ? call(Fn::Relu, x - mean * mean) : x;
-    const Tensors statistics = means(name() + "_statistics", {inputs[0]},
-                                     spec_.centered ? std::vector{x * x, x} : std::vector{x * x},
-                                     {{mean}, {call(Fn::Rsqrt, variance + spec_.epsilon)}, {variance}});
+    // In one pass, a large mean cancels most of the variance's digits. A 16-bit input has lost them already.
+    const Tensors statistics = spec_.centered && inputs[0].dtype() == DType::Float32
+                                   ? statistics_in_two_passes(inputs[0])
+                                   : means(name() + "_statistics", {inputs[0]},
+                                           spec_.centered ? std::vector{x * x, x} : std::vector{x * x},
+                                           {{mean}, {call(Fn::Rsqrt, variance + spec_.epsilon)}, {variance}});
     const Tensor y = map(name(), {inputs[0], statistics[0], statistics[1], inputs[1], inputs[2]},
                          whitened() * Expr::operand(3) + Expr::operand(4));
     return Tensors{y, statistics[0], statistics[1], statistics[2]};
@@ -123,6 +126,15 @@ class Normalize : public Op {
     Tensors groups = reduce_fused(label, channels, {Reduction::Mean, {member_axis()}, passed, results});
     for (Tensor& t : groups) t = per_channel(t, shape);
     return groups;
+  }
+
+  Tensors statistics_in_two_passes(Tensor x) const {
+    const Expr first = Expr::operand(0);
+    const Expr deviation = first - Expr::operand(1);
+    const Tensor mean = means(name() + "_mean", {x}, {first}, {{first}}).front();
+    const Tensors spread = means(name() + "_statistics", {x, mean}, {deviation * deviation},
+                                 {{call(Fn::Rsqrt, first + spec_.epsilon)}, {first}});
+    return {mean, spread[0], spread[1]};
   }
 
   Tensor input_gradient(Tensors operands) const {

@@ -115,6 +115,7 @@ OpDefinition define_op(const PackageDefinition& package, const std::string& name
 package::Shape to_package(const Dims& dims) { return {dims.begin(), dims.end()}; }
 
 package::Type to_package(const TensorType& type) {
+  if (type.dtype > DType::Float8) refuse("an op package has no type for {}", to_string(type));
   return {static_cast<package::DType>(type.dtype), to_package(type.shape)};
 }
 

@@ -98,6 +98,9 @@ class PoolCodelet : public tiles::Codelet {
       const float divisor = divisor_of(spec_, taps);
       for (Index c = 0; c < channels; ++c) to[c] /= divisor;
     });
+    if (!is_float(vertex.outputs[0].dtype)) {
+      for (float& code : result) code = std::nearbyint(code);
+    }
     vertex.outputs[0].store(result);
   }
 

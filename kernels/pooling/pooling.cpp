@@ -129,7 +129,7 @@ class Pool : public Op {
   void describe(Fingerprint& print) const override { print.add(spec_); }
 
   Types infer(const Types& inputs) const override {
-    if (inputs[0].shape.size() != 4 || !is_float(inputs[0].dtype)) {
+    if (inputs[0].shape.size() != 4 || !(is_float(inputs[0].dtype) || is_narrow(inputs[0].dtype))) {
       refuse("{} takes floats of shape [batch, height, width, channels], not {}", name(),
              to_string(inputs[0]));
     }

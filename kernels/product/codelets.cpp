@@ -23,18 +23,27 @@ Cycles epilogue_cycles(const Formulas& epilogue, tiles::VertexShape shape, int s
   return slot_cycles(tile, loop_slots(epilogue, shape, tile));
 }
 
-void store_finished(const Formulas& epilogue, std::vector<float> sums, const tiles::Vertex& vertex,
+template <typename Number>
+std::vector<Number> load_cell(const tiles::Operand& cell) {
+  if constexpr (std::is_same_v<Number, float>) return cell.floats();
+  if constexpr (std::is_same_v<Number, double>) return cell.doubles();
+}
+
+template <typename Number>
+void store_finished(const Formulas& epilogue, std::vector<Number> sums, const tiles::Vertex& vertex,
                     int skipped) {
   const tiles::Operand& y = vertex.outputs[0];
-  auto operands = load_broadcast<float>(std::span(vertex.inputs).subspan(skipped), y.box.extent);
+  auto operands = load_broadcast<Number>(std::span(vertex.inputs).subspan(skipped), y.box.extent);
   operands.insert(operands.begin(), std::move(sums));
   y.store(epilogue.evaluate(operands, y.box.elements()).front());
 }
 
 class ProductCodelet : public tiles::Codelet {
  public:
-  ProductCodelet(const Method& method, const Window& window, const std::optional<Expr>& epilogue)
-      : method_(method), window_(window) {
+  ProductCodelet(const Method& method, const Window& window, const Decoding& decoding,
+                 const std::optional<Expr>& epilogue)
+      : method_(method), window_(window), decoding_(decoding) {
+    if (decoding.widening) widening_.emplace(std::vector{*decoding.widening});
     if (epilogue) epilogue_.emplace(std::vector{*epilogue});
   }
 
@@ -49,58 +58,84 @@ class ProductCodelet : public tiles::Codelet {
   tiles::VertexCost cost(const tiles::VertexShape& shape, const tiles::TileSpec& tile) const override {
     const Loops share = share_of(shape.inputs[1].shape, shape.outputs[0].shape);
     tiles::VertexCost cost{method_cycles(method_, share, tile), pixels_of(share) * weights_of(share)};
-    if (!epilogue_) return cost;
-    // The vector unit finishes one row of results while the matrix unit works on the next.
-    const Cycles finishing = epilogue_cycles(*epilogue_, shape, 2, shape.outputs[0].dtype, tile);
-    cost.cycles =
-        method_.unit == Method::Unit::Vector ? cost.cycles + finishing : std::max(cost.cycles, finishing);
-    cost.vector_ops = outputs_of(share) * epilogue_->operations();
+    // The vector unit widens the next weights and finishes the last results while the matrix unit works.
+    Cycles on_vector_unit = 0;
+    if (widening_) {
+      const Index vectors =
+          ceil_div(weights_of(share), vector_lanes(tile, method_.mode.input) * tile.vector.workers);
+      on_vector_unit = slot_cycles(tile, static_cast<double>(vectors) * widening_->slots(method_.mode.input));
+      cost.vector_ops = weights_of(share) * widening_->operations();
+    }
+    if (epilogue_) {
+      on_vector_unit +=
+          epilogue_cycles(*epilogue_, shape, 2 + decoding_.operands, shape.outputs[0].dtype, tile);
+      cost.vector_ops += outputs_of(share) * epilogue_->operations();
+    }
+    cost.cycles = method_.unit == Method::Unit::Vector ? cost.cycles + on_vector_unit
+                                                       : std::max(cost.cycles, on_vector_unit);
     return cost;
   }
 
   void run(const tiles::Vertex& vertex) const override {
-    const Loops share = share_of(vertex.inputs[1].box.extent, vertex.outputs[0].box.extent);
-    const std::vector<float> x = vertex.inputs[0].floats();
-    const std::vector<float> w = vertex.inputs[1].floats();
-    std::vector<float> sums(outputs_of(share));
+    is_float(vertex.inputs[0].dtype) ? run_as<float>(vertex) : run_as<double>(vertex);
+  }
+
+ private:
+  template <typename Number>
+  struct Cells {
+    const Number* x;
+    const Dims& x_extent;
+    const Number* w;
+    Number* sums;
+    const Loops& share;
+  };
+
+  template <typename Number>
+  void run_as(const tiles::Vertex& vertex) const {
+    const Box& weights = vertex.inputs[1].box;
+    const Loops share = share_of(weights.extent, vertex.outputs[0].box.extent);
+    std::vector<Number> x = load_cell<Number>(vertex.inputs[0]);
+    auto stored =
+        load_broadcast<Number>(std::span(vertex.inputs).subspan(1, 1 + decoding_.operands), weights.extent);
+    std::vector<Number> w =
+        std::move(widening_ ? widening_->evaluate(stored, weights.elements()).front() : stored.front());
+    for (const auto& [cell, zero] : {std::pair(&x, decoding_.x_zero), std::pair(&w, decoding_.w_zero)}) {
+      if (zero == 0) continue;
+      for (Number& code : *cell) code -= static_cast<Number>(zero);
+    }
+    std::vector<Number> sums(outputs_of(share));
     // Narrow partials are rounded whenever they leave the unit, which is after each block of channels.
-    const bool rounds = method_.mode.partials != DType::Float32;
+    const bool rounds = bits_of(method_.mode.partials) < 32;
     const Index block =
         rounds && method_.unit == Method::Unit::Matrix ? method_.mode.block_in : share[kChannels];
     for (Index tap = 0; tap < taps_of(share); ++tap) {
       for (Index channel = 0; channel < share[kChannels]; channel += block) {
-        add_block({x.data(), vertex.inputs[0].box.extent, w.data(), sums.data(), share}, tap, channel,
-                  std::min(block, share[kChannels] - channel));
-        if (rounds) round_to(method_.mode.partials, sums.data(), std::ssize(sums));
+        add_block<Number>({x.data(), vertex.inputs[0].box.extent, w.data(), sums.data(), share}, tap, channel,
+                          std::min(block, share[kChannels] - channel));
+        if constexpr (std::is_same_v<Number, float>) {
+          if (rounds) round_to(method_.mode.partials, sums.data(), std::ssize(sums));
+        }
       }
     }
-    if (epilogue_) return store_finished(*epilogue_, std::move(sums), vertex, 2);
+    if (epilogue_) return store_finished(*epilogue_, std::move(sums), vertex, 2 + decoding_.operands);
     vertex.outputs[0].store(sums);
   }
 
- private:
-  struct Cells {
-    const float* x;
-    const Dims& x_extent;
-    const float* w;
-    float* sums;
-    const Loops& share;
-  };
-
   /// Adds the products of one tap and some channels, in every group, to every pixel.
-  void add_block(const Cells& cells, Index tap, Index channel, Index channels) const {
+  template <typename Number>
+  void add_block(const Cells<Number>& cells, Index tap, Index channel, Index channels) const {
     const Loops& share = cells.share;
     const Dims x_strides = cells.x_extent.strides();
     const Index y_stride = share[kGroups] * share[kFilters];
-    const float* x = cells.x + tap / share[kKernelColumns] * window_[0].dilation * x_strides[1] +
-                     tap % share[kKernelColumns] * window_[1].dilation * x_strides[2] + channel;
-    const float* w = cells.w + (tap * share[kChannels] + channel) * y_stride;
+    const Number* x = cells.x + tap / share[kKernelColumns] * window_[0].dilation * x_strides[1] +
+                      tap % share[kKernelColumns] * window_[1].dilation * x_strides[2] + channel;
+    const Number* w = cells.w + (tap * share[kChannels] + channel) * y_stride;
     // Where x has no halo, all the pixels make one matrix; otherwise each row of the image does.
     const bool one_matrix = cells.x_extent[1] == share[kRows] && cells.x_extent[2] == share[kColumns];
     const Index length = one_matrix ? pixels_of(share) : share[kColumns];
     const Index x_stride = x_strides[2] * (one_matrix ? 1 : window_[1].stride);
     for (Index row = 0; row < pixels_of(share) / length; ++row) {
-      const float* pixels =
+      const Number* pixels =
           x + row / share[kRows] * x_strides[0] + row % share[kRows] * window_[0].stride * x_strides[1];
       for (Index group = 0; group < share[kGroups]; ++group) {
         multiply_add({pixels + group * x_strides[3], x_stride}, {w + group * share[kFilters], y_stride},
@@ -112,6 +147,8 @@ class ProductCodelet : public tiles::Codelet {
 
   Method method_;
   Window window_;
+  Decoding decoding_;
+  std::optional<Formulas> widening_;
   std::optional<Formulas> epilogue_;
 };
 
@@ -135,7 +172,13 @@ class FinishCodelet : public tiles::Codelet {
   }
 
   void run(const tiles::Vertex& vertex) const override {
-    std::vector<float> sums = vertex.inputs[0].floats();
+    is_float(partials_) ? run_as<float>(vertex) : run_as<double>(vertex);
+  }
+
+ private:
+  template <typename Number>
+  void run_as(const tiles::Vertex& vertex) const {
+    std::vector<Number> sums = load_cell<Number>(vertex.inputs[0]);
     const auto elements = static_cast<std::size_t>(vertex.outputs[0].box.elements());
     for (std::size_t part = elements; part < sums.size(); part += elements) {
       for (std::size_t i = 0; i < elements; ++i) sums[i] += sums[part + i];
@@ -144,16 +187,15 @@ class FinishCodelet : public tiles::Codelet {
     store_finished(epilogue_, std::move(sums), vertex, 1);
   }
 
- private:
   Formulas epilogue_;
   DType partials_;
 };
 
 }  // namespace
 
-tiles::CodeletPtr product_codelet(const Method& method, const Window& window,
+tiles::CodeletPtr product_codelet(const Method& method, const Window& window, const Decoding& decoding,
                                   const std::optional<Expr>& epilogue) {
-  return std::make_shared<ProductCodelet>(method, window, epilogue);
+  return std::make_shared<ProductCodelet>(method, window, decoding, epilogue);
 }
 
 tiles::CodeletPtr finish_codelet(const Expr& epilogue, DType partials) {

@@ -2,15 +2,16 @@
 
 #include <optional>
 
-#include "kernels/elementwise/expr.hpp"
+#include "kernels/product/decoding.hpp"
 #include "kernels/product/method.hpp"
 #include "tiles/codelet.hpp"
 
 namespace tilesim::kernels {
 
-/// One tile's share of a product. Its inputs are cells of x and w, as in Geometry, and then the epilogue's
-/// other operands; its output holds the matching cell of y, perhaps behind an axis of partial sums.
-tiles::CodeletPtr product_codelet(const Method& method, const Window& window,
+/// One tile's share of a product. Its inputs are cells of x and w, as in Geometry, and then the widening's
+/// and the epilogue's other operands; its output holds the matching cell of y, perhaps behind an axis of
+/// partial sums.
+tiles::CodeletPtr product_codelet(const Method& method, const Window& window, const Decoding& decoding,
                                   const std::optional<Expr>& epilogue);
 
 /// Adds up partial sums along their first axis, and applies the epilogue, whose operand 0 is the sum and

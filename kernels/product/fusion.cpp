@@ -64,11 +64,24 @@ Expr epilogue_of(const Node& product) {
   return static_cast<const ProductOp&>(*product.op).epilogue().value_or(Expr::operand(0));
 }
 
+/// The product's result as its readers see it.
+Expr stored_result(const Node& product, DType dtype) {
+  return is_narrow(dtype) ? as_integer(epilogue_of(product), dtype) : epilogue_of(product);
+}
+
+/// An epilogue may requantise, and go on from the codes. It does not round to another float type.
+bool may_give(DType result, DType product) {
+  if (is_narrow(product)) return !is_float(product) && result != DType::Bool && result != DType::Int32;
+  return result == product || is_narrow(result) || (product == DType::Int32 && is_float(result));
+}
+
 bool fits_in_epilogue(const Match& match) {
   Graph& graph = match.graph();
   const Node product = match.producer(match["product"]);
   const Tensor read = graph.tensor(product_as_read(match));
-  if (graph.info(match.root().outputs[0]).type != read.type() || read.shape().product() == 0) return false;
+  const TensorType& result = graph.info(match.root().outputs[0]).type;
+  if (result.shape != read.shape() || !may_give(result.dtype, read.dtype()) || read.shape().product() == 0)
+    return false;
   const Expr& formula = map_results(*match.root().op)->front().formula;
   if (product.inputs.size() + match.root().inputs.size() - 3 > kMostEpilogueOperands ||
       Formulas({epilogue_of(product)}).operations() + Formulas({formula}).operations() >
@@ -77,7 +90,7 @@ bool fits_in_epilogue(const Match& match) {
   }
   return std::ranges::all_of(graph.tensors(match.root().inputs), [&](Tensor operand) {
     const Index elements = operand.shape().product();
-    return is_float(operand.dtype()) &&
+    return (is_float(operand.dtype()) || is_narrow(operand.dtype()) || operand == read) &&
            (elements == 1 || elements == read.shape().product() || runs_along_columns(match, operand));
   });
 }
@@ -87,21 +100,23 @@ Tensors fuse_into_product(const Match& match) {
   const Node product = match.producer(match["product"]);
   graph.origin = product.origin;
   Tensors inputs = graph.tensors(product.inputs);
+  const auto& op = static_cast<const ProductOp&>(*product.op);
   std::vector<Expr> arguments;
   for (const Tensor operand : graph.tensors(match.root().inputs)) {
     const Index elements = operand.shape().product();
     if (operand.id == product_as_read(match)) {
-      arguments.push_back(epilogue_of(product));
+      arguments.push_back(stored_result(product, operand.dtype()));
     } else if (elements == 1 && operand.info().role == Role::Constant) {
       arguments.emplace_back(operand.info().value->doubles().front());
     } else {
       const bool whole = elements == match["product"].shape().product();
       inputs.push_back(whole ? undo_views(match, operand) : reshape(operand, {elements}));
-      arguments.push_back(Expr::operand(static_cast<int>(inputs.size()) - 2));
+      arguments.push_back(Expr::operand(static_cast<int>(inputs.size()) - 2 - op.decoding().operands));
     }
   }
   const Expr formula = substitute(map_results(*match.root().op)->front().formula, arguments);
-  Tensors result = graph.add(static_cast<const ProductOp&>(*product.op).with_epilogue(formula), inputs);
+  Tensors result =
+      graph.add(op.with_epilogue(formula, graph.info(match.root().outputs[0]).type.dtype), inputs);
   const std::vector<Node> views = match.views_of("product");
   for (auto view = views.rbegin(); view != views.rend(); ++view) result = graph.add(view->op, result);
   return result;

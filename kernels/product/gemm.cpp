@@ -75,4 +75,17 @@ void multiply_add(MatrixRef<const float> a, MatrixRef<const float> b, MatrixRef<
   }
 }
 
+TILESIM_FOR_EACH_HOST
+void multiply_add(MatrixRef<const double> a, MatrixRef<const double> b, MatrixRef<double> c, Index rows,
+                  Index depth, Index columns) {
+  for (Index row = 0; row < rows; ++row) {
+    double* __restrict sums = c.data + row * c.stride;
+    for (Index k = 0; k < depth; ++k) {
+      const double factor = a.data[row * a.stride + k];
+      for (Index column = 0; column < columns; ++column)
+        sums[column] += factor * b.data[k * b.stride + column];
+    }
+  }
+}
+
 }  // namespace tilesim::kernels

@@ -15,5 +15,8 @@ struct MatrixRef {
 /// result is the same whatever vector instructions the host has.
 void multiply_add(MatrixRef<const float> a, MatrixRef<const float> b, MatrixRef<float> c, Index rows,
                   Index depth, Index columns);
+/// For integers, whose sums a float cannot hold.
+void multiply_add(MatrixRef<const double> a, MatrixRef<const double> b, MatrixRef<double> c, Index rows,
+                  Index depth, Index columns);
 
 }  // namespace tilesim::kernels

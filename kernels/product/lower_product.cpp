@@ -17,6 +17,8 @@ struct Operands {
   Value x;
   Value w;
   Window window;
+  Decoding decoding;
+  Values widening;  ///< Its operands, each of w's shape.
 };
 
 /// The tiles' shares of one turn, as grids of the operands.
@@ -105,8 +107,8 @@ VariableId sum_runs(ProgramBuilder& builder, VariableId sums, Mapping& y, Index 
   return summed;
 }
 
-void add_epilogue_needs(const Epilogue& epilogue, const Mapping& y, std::vector<Need>& needs) {
-  for (const Value& operand : epilogue.operands) {
+void add_broadcast_needs(const Values& operands, const Mapping& y, std::vector<Need>& needs) {
+  for (const Value& operand : operands) {
     Need need{operand, y};
     for (int axis = 0; axis < y.shape().size(); ++axis) {
       if (y.shape()[axis] == 1 || !operand.is_broadcast(axis)) continue;
@@ -127,29 +129,32 @@ Value lower_turn(ProgramBuilder& builder, const Operands& operands, const Produc
   first_tile = y.first_tile;
   const tiles::MatrixUnitSpec& unit = builder.target().tiles.matrix;
   const bool packs = unit.packs_operands && plan.method.unit != Method::Unit::Vector;
-  std::vector<Need> needs{{operands.x, {shares.x(), y.first_tile}, 0, packs},
+  std::vector<Need> needs{{operands.x, {shares.x(), y.first_tile}, operands.decoding.x_zero, packs},
                           {operands.w, {shares.w(operands.w.shape()), y.first_tile}, 0, packs}};
   for (Need& need : needs) need = staged_if_scattered(builder, need);
+  add_broadcast_needs(operands.widening, {shares.w(operands.w.shape()), y.first_tile}, needs);
   const DType partials = plan.method.mode.partials;
 
   if (y.grid.owns() && (unit.output_stage || (!epilogue.formula && partials == result_type))) {
-    add_epilogue_needs(epilogue, y, needs);
+    add_broadcast_needs(epilogue.operands, y, needs);
     const std::vector<VariableId> inputs = builder.gather(needs);
     const VariableId result = builder.add_variable("", result_type, y, Category::Activations);
-    builder.compute(product_codelet(plan.method, operands.window, epilogue.formula), inputs, {result});
+    builder.compute(product_codelet(plan.method, operands.window, operands.decoding, epilogue.formula),
+                    inputs, {result});
     return builder.value_of(result);
   }
 
   const std::vector<VariableId> inputs = builder.gather(needs);
   VariableId sums =
       builder.add_variable("partial sums", partials, {with_parts(y.grid, y.grid.copies()), y.first_tile});
-  builder.compute(product_codelet(plan.method, operands.window, std::nullopt), inputs, {sums});
+  builder.compute(product_codelet(plan.method, operands.window, operands.decoding, std::nullopt), inputs,
+                  {sums});
   if (const Index run = first_stage_run(std::ssize(y.grid.copies())); run > 1)
     sums = sum_runs(builder, sums, y, run);
   const Mapping owners{y.grid.ownership(), y.first_tile};
   needs = {
       {builder.value_of(sums), {owners.grid.with_whole_axis(0, std::ssize(y.grid.copies())), y.first_tile}}};
-  add_epilogue_needs(epilogue, owners, needs);
+  add_broadcast_needs(epilogue.operands, owners, needs);
   const std::vector<VariableId> parts = builder.gather(needs);
   const VariableId result = builder.add_variable("", result_type, owners, Category::Activations);
   builder.compute(finish_codelet(epilogue.formula.value_or(Expr::operand(0)), partials), parts, {result});
@@ -157,7 +162,10 @@ Value lower_turn(ProgramBuilder& builder, const Operands& operands, const Produc
 }
 
 Operands part_of(Operands operands, const Geometry& geometry, int loop, const Cut& cut) {
-  if (kAxisOfW[loop] >= 0) operands.w = operands.w.sliced(kAxisOfW[loop], cut.begin, cut.size());
+  if (kAxisOfW[loop] >= 0) {
+    operands.w = operands.w.sliced(kAxisOfW[loop], cut.begin, cut.size());
+    for (Value& operand : operands.widening) operand = operand.sliced(kAxisOfW[loop], cut.begin, cut.size());
+  }
   const int axis = kAxisOfX[loop];
   if (axis != 1 && axis != 2) {
     if (axis >= 0) operands.x = operands.x.sliced(axis, cut.begin, cut.size());
@@ -192,8 +200,9 @@ Expr adding_operand(const std::optional<Expr>& epilogue, int operand) {
 }
 
 Value lower_product(ProgramBuilder& builder, const Value& x, const Value& w, const Window& window,
-                    const ProductPlan& plan, const Epilogue& epilogue, DType result_type) {
-  const Operands whole{x, w, window};
+                    const ProductPlan& plan, const Epilogue& epilogue, DType result_type,
+                    const Decoding& decoding, const Values& widening_operands) {
+  const Operands whole{x, w, window, decoding, widening_operands};
   std::optional<int> first_tile;
   if (plan.turns == 1) return lower_turn(builder, whole, plan, epilogue, result_type, first_tile);
 

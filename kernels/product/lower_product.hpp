@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/program_builder.hpp"
-#include "kernels/elementwise/expr.hpp"
+#include "kernels/product/decoding.hpp"
 #include "kernels/product/planner.hpp"
 
 namespace tilesim::kernels {
@@ -14,7 +14,8 @@ struct Epilogue {
 
 /// Adds the steps of a product whose x, w and result have Geometry's shapes.
 Value lower_product(ProgramBuilder& builder, const Value& x, const Value& w, const Window& window,
-                    const ProductPlan& plan, const Epilogue& epilogue, DType result_type);
+                    const ProductPlan& plan, const Epilogue& epilogue, DType result_type,
+                    const Decoding& decoding = {}, const Values& widening_operands = {});
 
 /// The epilogue for sums to which its last operand, of this number, is added first.
 Expr adding_operand(const std::optional<Expr>& epilogue, int operand);

@@ -89,7 +89,30 @@ double vector_cycles(const Method& method, const Loops& share, const tiles::Tile
   return (kVectorStartSlots + std::min(along_channels, along_outputs)) * tile.vector.issue_cycles;
 }
 
+/// Signed and unsigned codes share a mode. Assumed: 16-bit codes without one take two passes of the 8-bit
+/// mode, and 8-bit floats are widened as they are loaded.
+std::optional<tiles::MatrixMode> mode_for(const tiles::TileSpec& tile, DType input, DType partials) {
+  using enum DType;
+  std::vector<DType> kinds{input};
+  if (is_narrow(input) && is_float(input)) kinds = {Float8, Float16, BFloat16};
+  if (is_narrow(input) && !is_float(input))
+    kinds = {bits_of(input) == 4 ? Int4 : bits_of(input) == 8 ? Int8 : Int16, Int8};
+  for (const DType kind : kinds) {
+    const tiles::MatrixMode* found = find_matrix_mode(tile, kind, partials);
+    if (found == nullptr) continue;
+    tiles::MatrixMode mode = *found;
+    if (bits_of(input) > bits_of(kind)) mode.row_cycles *= 2;
+    if (is_narrow(input)) mode.partials = partials;
+    return mode;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+DType exact_sums(DType input) {
+  return is_float(input) || bits_of(input) == 16 ? DType::Float32 : DType::Int32;
+}
 
 std::string_view Method::name() const {
   if (unit != Unit::Matrix) return unit == Unit::Vector ? "vector unit" : "grouped mode";
@@ -100,14 +123,17 @@ std::string_view Method::name() const {
 std::vector<Method> methods_for(const Geometry& geometry, const tiles::TileSpec& tile, DType partials) {
   const Loops& loops = geometry.loops;
   const DType input = geometry.x_type;
-  if (bits_of(partials) < bits_of(input) || (bits_of(partials) == bits_of(input) && is_float(input)))
+  if (is_narrow(input) || input == DType::Int32) {
+    partials = exact_sums(input);
+  } else if (bits_of(partials) <= bits_of(input)) {
     partials = input;
+  }
   const tiles::MatrixMode plain{input, partials};
-  const tiles::MatrixMode* mode = find_matrix_mode(tile, input, partials);
+  const std::optional<tiles::MatrixMode> mode = mode_for(tile, input, partials);
   std::vector<Method> methods;
   const bool one_tap = taps_of(loops) == 1;
   const bool long_kernel = taps_of(loops) > loops[kRows] * loops[kColumns];
-  if (mode != nullptr && (one_tap || long_kernel || loops[kChannels] >= tile.matrix.least_channels)) {
+  if (mode && (one_tap || long_kernel || loops[kChannels] >= tile.matrix.least_channels)) {
     methods.push_back({Method::Unit::Matrix, *mode});
     // Taps are worth unfolding where the channels do not fill a block, or the kernel is the larger image.
     const bool unfolds = !one_tap && (loops[kChannels] < mode->block_in || long_kernel);

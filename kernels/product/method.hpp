@@ -8,6 +8,9 @@
 
 namespace tilesim::kernels {
 
+/// The type in which products of this type are summed exactly, if there is one; else float32.
+DType exact_sums(DType input);
+
 /// How one tile works through its share of a product.
 struct Method {
   enum class Unit { Matrix, Grouped, Vector };

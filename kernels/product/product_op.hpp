@@ -4,8 +4,8 @@
 
 namespace tilesim::kernels {
 
-/// What matrix products and convolutions share. Inputs after the first two are operands of a fused epilogue,
-/// and broadcast to the output's shape.
+/// What matrix products and convolutions share. After the first two inputs come the operands of a widening,
+/// which have the second's rank, and then those of a fused epilogue, which broadcast to the output's shape.
 class ProductOp : public Op {
  public:
   Types infer(const Types& inputs) const final;
@@ -17,10 +17,12 @@ class ProductOp : public Op {
   std::vector<Variant> variants(const Planning& planning) const final;
   Values lower(const Lowering& lowering) const final;
 
-  /// Operand 0 is the product, and operand i is input i + 1.
+  /// Operand 0 is the product, and the others are the inputs after the widening's.
   const std::optional<Expr>& epilogue() const { return epilogue_; }
   /// Has no gradient: epilogues are fused after autodiff.
-  OpPtr with_epilogue(const Expr& formula) const;
+  OpPtr with_epilogue(const Expr& formula, DType result) const;
+  const Decoding& decoding() const { return decoding_; }
+  OpPtr with_decoding(const Decoding& decoding, const std::optional<Expr>& epilogue, DType result) const;
 
  protected:
   /// The two operands in Geometry's shapes, and the way back from its y.
@@ -50,7 +52,9 @@ class ProductOp : public Op {
   Geometry geometry(const Types& inputs) const;
 
   std::optional<Expr> epilogue_;
-  bool gives_sums_ = false;  ///< In float32, for a later part to add to.
+  Decoding decoding_;
+  std::optional<DType> result_;  ///< Default: the first input's type.
+  bool gives_sums_ = false;      ///< In 32 bits, for a later part to add to.
 };
 
 }  // namespace tilesim::kernels

@@ -7,7 +7,7 @@ namespace {
 /// Zeros for none.
 Tensor checked_part(const char* what, Tensor tensor, Tensor x, const Dims& shape) {
   if (!tensor) return fill(*x.graph, {x.dtype(), shape}, 0);
-  if (tensor.shape() != shape || (tensor.dtype() != x.dtype() && has_values(tensor.dtype()))) {
+  if (tensor.shape() != shape || tensor.dtype() != x.dtype()) {
     refuse("for an input of {}, {} must be {}, not {}", to_string(x.type()), what,
            to_string(TensorType{x.dtype(), shape}), to_string(tensor.type()));
   }

@@ -156,6 +156,7 @@ class Pad : public ViewOp {
  public:
   Pad(const Dims& before, const Dims& after, double value) : before_(before), after_(after), value_(value) {}
   std::string name() const override { return "pad"; }
+  double value() const { return value_; }
   void describe(Fingerprint& print) const override { print.add(before_, after_, value_); }
 
   Types infer(const Types& inputs) const override {
@@ -316,6 +317,11 @@ Tensor join_row_gradients(Tensors gradients, Tensor part) {
 Tensor pad(Tensor x, const Dims& before, const Dims& after, double value) {
   const Dims none = Dims::filled(x.rank(), 0);
   return before == none && after == none ? x : emit<Pad>({x}, before, after, value);
+}
+
+bool pads_with_zeros(const Op& op) {
+  const auto* found = dynamic_cast<const Pad*>(&op);
+  return found != nullptr && found->value() == 0;
 }
 
 Tensor broadcast_to(Tensor x, const Dims& shape) {

@@ -18,6 +18,8 @@ Tensor concat(const Tensors& parts, Index axis);
 /// The gradient of a tensor that was cut by rows into parts like `part`. A missing gradient is zero.
 Tensor join_row_gradients(Tensors gradients, Tensor part);
 Tensor pad(Tensor x, const Dims& before, const Dims& after, double value = 0);
+/// Whether pad() added the node, with the value 0.
+bool pads_with_zeros(const Op& op);
 Tensor broadcast_to(Tensor x, const Dims& shape);
 /// One number everywhere, in no memory.
 Tensor fill(Graph& graph, const TensorType& type, double value);

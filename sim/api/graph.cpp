@@ -87,8 +87,7 @@ memory::HostTensor sim::from_array(const Array& array, memory::DType dtype) {
     if (!is_float(dtype) && (value != std::floor(value) || std::abs(value + 0.5) > 0x1p31))
       refuse("an array for {} holds {}", name_of(dtype), value);
   }
-  return memory::HostTensor::from_doubles(has_values(dtype) ? dtype : memory::DType::Float32, shape,
-                                          array.values);
+  return memory::HostTensor::from_doubles(dtype, shape, array.values);
 }
 
 Array read_array(const std::string& path) { return sim::to_array(sim::read_data_file(path).rows); }

@@ -1,7 +1,7 @@
 #include <filesystem>
 
 #include "sim/cli/shared_options.hpp"
-#include "traces/comparison.hpp"
+#include "sim/runtime/compare_values.hpp"
 #include "traces/html/page.hpp"
 
 namespace tilesim::sim {
@@ -22,7 +22,7 @@ void write_page(const std::string& json, const std::string& out, const std::vect
 }
 
 int compare_folders(const Arguments& arguments, const Console& console) {
-  const traces::Comparison comparison = traces::compare_runs(arguments.operands[0], arguments.operands[1]);
+  const traces::Comparison comparison = compare_with_values(arguments.operands[0], arguments.operands[1]);
   const std::string json = traces::comparison_json(comparison);
   const std::string out = arguments.text("out", "tilesim-compare");
   write_page(json, out, arguments.operands);

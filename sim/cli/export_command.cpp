@@ -22,7 +22,9 @@ void write_graph(const std::filesystem::path& path, bool named_by_user, std::str
 int export_model(const Arguments& arguments, const Console& console) {
   const std::string& model = arguments.operands.at(0);
   if (!model.ends_with(".pb") && frontends::graph_def_format(model) == frontends::GraphDefFormat::Binary)
-    refuse("{}: export writes back a TensorFlow graph, so it takes a .pb, .pbtxt or event file, or a SavedModel", model);
+    refuse(
+        "{}: export writes back a TensorFlow graph, so it takes a .pb, .pbtxt or event file, or a SavedModel",
+        model);
   std::filesystem::path path = output_path(arguments);
   const bool names_file = path.extension() == ".pb";
   if (!names_file) path /= "frozen.pb";

@@ -21,7 +21,7 @@ constexpr Range kCodeSize{0, 16 * kMiB};
 KeyTable mode_keys(tiles::MatrixMode& mode, const double* clock) {
   using enum memory::DType;
   KeyTable keys(clock);
-  keys.add(memory::dtype_key("input", &mode.input, {Float32, Float16, BFloat16, Int8, Int4, Float8},
+  keys.add(memory::dtype_key("input", &mode.input, {Float32, Float16, BFloat16, Int16, Int8, Int4, Float8},
                              "the operands' type"));
   keys.add(memory::dtype_key("partials", &mode.partials, {Float32, Float16, BFloat16, Int32},
                              "the type of the sums"));

@@ -26,6 +26,9 @@ std::string meaning_of(const Field& field, const std::filesystem::path& folder) 
 }
 
 std::string input_digest(const Shelf& shelf, const std::string& path) {
+  // A sweep computes no values, so a SavedModel's variables do not count.
+  if (std::error_code missing; std::filesystem::exists(path + "/saved_model.pb", missing))
+    return file_digest(path + "/saved_model.pb");
   if (const std::string config = frontends::find_huggingface_config(path); !config.empty())
     return file_digest(config);
   const std::string extension = fold_spelling(std::filesystem::path(path).extension().string());

@@ -156,10 +156,6 @@ std::optional<traces::Remedy> attempt(JobSpec spec, const Flags& flags) {
 std::vector<traces::Remedy> find_remedies(const JobSpec& spec, const traces::Report& overflow) {
   const Job job = load_job(spec);
   std::vector<Ladder> ladders = Candidates(job, overflow).ladders();
-  // A program with values cannot have narrow weights.
-  std::erase_if(ladders, [&](const Ladder& ladder) {
-    return job.session.values && ladder.front().contains("plan.weight_dtype");
-  });
   const Index allowed = attempts_allowed(job, overflow);
   std::vector<traces::Remedy> remedies;
   std::size_t turn = 0;

@@ -1,11 +1,13 @@
 #include "sim/explore/slurm.hpp"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <thread>
 
 #include "base/file.hpp"
@@ -26,6 +28,9 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using traces::shell_word;
 
+/// Names the clusters that the folder's job went to, if not to the local one.
+constexpr const char* kClustersFile = "/clusters";
+
 struct Reply {
   bool succeeded = false;
   std::string text;  ///< Standard output and standard error.
@@ -33,7 +38,13 @@ struct Reply {
 
 Reply call(std::vector<std::string> words) {
   std::ranges::transform(words, words.begin(), shell_word);
-  FILE* pipe = popen((join(words, " ") + " 2>&1 </dev/null").c_str(), "r");
+  // The user's defaults for squeue would hide jobs, or change what it prints.
+  std::string command = "env";
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string setting = *entry;
+    if (setting.starts_with("SQUEUE_")) command += " -u " + shell_word(setting.substr(0, setting.find('=')));
+  }
+  FILE* pipe = popen(fmt::format("{} {} 2>&1 </dev/null", command, join(words, " ")).c_str(), "r");
   if (pipe == nullptr) throw std::system_error(errno, std::generic_category(), "cannot run " + words.front());
   std::string text;
   for (int letter = 0; (letter = std::fgetc(pipe)) != EOF;) text += static_cast<char>(letter);
@@ -46,18 +57,33 @@ Reply call(std::vector<std::string> words) {
   return {status == 0, text};
 }
 
-/// The lines that start with a job's number, without any warnings around them.
-std::vector<std::string> job_numbers(const Reply& reply) {
-  std::vector<std::string> numbers;
+/// The fields of the lines that start with a job's number, without any warnings and headings around them.
+std::vector<std::vector<std::string>> job_lines(const Reply& reply) {
+  std::vector<std::vector<std::string>> lines;
   for (const std::string& line : split(reply.text, '\n')) {
-    const std::string digits = line.substr(0, line.find_first_not_of("0123456789"));
-    if (!digits.empty()) numbers.push_back(digits);
+    if (line.find_first_of("0123456789") == 0) lines.push_back(split(line, ';'));
   }
-  return numbers;
+  return lines;
 }
 
-Index largest_array() {
-  const Reply reply = call({"scontrol", "show", "config"});
+/// Where sbatch will send the job, if not to the local cluster.
+std::string clusters_asked(const std::vector<std::string>& sbatch_options) {
+  const char* usual = std::getenv("SBATCH_CLUSTERS");
+  std::string clusters = usual != nullptr ? usual : "";
+  for (const std::string& option : sbatch_options) {
+    if (option.starts_with("--clusters=") || option.starts_with("--cluster="))
+      clusters = option.substr(option.find('=') + 1);
+    if (option.starts_with("-M")) clusters = trim(option.substr(2));
+  }
+  return clusters;
+}
+
+Index largest_array(const std::string& clusters) {
+  // scontrol asks one cluster.
+  const std::string first = clusters == "all" ? "" : clusters.substr(0, clusters.find(','));
+  std::vector<std::string> words{"scontrol", "show", "config"};
+  if (!first.empty()) words.insert(words.begin() + 1, "--clusters=" + first);
+  const Reply reply = call(words);
   if (!reply.succeeded)
     throw std::runtime_error("scontrol cannot read the cluster's settings: " + reply.text);
   Index largest = kMostSweepPoints;
@@ -84,12 +110,23 @@ SlurmArray::SlurmArray(const std::string& folder, Tell tell)
   call({"sbatch", "--version"});
 }
 
-bool SlurmArray::is_queued() const {
+std::vector<SlurmTask> SlurmArray::tasks(bool ended_too) const {
+  std::vector<std::string> words{"squeue", "--noheader", "--all", "--format=%F;%T;%r", "--name=" + job_name_};
+  if (ended_too) words.emplace_back("--states=all");
+  if (const std::string path = folder_ + kClustersFile; fs::exists(path))
+    words.push_back("--clusters=" + read_file(path, kKiB));
   // A busy controller drops a request now and then.
   constexpr int kAttempts = 4;
   for (int attempt = 1;; ++attempt) {
-    const Reply reply = call({"squeue", "--noheader", "--all", "--format=%F", "--name=" + job_name_});
-    if (reply.succeeded) return !job_numbers(reply).empty();
+    const Reply reply = call(words);
+    if (reply.succeeded) {
+      std::vector<SlurmTask> found;
+      for (std::vector<std::string> fields : job_lines(reply)) {
+        fields.resize(3);
+        found.push_back({fields[0], fields[1], fields[2]});
+      }
+      return found;
+    }
     if (attempt == kAttempts)
       throw std::runtime_error("squeue failed; finished points are kept: " + reply.text);
     std::this_thread::sleep_for(attempt * 1s);
@@ -97,14 +134,39 @@ bool SlurmArray::is_queued() const {
 }
 
 void SlurmArray::await(const std::function<void()>& meanwhile) const {
-  for (auto pause = 500ms; is_queued(); pause = std::min<std::chrono::milliseconds>(pause * 11 / 10, 20s)) {
+  // These pass by themselves.
+  std::set<std::string> known{"", "None", "Priority", "Resources", "JobArrayTaskLimit"};
+  for (auto pause = 500ms;; pause = std::min<std::chrono::milliseconds>(pause * 11 / 10, 20s)) {
+    const std::vector<SlurmTask> queued = tasks();
+    if (queued.empty()) return;
+    for (const SlurmTask& task : queued) {
+      if (task.state == "PENDING" && known.insert(task.reason).second)
+        tell_(fmt::format("Slurm job {} is waiting, for the reason {}", task.job, task.reason));
+    }
     meanwhile();
     std::this_thread::sleep_for(pause);
   }
 }
 
+/// A network file system may show another node's file late: NFS remembers for up to a minute that one is
+/// missing.
+void SlurmArray::await_results(const Batch& batch, const std::string& job) const {
+  const auto are_missing = [&] { return count_ended(batch) < std::ssize(batch.tasks); };
+  if (!are_missing()) return;
+  const bool any_failed = std::ranges::any_of(
+      tasks(true), [&](const SlurmTask& task) { return task.job == job && task.state != "COMPLETED"; });
+  constexpr int kUsualDelay = 5;
+  constexpr int kLongestDelay = 90;
+  for (int waited = 0; waited < (any_failed ? kUsualDelay : kLongestDelay) && are_missing(); ++waited) {
+    if (waited == kUsualDelay)
+      tell_(fmt::format("the job has ended; waiting up to {} s for the file system to show its results",
+                        kLongestDelay));
+    std::this_thread::sleep_for(1s);
+  }
+}
+
 void SlurmArray::await_earlier() const {
-  if (!is_queued()) return;
+  if (tasks().empty()) return;
   tell_(fmt::format("waiting for an earlier job of this sweep; 'scancel --name {}' ends it", job_name_));
   await([] {});
 }
@@ -123,17 +185,25 @@ std::string SlurmArray::submit(Index elements, const std::vector<std::string>& s
       {"--parsable", "--job-name=" + job_name_,
        fmt::format("--array=0-{}{}", elements - 1, jobs > 0 ? fmt::format("%{}", jobs) : ""), script});
   const Reply reply = call(words);
-  const std::vector<std::string> numbers = job_numbers(reply);
-  if (!reply.succeeded || numbers.empty())
-    refuse("Slurm rejected the job; finished points are kept\n{}", reply.text);
-  return numbers.back();
+  if (!reply.succeeded) refuse("Slurm rejected the job; finished points are kept\n{}", reply.text);
+  // The reply is NUMBER or NUMBER;CLUSTER, and under --quiet nothing.
+  const std::vector<std::vector<std::string>> lines = job_lines(reply);
+  const std::string clusters = clusters_asked(sbatch_options);
+  fs::remove(folder_ + kClustersFile);
+  if (!clusters.empty())
+    write_file(folder_ + kClustersFile,
+               !lines.empty() && lines.back().size() > 1 ? lines.back()[1] : clusters);
+  if (!lines.empty()) return lines.back()[0];
+  const std::vector<SlurmTask> all = tasks(true);
+  const auto order = [](const SlurmTask& task) { return std::pair(task.job.size(), task.job); };
+  return all.empty() ? job_name_ : std::ranges::max(all, {}, order).job;
 }
 
 std::map<std::string, std::string> SlurmArray::run(const Batch& batch,
                                                    const std::vector<std::string>& sbatch_options, Index jobs,
                                                    const BatchProgress& progress) const {
   const Index count = std::ssize(batch.tasks);
-  const Index elements = std::min(count, largest_array());
+  const Index elements = std::min(count, largest_array(clusters_asked(sbatch_options)));
   fs::create_directories(folder_);
   const nlohmann::json queue{{"directory", fs::current_path().string()},
                              {"elements", elements},
@@ -144,11 +214,7 @@ std::map<std::string, std::string> SlurmArray::run(const Batch& batch,
   tell_(fmt::format("Slurm job {} has {} tasks; it goes on after Ctrl-C, and the same command collects it",
                     job, elements));
   await([&] { progress(count_ended(batch)); });
-
-  // A network file system may show another node's file late.
-  constexpr int kSecondsOfGrace = 5;
-  for (int waited = 0; waited < kSecondsOfGrace && count_ended(batch) < count; ++waited)
-    std::this_thread::sleep_for(1s);
+  await_results(batch, job);
   std::map<std::string, std::string> lost;
   for (Index task = 0; task < count; ++task) {
     const std::string& path = batch.tasks[task].outcome_path;

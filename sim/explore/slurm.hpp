@@ -4,6 +4,12 @@
 
 namespace tilesim::sim {
 
+struct SlurmTask {
+  std::string job;
+  std::string state;
+  std::string reason;
+};
+
 /// A sweep's job array. The nodes must see the folder, the models' files and this program at the same paths.
 class SlurmArray {
  public:
@@ -21,7 +27,9 @@ class SlurmArray {
                                          Index jobs, const BatchProgress& progress) const;
 
  private:
-  bool is_queued() const;
+  /// Of this folder's jobs, with their tasks' states and reasons. Ended ones only on request.
+  std::vector<SlurmTask> tasks(bool ended_too = false) const;
+  void await_results(const Batch& batch, const std::string& job) const;
   void await(const std::function<void()>& meanwhile) const;
   std::string submit(Index elements, const std::vector<std::string>& sbatch_options, Index jobs) const;
 

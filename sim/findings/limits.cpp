@@ -215,13 +215,13 @@ class Adviser {
   }
 
   Flags faster_arithmetic(const ComputeSplit& split) const {
-    if (split.multiplies_float32 && !plan_.dtype) return {{"plan.dtype", "float16"}};
+    if (split.multiplies_float32 && !plan_.dtype && !plan_.quantised) return {{"plan.dtype", "float16"}};
     if (split.narrow_partials_are_faster) return {{"plan.partials", "float16"}};
     return flag("arch.tiles.matrix.units", 2 * target_.tiles.matrix.units);
   }
 
   bool can_narrow_weights() const {
-    return !plan_.weight_dtype && plan_.dtype != memory::DType::Int8 && !has_backward_pass(report_);
+    return !plan_.weight_dtype && !plan_.quantised && !has_backward_pass(report_);
   }
 
   Flags less_dma(const Forecast& forecast) const {

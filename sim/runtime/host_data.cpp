@@ -15,12 +15,16 @@ namespace {
 using graph::Role;
 
 void check_ids(const graph::Graph& graph, const graph::TensorInfo& input, const memory::HostTensor& feed) {
-  if (input.type.dtype != memory::DType::Int32) return;
+  if (is_float(input.type.dtype) || input.type.dtype == memory::DType::Bool) return;
+  const auto [lowest, highest] = range_of(input.type.dtype);
   const std::vector<double> ids = feed.doubles();
   for (std::size_t at = 0; at < ids.size(); ++at) {
     if (ids[at] != std::floor(ids[at]))
       refuse("element {} is {}, and the tensor holds integers", at, ids[at]);
     if (input.ignored_index && ids[at] == static_cast<double>(*input.ignored_index)) continue;
+    if (is_narrow(input.type.dtype) && (ids[at] < lowest || ids[at] > highest))
+      refuse("element {} is {}, and {} holds {} to {}", at, ids[at], name_of(input.type.dtype), lowest,
+             highest);
     if (input.index_limit == 0 || (ids[at] >= 0 && ids[at] < static_cast<double>(input.index_limit)))
       continue;
     const auto reads_input = [&](const graph::Node& node) {

@@ -86,6 +86,12 @@ traces::Report finished_report(const Session& session, const Job& job) {
 }
 
 JobResult run_job(Job job) {
+  if (job.model.plan.replicas == 1 && job.model.plan.micro_batches == 1 && !job.model.training &&
+      job.request.loss.empty()) {
+    job.request.measure = [&job](graph::Graph graph, const std::vector<graph::TensorId>& tensors) {
+      return measure_ranges(std::move(graph), tensors, job.feeds, job.session.seed);
+    };
+  }
   Session session(std::move(job.model), job.target, job.request, job.session);
   StepResult tensors = session.step(job.feeds);
   return {finished_report(session, job), std::move(tensors)};

@@ -1,21 +1,11 @@
 #include "sim/runtime/precomputed.hpp"
 
 #include "graph/initial_values.hpp"
+#include "sim/runtime/evaluate.hpp"
 #include "sim/runtime/session.hpp"
 
 namespace tilesim::sim {
 namespace {
-
-/// One tile with room for everything. Its time counts for nothing.
-tiles::Target scratch_machine(const graph::Graph& graph) {
-  // For partial sums, unfolded images and copies of views.
-  constexpr Bytes kRoomPerByte = 16;
-  tiles::Target target;
-  target.tcm.size = kMiB;
-  for (graph::TensorId id = 0; id < graph.tensor_count(); ++id)
-    target.tcm.size += kRoomPerByte * graph.info(id).type.bytes();
-  return target;
-}
 
 TensorValues evaluate_precomputed(const graph::Precomputed& precomputed, const TensorValues& sources) {
   compiler::Model model;

@@ -20,11 +20,6 @@ namespace {
 void check_values_possible(const compiler::Executable& executable) {
   Bytes needed = 0;
   for (const compiler::Stage& stage : executable.stages) {
-    for (const tiles::Variable& variable : stage.loaded.program.variables) {
-      if (has_values(variable.dtype)) continue;
-      refuse("'{}' is {}, which is simulated for time and memory only; run it without values", variable.name,
-             name_of(variable.dtype));
-    }
     needed += stage.loaded.allocation.peak_main_bytes;
     for (const traces::TileReport& tile : stage.loaded.allocation.tiles) needed += tile.peak_bytes;
   }

@@ -7,12 +7,15 @@
 #include "base/file.hpp"
 #include "base/suggest.hpp"
 #include "base/words.hpp"
+#include "compiler/executable.hpp"
 #include "compiler/summary.hpp"
 #include "frontends/formats/load.hpp"
 #include "frontends/huggingface/safetensors.hpp"
+#include "frontends/tensorflow/checkpoint.hpp"
 #include "sim/config/architecture.hpp"
 #include "sim/explore/sweep.hpp"
 #include "sim/migrate/review.hpp"
+#include "sim/runtime/compare_values.hpp"
 #include "sim/runtime/evaluate.hpp"
 #include "sim/train/data_file.hpp"
 #include "tests/fuzz/mutators.hpp"
@@ -25,15 +28,32 @@ namespace tilesim::testing {
 namespace {
 
 const tiles::Target& default_machine() {
-  static const tiles::Target target = sim::load_target(sim::kDefaultPreset);
+  static const tiles::Target target = sim::load_target(sim::kDefaultPreset, {{"arch.tiles.count", "8"}});
   return target;
 }
 
 void read_as_model(const std::string& path) {
-  compiler::summarize(
-      frontends::load_model(
-          path, {.target = &default_machine(), .evaluate = sim::evaluate_constant, .open_batch = 2})
-          .graph);
+  // Planning a large model takes long, and shows nothing that a small one does not.
+  constexpr Index kMostCompiledFlops = Index{1} << 26;
+  constexpr int kMostCompiledTensors = 2000;
+  compiler::Model model = frontends::load_model(
+      path, {.target = &default_machine(), .evaluate = sim::evaluate_constant, .open_batch = 2});
+  if (compiler::summarize(model.graph).total.flops > kMostCompiledFlops ||
+      model.graph.tensor_count() > kMostCompiledTensors)
+    return;
+  try {
+    compiler::compile(std::move(model), default_machine(), {}, false);
+  } catch (const FitError&) {
+    return;
+  }
+}
+
+/// With the checkpoint in the folder that TILESIM_FUZZ_VARIABLES names, if it does.
+void read_as_saved_model(const std::string& path) {
+  const std::filesystem::path variables = std::filesystem::path(path).replace_filename("variables");
+  const char* given = std::getenv("TILESIM_FUZZ_VARIABLES");
+  if (given != nullptr && !exists(variables)) std::filesystem::copy(given, variables);
+  read_as_model(path);
 }
 
 void read_as_checkpoint(const std::string& path) {
@@ -52,7 +72,7 @@ void read_as_sweep(const std::string& path) { sim::list_rows(sim::read_sweep(pat
 void read_as_array(const std::string& path) { sim::read_data_file(path); }
 
 void read_as_report(const std::string& path) {
-  const traces::Comparison comparison = traces::compare_runs(path, path);
+  const traces::Comparison comparison = sim::compare_with_values(path, path);
   traces::comparison_json(comparison);
   traces::comparison_text(comparison, false);
 }
@@ -82,6 +102,10 @@ const FuzzTarget& chosen_target() {
       {"graphdef",
        {{{"graph.pb", read_as_model}, {"graph.pbtxt", read_as_model}, {"events.out.tfevents", read_as_model}},
         "tilesim.graphdef.Graph"}},
+      {"saved-model",
+       {{{"saved_model.pb", read_as_saved_model}, {"variables.index", frontends::read_checkpoint_index}},
+        "tilesim.graphdef.SavedModel"}},
+      {"keras-saved", {{{"model.keras", read_as_model}}}},
       {"keras", {{{"model.json", read_as_model}}}},
       {"huggingface", {{{"config.json", read_as_model}}}},
       {"safetensors",

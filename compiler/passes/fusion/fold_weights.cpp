@@ -64,9 +64,7 @@ std::vector<bool> find_foldable(const RewriteJob& job) {
 }
 
 /// The nodes that compute the folded weights, in their order.
-std::vector<Node> nodes_behind(const Graph& graph, const std::map<TensorId, TensorId>& weights) {
-  std::vector<bool> needed(graph.tensor_count());
-  for (const auto& [weight, result] : weights) needed[result] = true;
+std::vector<Node> nodes_behind(const Graph& graph, std::vector<bool> needed) {
   std::vector<Node> nodes;
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
     if (std::ranges::none_of(node->outputs, [&](TensorId id) { return needed[id]; })) continue;
@@ -94,30 +92,39 @@ std::vector<bool> find_frontier(const RewriteJob& job, const std::vector<bool>& 
 
 }  // namespace
 
-void fold_weights(const RewriteJob& job) {
+void fold_weights(const RewriteJob& job) { hold_in_weights(job, find_frontier(job, find_foldable(job))); }
+
+void hold_in_weights(const RewriteJob& job, const std::vector<bool>& results) {
   Graph& graph = job.graph;
-  const std::vector<bool> frontier = find_frontier(job, find_foldable(job));
   Precomputed& precomputed = job.log.precomputed;
   std::map<TensorId, TensorId> holders;
   for (const Node& node : graph.nodes()) {
     const int layer = node.origin.layer;
     const std::size_t before = holders.size();
     for (const TensorId result : node.outputs) {
-      if (!frontier[result]) continue;
+      if (!results[result]) continue;
       const Tensor weight = graph.weight("", graph.info(result).type, {}, false);
       weight.info().layer = layer;
       // The name is only for reports: the weight cannot be fed or saved.
       weight.info().name = (layer < 0 ? "" : graph.layers()[layer].name + "/") + "folded " + node.op->name();
+      if (is_narrow(weight.dtype()) && !graph.info(result).name.empty())
+        weight.info().name = graph.info(result).name;
       precomputed.weights[weight.id] = result;
       holders[result] = weight.id;
     }
     if (holders.size() > before) job.log.rewrites.push_back({"fold_weights", "built-in", layer});
   }
   if (holders.empty()) return;
-  precomputed.nodes = nodes_behind(graph, precomputed.weights);
+  for (Node& node : nodes_behind(graph, results)) {
+    // It may read what an earlier pass has folded.
+    for (TensorId& input : node.inputs) {
+      if (precomputed.weights.contains(input)) input = precomputed.weights.at(input);
+    }
+    precomputed.nodes.push_back(std::move(node));
+  }
   for (Node& node : graph.nodes()) {
     for (TensorId& input : node.inputs) {
-      if (frontier[input]) input = holders.at(input);
+      if (results[input]) input = holders.at(input);
     }
   }
   graph.prune(job.kept);

@@ -9,6 +9,10 @@ namespace tilesim::compiler {
 /// Takes what depends only on constants, and on weights that the step never changes, out of the step.
 void fold_weights(const graph::RewriteJob& job);
 
+/// Takes the work behind these results out of the step, which then reads a weight for each. Codes that have a
+/// name give it to the weight, in reports.
+void hold_in_weights(const graph::RewriteJob& job, const std::vector<bool>& results);
+
 /// Joins element-wise ops to each other, to the reductions that read them and to those that they read.
 /// Returns whether anything changed.
 bool fuse_chains(const graph::RewriteJob& job);

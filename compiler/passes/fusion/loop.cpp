@@ -53,7 +53,8 @@ std::optional<Expr> as_stored(const Expr& formula, const Types& inputs, DType dt
     case DType::Float16: return is_cast ? call(Fn::ToFloat16, formula) : formula;
     case DType::BFloat16: return is_cast ? call(Fn::ToBFloat16, formula) : formula;
     case DType::Bool: return gives_bool(formula.node().fn) ? formula : call(Fn::NotEqual, formula, 0);
-    default: return !has_values(dtype) && all_are(dtype) ? std::optional(formula) : std::nullopt;
+    default:
+      return is_narrow(dtype) && !is_float(dtype) ? std::optional(as_integer(formula, dtype)) : std::nullopt;
   }
 }
 

@@ -71,7 +71,7 @@ function changes(totals) {
   return box("stats", ...stats);
 }
 
-const { a, b, totals, memory, layers } = /** @type {Comparison} */ (pageData());
+const { a, b, totals, memory, layers, values } = /** @type {Comparison} */ (pageData());
 const page = startPage("compare", `${a.path} and ${b.path}`, ["each ratio is B over A"]);
 page.append(changes(totals));
 [a, b].forEach((run, at) => {
@@ -81,6 +81,18 @@ page.append(changes(totals));
     element("p", "hint", run.settings),
   );
 });
+if (values.length > 0) {
+  /** @type {(key: "largest_difference" | "relative_error" | "same_argmax") => import("./table.js").Column<ComparedTensor>} */
+  const column = (key) => ({
+    title: spaced(key),
+    value: (row) => row[key] ?? Infinity,
+    show: (row) => row[key]?.toPrecision(4) ?? "not finite",
+  });
+  const columns = [column("largest_difference"), column("relative_error"), column("same_argmax")];
+  card(page, "values", "Fetched tensors").append(
+    table(values, [{ title: "tensor", value: (row) => row.name }, ...columns]),
+  );
+}
 const parts = totals.filter(({ name }) => name.startsWith("cycles."));
 pairedBars(card(page, "cycles", "Cycles", "", 6), parts, (name) => name.replace("cycles.", ""), scaled, 320);
 pairedBars(card(page, "memory", "The fullest tile", "", 6), memory, spaced, bytes, 320);

@@ -86,6 +86,13 @@ interface ComparedFigure {
   ratio: number | null;
 }
 
+interface ComparedTensor {
+  name: string;
+  largest_difference: number | null;
+  relative_error: number | null;
+  same_argmax: number;
+}
+
 /** The output of `compare --json`. */
 interface Comparison {
   a: ComparedRun;
@@ -93,6 +100,7 @@ interface Comparison {
   totals: ComparedFigure[];
   memory: ComparedFigure[];
   layers: ComparedFigure[];
+  values: ComparedTensor[];
 }
 
 interface SweepPoint {
