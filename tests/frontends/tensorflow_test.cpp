@@ -224,8 +224,8 @@ TEST_CASE("Keras: what is not implemented is refused") {
   };
   CHECK_THAT(
       refusal(
-          R"({"class_name": "Embedding", "config": {"name": "e", "input_dim": 5, "output_dim": 2, "mask_zero": true}})"),
-      Contains("'e'") && Contains("mask_zero"));
+          R"({"class_name": "Embedding", "config": {"name": "e", "input_dim": 5, "output_dim": 2, "lora_rank": 2}})"),
+      Contains("'e'") && Contains("lora_rank"));
   CHECK_THAT(
       refusal(
           R"({"class_name": "Lambda", "config": {"name": "a"}}, {"class_name": "Lambda", "config": {"name": "b"}})"),

@@ -187,6 +187,32 @@ TEST_CASE("a bad sweep is refused before any point runs") {
   CHECK(bench.folder.list() == Words{"model.yaml", "sweep.yaml"});
 }
 
+TEST_CASE("a sweep follows a quiet, held job to another cluster, and waits for late results") {
+  const Bench bench;
+  // Stand-ins for Slurm: the job is held for one look, and its result appears a second after it has ended.
+  const std::map<std::string, std::string> commands{
+      {"scontrol", "echo 'MaxArraySize = 10'"},
+      {"sbatch", R"([ "$1" = --version ] || for script; do echo "$script" > "$here/held"; done)"},
+      {"squeue", R"(case "$*$SQUEUE_PARTITION" in *--clusters=far) ;; *) exit 0 ;; esac
+echo 'CLUSTER: far'
+case "$*" in *--states=all*) echo '42;COMPLETED;None'; exit 0 ;; esac
+[ -f "$here/held" ] || exit 0
+echo '42;PENDING;JobHeldAdmin'
+queue=$(dirname "$(cat "$here/held")")/queue.json
+rm "$here/held"
+(sleep 1.5; )" TILESIM_PROGRAM R"( sweep-task "$queue" 0) >/dev/null 2>&1 &)"}};
+  for (const auto& [name, script] : commands)
+    std::filesystem::permissions(bench.folder.write("bin/" + name, "#!/bin/sh\nhere=$(dirname \"$0\")\n" + script + "\n"), std::filesystem::perms::owner_all);
+  const std::string path = std::getenv("PATH");
+  setenv("PATH", (bench.folder.path("bin") + ":" + path).c_str(), 1);
+  setenv("SQUEUE_PARTITION", "other", 1);
+  const CliResult result = bench.sweep("model: model.yaml\nvary: {arch.tiles.count: [2]}", {"--slurm", "--sbatch", "clusters=far", "--sbatch", "quiet"});
+  unsetenv("SQUEUE_PARTITION");
+  setenv("PATH", path.c_str(), 1);
+  CHECK(result.status == 0);
+  CHECK_THAT(result.err, Contains("job 42 is waiting, for the reason JobHeldAdmin"));
+}
+
 TEST_CASE("a sweep names a missing sbatch, and keeps its results") {
   const Bench bench;
   const std::string text = "model: model.yaml\nvary: {arch.tiles.count: [2]}";
