@@ -26,15 +26,21 @@ class Packing {
   Bytes top() const;
 
   /// Lets a block live at least from `first` to `last`, at whichever address below `limit` has room for that.
-  /// Changes nothing, and returns false, if none has.
+  /// The blocks that it then meets may move too. Changes nothing, and returns false, if that finds no room.
   bool prolong(int number, int first, int last, Bytes limit);
 
  private:
   /// The smallest gap that is free throughout the block's life.
   std::optional<Bytes> find_room(int number, const Block& block, Bytes limit) const;
 
+  /// Places the block anew, with all that it meets, largest first.
+  bool place_with_neighbours(int number, Bytes limit);
+  template <typename Visit>
+  void each_neighbour(int number, const Block& block, Visit visit) const;
+
   std::vector<Block> blocks_;
-  Bytes floor_;  ///< Below it lie the blocks that live throughout.
+  std::vector<Bytes> live_;  ///< At each step, above the floor.
+  Bytes floor_;              ///< Below it lie the blocks that live throughout.
   std::vector<std::vector<int>> alive_in_period_;
   std::vector<std::vector<int>> born_in_period_;
 };

@@ -159,31 +159,59 @@ class StripProbe {
     profile_.active = turns / strips;
     const Coverage usual = all > 0 ? Coverage::All : Coverage::Some;
     const Coverage last = some > 0 ? Coverage::Some : usual;
+    double work_of_last = 0;
     if (strips_.strips_per_sum() == 1) {
-      add_case({position_, last}, turns);
+      work_of_last = add_case({position_, last}, turns);
     } else {
       const double long_sums = std::min(sums, turns - sums);
       add_case({position_, usual, false, false}, long_sums);
       if (turns > 2 * sums) add_case({position_, usual, true, false}, turns - 2 * sums);
-      add_case({position_, last, true, true}, sums);
+      work_of_last = add_case({position_, last, true, true}, sums);
     }
-    for (const Value& sum : sums_) profile_.bytes += bench_.bytes_of(sum.sole_piece()->variable);
-    profile_.work *= filled_share(strips_.order());
+    Bytes carried = 0;
+    for (const Value& sum : sums_) carried += bench_.bytes_of(sum.sole_piece()->variable);
+    const double share = filled_share(strips_.order(), sensitivity(last, work_of_last));
+    profile_.work *= share;
+    profile_.bytes += carried;
     return std::move(profile_);
   }
 
  private:
   /// The last block along an axis may be smaller than the one that was priced.
-  double filled_share(const Dims& axes) const {
+  double filled_share(const Dims& axes, double sensitivity = 1) const {
     double share = 1;
     for (const Index axis : axes) {
-      const auto extent = static_cast<double>(problem_.kind(group_.last).space->axes[axis].extent);
-      share *= extent / static_cast<double>(strips_.counts()[axis] * group_.cut.blocks[axis]);
+      const auto count = static_cast<double>(strips_.counts()[axis]);
+      share *= (count - 1 + std::pow(last_share(axis), sensitivity)) / count;
     }
     return share;
   }
 
-  void add_case(const Strip& strip, double turns) {
+  double last_share(Index axis) const {
+    const Index block = group_.cut.blocks[axis];
+    const Index rest = (problem_.kind(group_.last).space->axes[axis].extent - 1) % block + 1;
+    return static_cast<double>(rest) / static_cast<double>(block);
+  }
+
+  /// The power of a block's size with which its work grows: 0 if all is overhead or padding. The block that
+  /// is last along every axis tells.
+  double sensitivity(Coverage coverage, double typical_work) {
+    constexpr double kNearlyFull = 0.98;
+    if (filled_share(strips_.order()) > kNearlyFull || typical_work <= 0) return 1;
+    Dims corner = position_;
+    double share = 1;
+    for (const Index axis : strips_.order()) {
+      if (last_share(axis) < 1) corner[axis] = strips_.counts()[axis] - 1;
+      share *= last_share(axis);
+    }
+    sums_.clear();
+    if (strips_.strips_per_sum() > 1) add_case({corner, coverage, false, false}, 0);
+    const double work = add_case({corner, coverage, strips_.strips_per_sum() > 1}, 0);
+    return std::clamp(std::log(std::max(1.0, work) / typical_work) / std::log(share), 0.0, 1.0);
+  }
+
+  /// Returns the work of one such strip.
+  double add_case(const Strip& strip, double turns) {
     bench_.lowering().builder().next_tile() = 0;
     StripCode code =
         lower_strip(problem_, group_, strips_, strip, bench_.operands(), sums_, bench_.lowering());
@@ -195,14 +223,17 @@ class StripProbe {
     }
     append_body(bench_.program(), std::move(code.body));
     const std::vector<Index> runs = count_runs(bench_.program());
+    double cycles = 0;
     for (int step = kEnclosingLoops; step < bench_.steps(); ++step) {
       // What stays in the body is waited for at once.
       const auto [work, dma] = bench_.price(step);
       const double setup = dma > 0 ? static_cast<double>(problem_.job.target.dma.setup) : 0;
-      profile_.work += (work + dma + setup) * turns * static_cast<double>(runs[step]);
+      cycles += (work + dma + setup) * static_cast<double>(runs[step]);
     }
+    profile_.work += cycles * turns;
     profile_.bytes = std::max(profile_.bytes, bench_.peak_bytes(pooled));
     bench_.program().steps.resize(kEnclosingLoops);
+    return cycles;
   }
 
   void add_stream(const Passage& passage) {

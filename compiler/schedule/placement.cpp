@@ -1,6 +1,7 @@
 #include "compiler/schedule/placement.hpp"
 
 #include "base/suggest.hpp"
+#include "compiler/cost/program_time.hpp"
 #include "compiler/lowering/prefetch.hpp"
 #include "compiler/lowering/repeats.hpp"
 #include "compiler/lowering/schedule_lowering.hpp"
@@ -10,49 +11,36 @@
 namespace tilesim::compiler {
 namespace {
 
-/// This bounds the time to the verdict that a model does not fit. Assumed.
-constexpr int kMostAttempts = 10;
-/// So do this many attempts in a row that come no closer.
-constexpr int kMostVainAttempts = 3;
-
-/// Each layer takes as long as the busier of the tiles and the DMA engine.
 void add_expectations(const tiles::Target& target, Stage& stage) {
-  const tiles::LoadedProgram& loaded = stage.loaded;
-  const std::vector<Index> runs = count_runs(loaded.program);
-  const std::vector<std::span<const int>> layers = layers_of_steps(loaded.program);
-  std::map<int, std::pair<double, double>> busy;
-  for (std::size_t step = 0; step < runs.size(); ++step) {
-    const tiles::StepPrice& price = loaded.pricing.steps[step];
-    const double each = static_cast<double>(runs[step]) / static_cast<double>(layers[step].size());
-    const double work = each * static_cast<double>(step_cycles(price, target));
-    const double dma = price.bus_bytes > 0 ? each * dma_cycles(target, price.bus_bytes) : 0;
-    if (work + dma == 0) continue;
-    for (const int layer : layers[step]) {
-      busy[layer].first += work;
-      busy[layer].second += dma;
-    }
+  const std::vector<double> spent = time_program(stage.loaded, target);
+  const std::vector<std::span<const int>> layers = layers_of_steps(stage.loaded.program);
+  for (std::size_t step = 0; step < spent.size(); ++step) {
+    if (spent[step] == 0) continue;
+    stage.expected_cycles += spent[step];
+    for (const int layer : layers[step])
+      stage.layer_cycles[layer] += spent[step] / static_cast<double>(layers[step].size());
   }
-  for (const auto& [layer, cycles] : busy)
-    stage.expected_cycles += stage.layer_cycles[layer] = std::max(cycles.first, cycles.second);
 }
 
-std::pair<Candidate, Stage> lower_until_it_fits(const Problem& problem, Search& search) {
+/// The fastest program that fits, or else the one that comes closest.
+std::pair<Candidate, Stage> try_candidates(const Problem& problem, Search& search) {
   const PlacementJob& job = problem.job;
-  std::optional<std::pair<Candidate, Stage>> closest;
-  const auto peak = [](const Stage& stage) { return stage.loaded.allocation.peak_tile_bytes(); };
-  for (int attempt = 0, setbacks = 0; attempt < kMostAttempts && setbacks < kMostVainAttempts; ++attempt) {
-    Candidate candidate = search.best();
-    Stage stage = lower_schedule(problem, candidate.schedule(), [&](double done) {
-      if (attempt == 0) job.progress(0.6 + 0.3 * done);
+  std::optional<std::pair<Candidate, Stage>> best;
+  const auto rank = [&](const Stage& stage) {
+    return std::pair(std::max(stage.loaded.allocation.peak_tile_bytes(), job.target.tcm.size),
+                     stage.expected_cycles);
+  };
+  while (std::optional<Candidate> candidate = search.next()) {
+    Stage stage = lower_schedule(problem, candidate->schedule(), [&](double done) {
+      if (!best) job.progress(0.6 + 0.3 * done);
     });
     stage.loaded = load_program(std::move(stage.loaded.program), job.target, job.keep_addresses);
-    const bool is_last = peak(stage) <= job.target.tcm.size || !search.rule_out(candidate, stage.loaded);
-    const bool is_closer = !closest || peak(stage) < peak(closest->second);
-    setbacks = is_closer ? 0 : setbacks + 1;
-    if (is_closer) closest.emplace(std::move(candidate), std::move(stage));
-    if (is_last) break;
+    if (!problem.is_all_on_tiles()) overlap_transfers(stage.loaded, job.target, job.keep_addresses);
+    add_expectations(job.target, stage);
+    search.learn(*candidate, stage);
+    if (!best || rank(stage) < rank(best->second)) best.emplace(*std::move(candidate), std::move(stage));
   }
-  return *std::move(closest);
+  return *std::move(best);
 }
 
 }  // namespace
@@ -77,9 +65,7 @@ Stage place_and_lower(const PlacementJob& asked) {
   Options options(problem);
   choose_forms(problem, options);
   Search search(problem, options);
-  auto [candidate, stage] = lower_until_it_fits(problem, search);
-  if (!problem.is_all_on_tiles()) overlap_transfers(stage.loaded, job.target, job.keep_addresses);
-  add_expectations(job.target, stage);
+  auto [candidate, stage] = try_candidates(problem, search);
   stage.decisions = explain(problem, candidate, stage.loaded);
   return std::move(stage);
 }

@@ -20,6 +20,15 @@ constexpr Bytes kLeastShareOfTcm = 16;
 /// A schedule for a smaller budget must gain this share to be preferred.
 constexpr double kLeastLead = 0.001;
 
+/// Programs that fit are compared until the next one's estimate is within this share of the best one's time.
+constexpr double kLeastPromise = 0.01;
+constexpr int kMostTimed = 8;
+/// After this many, the next is taken to miss its estimate by as much as they did.
+constexpr int kTimedBeforeTrust = 3;
+/// These bound the time to the verdict that a model does not fit.
+constexpr int kMostOverflows = 10;
+constexpr int kMostVainOverflows = 3;
+
 struct Style {
   double working_share;
   double exposure;
@@ -55,7 +64,21 @@ Search::Search(const Problem& problem, Options& options)
   if (problem.job.plan.placement == Placement::Auto) keeper_.emplace(problem, options);
 }
 
-Candidate Search::best() { return problem_.is_all_on_tiles() ? on_tiles() : with_main_memory(); }
+std::optional<Candidate> Search::next() {
+  const bool gives_up = overflows_ >= kMostOverflows || vain_overflows_ >= kMostVainOverflows;
+  if (gives_up || timed_ >= (problem_.is_all_on_tiles() ? 1 : kMostTimed)) return std::nullopt;
+  const Candidate* best = problem_.is_all_on_tiles() ? nullptr : with_main_memory();
+  if (timed_ > 0) {
+    const double surplus = timed_ < kTimedBeforeTrust ? std::min(1.0, least_surplus_) : least_surplus_;
+    if (best == nullptr || best->cycles * surplus >= fewest_cycles_ * (1 - kLeastPromise))
+      return std::nullopt;
+  }
+  Candidate candidate = problem_.is_all_on_tiles() ? on_tiles()
+                        : best != nullptr          ? *best
+                                                   : candidate_for(-1, 0);
+  if (!tried_.emplace(candidate.cycles, candidate.bytes).second) return std::nullopt;
+  return candidate;
+}
 
 /// Nothing is loaded, so an op's own estimates of its variants are all that there is to compare.
 Candidate Search::on_tiles() {
@@ -73,6 +96,7 @@ Candidate Search::on_tiles() {
           Option{{.variant = variant}, {variant != nullptr ? variant->temporary_bytes : 0}});
     }
     candidate.choices.push_back({task, task, option});
+    candidate.bytes += option->cost.bytes;
   }
   return candidate;
 }
@@ -94,17 +118,19 @@ const Candidate& Search::candidate_for(int rung, int style) {
   return candidate;
 }
 
-Candidate Search::with_main_memory() {
+const Candidate* Search::with_main_memory() {
   const int top = rung_of(most_bytes_) + kRungsAbove;
   const int bottom = rung_of(most_bytes_ / kLeastShareOfTcm);
   const Candidate* best = nullptr;
   for (int rung = top, slow_rungs = 0; rung >= bottom && slow_rungs < kMostSlowRungs; --rung) {
-    if (failures_ == 0) problem_.job.progress(0.6 * (top - rung) / (top - bottom + 1));
+    if (tried_.empty()) problem_.job.progress(0.6 * (top - rung) / (top - bottom + 1));
     ++slow_rungs;
     for (int style = 0; style < std::ssize(kStyles); ++style) {
       const Candidate& candidate = candidate_for(rung, style);
-      if (best == nullptr || candidate.cycles < best->cycles * kSlow) slow_rungs = 0;
-      if (candidate.bytes <= most_bytes_ &&
+      if (candidate.cycles <
+          std::min(fewest_cycles_, best != nullptr ? best->cycles : fewest_cycles_) * kSlow)
+        slow_rungs = 0;
+      if (candidate.bytes <= most_bytes_ && !tried_.contains({candidate.cycles, candidate.bytes}) &&
           (best == nullptr || candidate.cycles < best->cycles * (1 - kLeastLead)))
         best = &candidate;
     }
@@ -114,20 +140,33 @@ Candidate Search::with_main_memory() {
     };
     if (best == nullptr && std::ranges::any_of(candidate_for(rung, 0).choices, is_hopeless)) break;
   }
-  return best != nullptr ? *best : candidate_for(-1, 0);
+  return best;
 }
 
-bool Search::rule_out(const Candidate& candidate, const tiles::LoadedProgram& overflowing) {
+void Search::learn(const Candidate& candidate, const Stage& stage) {
   const Bytes size = problem_.job.target.tcm.size;
-  // Each failure backs off further, since what the search does not count may have grown in turn.
-  const Bytes margin = failures_++ < 2 ? 0 : (size << failures_) / 1024;
-  if (!problem_.is_all_on_tiles()) {
-    const bool was_within = candidate.bytes <= most_bytes_;
-    const Bytes overflow = overflowing.allocation.peak_tile_bytes() - size;
-    // Gaps fall differently in each program, so at first only this one is given up.
-    most_bytes_ = candidate.bytes - (failures_ == 1 ? 1 : std::min(overflow + margin, candidate.bytes / 2));
-    return was_within;
+  const Bytes peak = stage.loaded.allocation.peak_tile_bytes();
+  if (peak <= size) {
+    ++timed_;
+    fewest_cycles_ = std::min(fewest_cycles_, stage.expected_cycles);
+    least_surplus_ = std::min(least_surplus_, stage.expected_cycles / std::max(1.0, candidate.cycles));
+    vain_overflows_ = 0;
+    return;
   }
+  vain_overflows_ = peak < least_peak_ ? 0 : vain_overflows_ + 1;
+  least_peak_ = std::min(least_peak_, peak);
+  // Each overflow backs off further, since what the search does not count may have grown in turn.
+  const Bytes margin = overflows_++ < 2 ? 0 : (size << overflows_) / 1024;
+  if (problem_.is_all_on_tiles()) return shrink_overflowing(candidate, stage.loaded, margin);
+  // Gaps fall differently in each program, so at first only this one is given up.
+  if (overflows_ > 1)
+    most_bytes_ =
+        std::min(most_bytes_, candidate.bytes - std::min(peak - size + margin, candidate.bytes / 2));
+}
+
+void Search::shrink_overflowing(const Candidate& candidate, const tiles::LoadedProgram& overflowing,
+                                Bytes margin) {
+  const Bytes size = problem_.job.target.tcm.size;
   std::map<int, Bytes> overflow_of_node;
   for (std::size_t step = 0; step < overflowing.program.steps.size(); ++step) {
     const Bytes overflow = overflowing.allocation.live_tile_bytes[step] - size;
@@ -143,8 +182,6 @@ bool Search::rule_out(const Candidate& candidate, const tiles::LoadedProgram& ov
     Bytes& room = room_of_kind_[task.kind];
     room = std::min(room, choice.option->cost.bytes - overflow->second - margin);
   }
-  const auto bytes_of = [](const Choice& choice) { return choice.option->cost.bytes; };
-  return !std::ranges::equal(candidate.choices, on_tiles().choices, {}, bytes_of, bytes_of);
 }
 
 }  // namespace tilesim::compiler

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "compiler/cost/timeline.hpp"
 #include "compiler/schedule/residency.hpp"
 
@@ -10,26 +12,26 @@ struct Candidate {
   Residency residency;
   std::vector<Choice> choices;
   double cycles = 0;
-  Bytes bytes = 0;  ///< At the peak, on the fullest tile.
+  Bytes bytes = 0;  ///< At the peak, on the fullest tile. With all on the tiles: every task's temporaries.
 
   Schedule schedule() const;
 };
 
-/// Finds the fastest schedule that fits. The cost model counts neither code, nor gaps between buffers, nor
-/// uneven tiles, so the search is told where a program overflowed, and asked again.
+/// Proposes schedules, most promising first. Its estimates count neither code, nor gaps between buffers, nor
+/// uneven tiles, so it is shown the program that each one gave.
 class Search {
  public:
   Search(const Problem& problem, Options& options);
 
-  /// If nothing fits, the one that comes closest.
-  Candidate best();
-  /// Rules out the candidate, and all that come as close to the limit. False if nothing smaller is left.
-  bool rule_out(const Candidate& candidate, const tiles::LoadedProgram& overflowing);
+  /// Nothing once no other is likely to be better than those it has seen. The first call always gives one.
+  std::optional<Candidate> next();
+  void learn(const Candidate& candidate, const Stage& stage);
 
  private:
   Candidate on_tiles();
-  Candidate with_main_memory();
+  const Candidate* with_main_memory();
   const Candidate& candidate_for(int rung, int style);
+  void shrink_overflowing(const Candidate& candidate, const tiles::LoadedProgram& loaded, Bytes margin);
 
   const Problem& problem_;
   Options& options_;
@@ -38,7 +40,14 @@ class Search {
   std::vector<Bytes> room_of_kind_;  ///< For temporaries, with everything on the tiles.
   std::deque<Option> own_options_;
   std::map<std::pair<int, int>, Candidate> candidates_;
-  int failures_ = 0;
+  std::set<std::pair<double, Bytes>> tried_;  ///< By their estimates, which tell schedules apart.
+  int overflows_ = 0;
+  int vain_overflows_ = 0;  ///< Those in a row that came no closer.
+  Bytes least_peak_ = std::numeric_limits<Bytes>::max();
+  int timed_ = 0;
+  double fewest_cycles_ = std::numeric_limits<double>::infinity();
+  double least_surplus_ =
+      std::numeric_limits<double>::infinity();  ///< Of a program's cycles over its estimate.
 };
 
 }  // namespace tilesim::compiler

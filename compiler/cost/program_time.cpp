@@ -1,0 +1,165 @@
+#include "compiler/cost/program_time.hpp"
+
+#include <deque>
+#include <limits>
+#include <unordered_map>
+
+namespace tilesim::compiler {
+namespace {
+
+constexpr double kNever = std::numeric_limits<double>::infinity();
+
+/// A queue of loads and one of stores, which share main memory equally while both move.
+class DmaQueues {
+ public:
+  explicit DmaQueues(const tiles::Target& target)
+      : setup_(static_cast<double>(target.dma.setup)), latency_(dma_cycles(target, 0)) {}
+
+  void start(bool stores, int ticket, double cycles, double now) {
+    Queue& queue = queues_[stores ? 1 : 0];
+    queue.jobs.push_back({ticket, now + setup_, cycles - latency_});
+    ++tickets_[ticket].started;
+  }
+
+  /// Returns when the ticket's oldest transfer has landed, or `now`.
+  double wait(int number, double now) {
+    Ticket& ticket = tickets_[number];
+    ticket.awaited = std::min(ticket.awaited + 1, ticket.started);
+    while (ticket.landed < ticket.awaited) advance(kNever);
+    return std::max(now, time_);
+  }
+
+  void catch_up(double now) {
+    while (time_ < now) advance(now);
+  }
+
+ private:
+  struct Job {
+    int ticket = 0;
+    double ready = 0;
+    double left = 0;
+  };
+  struct Queue {
+    std::deque<Job> jobs;
+    double last_landing = 0;
+  };
+  struct Ticket {
+    Index started = 0;
+    Index landed = 0;
+    Index awaited = 0;
+  };
+
+  double moves_from(const Queue& queue) const {
+    return queue.jobs.empty() ? kNever : std::max(queue.jobs.front().ready, queue.last_landing) + latency_;
+  }
+
+  /// To the next start or landing, or to `until`.
+  void advance(double until) {
+    const auto is_moving = [&](const Queue& queue) { return moves_from(queue) <= time_; };
+    const auto sharers = static_cast<double>(std::ranges::count_if(queues_, is_moving));
+    const auto next_event = [&](const Queue& queue) {
+      return is_moving(queue) ? time_ + queue.jobs.front().left * sharers : moves_from(queue);
+    };
+    const double next = std::min({until, next_event(queues_[0]), next_event(queues_[1])});
+    for (Queue& queue : queues_) {
+      if (!is_moving(queue)) continue;
+      if (next < next_event(queue)) {
+        queue.jobs.front().left -= (next - time_) / sharers;
+        continue;
+      }
+      ++tickets_[queue.jobs.front().ticket].landed;
+      queue.jobs.pop_front();
+      queue.last_landing = next;
+    }
+    time_ = next;
+  }
+
+  double setup_;
+  double latency_;
+  double time_ = 0;
+  std::array<Queue, 2> queues_;
+  std::unordered_map<int, Ticket> tickets_;
+};
+
+class ProgramTimer {
+ public:
+  ProgramTimer(const tiles::LoadedProgram& loaded, const tiles::Target& target)
+      : steps_(loaded.program.steps), dma_(target), spent_(steps_.size()), next_edge_(steps_.size()) {
+    std::vector<std::pair<int, int>> open;  // Each loop's beginning, and its latest section's.
+    for (int step = 0; step < std::ssize(steps_); ++step) {
+      const tiles::StepPrice& price = loaded.pricing.steps[step];
+      work_.push_back(static_cast<double>(step_cycles(price, target)));
+      transfer_.push_back(price.bus_bytes > 0 ? dma_cycles(target, price.bus_bytes) : dma_cycles(target, 0));
+      const auto& action = steps_[step].action;
+      const auto* dma = std::get_if<tiles::DmaStart>(&action);
+      stores_.push_back(dma != nullptr &&
+                        loaded.program.variables[dma->transfers[0].destination].space == memory::Space::Main);
+      if (std::holds_alternative<tiles::LoopBegin>(action)) open.emplace_back(step, step);
+      if (std::holds_alternative<tiles::Stagger>(action))
+        next_edge_[std::exchange(open.back().second, step)] = step;
+      if (!std::holds_alternative<tiles::LoopEnd>(action)) continue;
+      next_edge_[open.back().first] = next_edge_[open.back().second] = step;
+      open.pop_back();
+    }
+  }
+
+  std::vector<double> run() {
+    run_steps(0, static_cast<int>(steps_.size()), 0);
+    return std::move(spent_);
+  }
+
+ private:
+  void run_steps(int first, int end, Index turn) {
+    for (int step = first; step < end; ++step) {
+      const auto& action = steps_[step].action;
+      const double before = now_;
+      now_ += work_[step];
+      if (const auto* dma = std::get_if<tiles::DmaStart>(&action)) {
+        dma_.catch_up(now_);
+        dma_.start(stores_[step], dma->ticket, transfer_[step], now_);
+      } else if (const auto* wait = std::get_if<tiles::Wait>(&action)) {
+        if (const auto* started = std::get_if<tiles::DmaStart>(&steps_[wait->step].action))
+          now_ = dma_.wait(started->ticket, now_);
+      }
+      spent_[step] += now_ - before;
+      if (const auto* section = std::get_if<tiles::Stagger>(&action)) {
+        if (!section->runs(turn - section->delay)) step = next_edge_[step] - 1;
+      } else if (const auto* loop = std::get_if<tiles::LoopBegin>(&action)) {
+        run_loop(*loop, step + 1, next_edge_[step]);
+        step = next_edge_[step];
+      }
+    }
+  }
+
+  /// Of the turns that are alike, the second period stands for the rest.
+  void run_loop(const tiles::LoopBegin& loop, int first, int end) {
+    std::vector<double> at_mark;
+    const Index mark = loop.period > 0 ? loop.alike_from + loop.period : loop.count;
+    for (Index turn = 0; turn < loop.count; ++turn) {
+      if (turn == mark) at_mark.assign(spent_.begin() + first, spent_.begin() + end);
+      run_steps(first, end, turn);
+      if (turn + 1 != mark + loop.period || turn >= loop.alike_to) continue;
+      const Index periods = (loop.alike_to + loop.period - turn - 1) / loop.period;
+      for (int step = first; step < end; ++step)
+        spent_[step] += static_cast<double>(periods) * (spent_[step] - at_mark[step - first]);
+      turn += periods * loop.period;
+    }
+  }
+
+  const std::vector<tiles::Step>& steps_;
+  DmaQueues dma_;
+  std::vector<double> work_;
+  std::vector<double> transfer_;
+  std::vector<bool> stores_;
+  std::vector<double> spent_;
+  std::vector<int> next_edge_;  ///< A loop's end; a section's next section, or the end of its loop.
+  double now_ = 0;
+};
+
+}  // namespace
+
+std::vector<double> time_program(const tiles::LoadedProgram& loaded, const tiles::Target& target) {
+  return ProgramTimer(loaded, target).run();
+}
+
+}  // namespace tilesim::compiler
