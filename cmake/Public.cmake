@@ -1,5 +1,5 @@
 # What users see of the build: the program, and tilesim::tilesim, which is the library with only its public headers.
-set(tilesim_public_headers sim/runtime/main_memory.hpp sim/api/tilesim.hpp)
+set(tilesim_public_headers sim/runtime/fabric.hpp sim/runtime/main_memory.hpp sim/api/tilesim.hpp)
 
 # The library finds its presets at ../share/tilesim, so the build tree is laid out like an installation.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share ${PROJECT_BINARY_DIR}/include/tilesim)

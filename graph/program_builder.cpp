@@ -74,7 +74,7 @@ Mapping ProgramBuilder::spread(const TensorType& type, const Dims& whole_axes) {
 Mapping ProgramBuilder::lay(const Grid& grid) {
   if (grid.span() == target_.tiles.count) return {grid};
   // Even starts keep the pairs of tiles that share a bus together.
-  const int step = static_cast<int>(round_up(grid.span(), target_.fabric.paired_receive ? 2 : 1));
+  const int step = static_cast<int>(round_up(grid.span(), target_.fabric.pairs_tiles() ? 2 : 1));
   if (grid.span() * 4 > target_.tiles.count * 3) {
     const auto [known, is_new] = large_grids_.try_emplace(grid.hash(), next_tile_);
     if (!is_new) return {grid, known->second};

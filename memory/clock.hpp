@@ -17,9 +17,14 @@ class Clock {
   sc_core::sc_time time_of(Cycles cycles) const {
     return sc_core::sc_time::from_value(checked_mul(cycles, period_));
   }
-  sc_core::sc_time time_to_move(Bytes bytes, double bytes_per_second) const {
-    const double cycles = static_cast<double>(bytes) / bytes_per_second * hertz_;
+  sc_core::sc_time time_of_fraction(double cycles) const {
     return sc_core::sc_time::from_value(whole_cycles(cycles * static_cast<double>(period_)));
+  }
+  sc_core::sc_time time_to_move(Bytes bytes, double bytes_per_second) const {
+    return time_of_fraction(static_cast<double>(bytes) / bytes_per_second * hertz_);
+  }
+  double cycles_in(const sc_core::sc_time& time) const {
+    return static_cast<double>(time.value()) / static_cast<double>(period_);
   }
   /// The cycle at or after the kernel's time.
   Cycles now() const { return ceil_div(static_cast<Index>(sc_core::sc_time_stamp().value()), period_); }

@@ -12,11 +12,13 @@ namespace tilesim::memory {
 /// KiB chunks of 8 rows, 8, 4 or 2 columns and 32 channels, padding all but the batch.
 enum class Layout : std::uint8_t { Flat, Crouton };
 
-/// The memory that holds a variable.
-enum class Space : std::uint8_t { Tcm, Main };
+/// The memory that holds a variable. Shared is given last, to variables that were lowered for main memory.
+enum class Space : std::uint8_t { Tcm, Main, Shared };
 
 constexpr std::string_view name_of(Layout layout) { return layout == Layout::Flat ? "flat" : "crouton"; }
-constexpr std::string_view name_of(Space space) { return space == Space::Tcm ? "tcm" : "main"; }
+constexpr std::string_view name_of(Space space) {
+  return space == Space::Tcm ? "tcm" : space == Space::Main ? "main" : "shared";
+}
 
 /// The height, width and depth of one chunk.
 Dims crouton_chunk(DType dtype);

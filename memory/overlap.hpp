@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <span>
 #include <vector>
 
 #include "memory/mapping.hpp"
@@ -29,5 +31,19 @@ struct Overlap {
 /// Takes time in proportion to the tiles, not to the pairs of them: overlaps factor by axis.
 Overlap measure_overlap(const Mapping& source, const View& view, const Mapping& destination,
                         const Box& window, int tile_count);
+
+/// The elements that one tile gives to a delivery.
+struct Contribution {
+  int tile = 0;
+  Index elements = 0;
+};
+
+/// Takes the senders of one cell of the destination, and all the tiles that want those same elements.
+using DeliveryVisitor =
+    std::function<void(std::span<const Contribution> senders, std::span<const int> receivers)>;
+
+/// Lists every message of a copy, by the chip's tile numbers. That takes time in proportion to the messages.
+void each_delivery(const Mapping& source, const View& view, const Mapping& destination, const Box& window,
+                   int tile_count, const DeliveryVisitor& visit);
 
 }  // namespace tilesim::memory

@@ -17,6 +17,8 @@ YARDSTICK = "head -c 1000000000 /dev/zero | sha256sum"
 RUNS = [
     ("resnet50 --arch tpu-v5e", 0.05, 100),
     ("resnet50 --arch ipu-mk2", 0.25, 300),
+    ("resnet50 --arch wormhole-n150", 0.3, 300),
+    ("resnet50 --arch ipu-mk2 --set arch.exchange.topology=mesh", 2, 1024),
     ("resnet50 --arch ipu-mk2 --values", 2, 2048),
     ("bert-large-train --arch ipu-mk2", 2, 1024),
 ]

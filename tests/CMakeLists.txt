@@ -26,10 +26,13 @@ endforeach()
 set_source_files_properties(kernels/package/package_test.cpp sim/explore/sweep_test.cpp PROPERTIES
   COMPILE_DEFINITIONS TILESIM_BUILD_DIR="${PROJECT_BINARY_DIR}")
 
-add_executable(refreshing_dram ${PROJECT_SOURCE_DIR}/examples/main-memory/refreshing_dram.cpp)
-target_include_directories(refreshing_dram PRIVATE ${PROJECT_BINARY_DIR}/include)
-target_link_libraries(refreshing_dram PRIVATE tilesim PkgConfig::SystemC)
-add_dependencies(tilesim_tests refreshing_dram)
+foreach(example main-memory/refreshing_dram fabric/shared_bus)
+  cmake_path(GET example FILENAME program)
+  add_executable(${program} ${PROJECT_SOURCE_DIR}/examples/${example}.cpp)
+  target_include_directories(${program} PRIVATE ${PROJECT_BINARY_DIR}/include)
+  target_link_libraries(${program} PRIVATE tilesim PkgConfig::SystemC)
+  add_dependencies(tilesim_tests ${program})
+endforeach()
 
 add_test(NAME "Installed: the library's examples build and run"
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/library_examples ${PROJECT_BINARY_DIR})

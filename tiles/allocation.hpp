@@ -20,9 +20,11 @@ struct Allocation {
   std::vector<Bytes> live_tile_bytes;         ///< For each step, on the fullest tile.
   int fullest_tile = 0;
   Bytes peak_main_bytes = 0;
+  Bytes peak_shared_bytes = 0;
   Bytes code_bytes = 0;  ///< With stacks and what is reserved, on the tile that has most.
 
   Bytes peak_tile_bytes() const { return tiles[fullest_tile].peak_bytes; }
+  bool uses_dma() const { return peak_main_bytes + peak_shared_bytes > 0; }
   bool fits(const Target& target) const {
     return peak_tile_bytes() <= target.tcm.size && peak_main_bytes <= target.main.size;
   }

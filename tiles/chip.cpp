@@ -2,23 +2,39 @@
 // and chip_loops.cpp the loops.
 #include "tiles/chip.hpp"
 
+#include "tiles/addresses.hpp"
+#include "tiles/messages.hpp"
+
 namespace tilesim::tiles {
 
 using traces::Activity;
 using traces::Engine;
+
+namespace {
+
+/// Flows alone probe the fabric, and are no program for the runtime to start.
+bool is_launched(const Program& program) {
+  return std::ranges::any_of(program.steps, [](const Step& step) {
+    const auto* exchange = std::get_if<Exchange>(&step.action);
+    return exchange == nullptr || exchange->flows.empty();
+  });
+}
+
+}  // namespace
 
 Chip::Chip(const sc_core::sc_module_name& name, const Setup& setup)
     : sc_module(name),
       setup_(setup),
       program_(setup.loaded.program),
       clock_(setup.target.clock),
-      fabric_("fabric", setup.target.fabric) {
+      fabric_("exchange") {
   const bool values = setup.host != nullptr;
   // Without values, the first chip's tiles stand for those of all.
   if (values || setup.position.chip == 0) add_tiles();
   ports_.fabric.bind(fabric_);
-  if (setup.loaded.allocation.peak_main_bytes > 0)
-    ports_.dma.bind(dma_.emplace("dma", setup.target.dma, clock_, values));
+  if (setup.loaded.allocation.uses_dma())
+    ports_.dma.bind(dma_.emplace("dma", setup.target.dma, clock_, setup.has_carrier, setup.waveform));
+  if (setup.waveform != nullptr) fabric_gauge_.emplace("fabric", setup.waveform);
   if (setup.sink != nullptr) log_.emplace(program_, *setup.sink, setup.position.chip, setup.first_step);
   if (values) datapath_.emplace(setup.loaded, ports_);
 
@@ -77,7 +93,7 @@ void Chip::run_steps() {
   engine_cycles_.clear();
   path_ = {};
   step_ = 0;
-  if (!program_.steps.empty()) spend(Activity::Sync, setup_.target.launch_latency);
+  if (is_launched(program_)) spend(Activity::Sync, setup_.target.launch_latency);
   for (; step_ < std::ssize(program_.steps); ++step_) {
     if (const Stretch& stretch = setup_.stretches[step_];
         setup_.sink == nullptr && !datapath_ && stretch.end > step_) {
@@ -96,6 +112,8 @@ void Chip::run_steps() {
 
 void Chip::show(std::optional<Activity> activity) {
   signals_.activity = {};
+  signals_.busy = activity == Activity::Compute || activity == Activity::Exchange;
+  signals_.stalled = activity && !signals_.busy;
   if (!activity) return;
   signals_.activity[static_cast<std::size_t>(*activity)] = true;
   signals_.step = step_;
@@ -119,16 +137,40 @@ void Chip::spend(Activity activity, Cycles cycles) {
 }
 
 void Chip::perform(const Exchange& exchange) {
-  const exchange::ExchangeTime delay = ports_.fabric->delay(price().ports);
-  spend(Activity::Sync, delay.sync);
+  const exchange::FabricSpec& fabric = setup_.target.fabric;
+  const exchange::PortLoad& load = price().ports;
+  const exchange::ExchangeTime alone = exchange_time(fabric, load);
+  spend(Activity::Sync, alone.sync);
   if (datapath_) datapath_->move(exchange.fills, exchange.transfers, setup_.position);
-  spend(Activity::Exchange, price().tile_cycles + delay.transfer);
+  if (load.tiles == 0) return spend(Activity::Exchange, price().tile_cycles + alone.transfer);
+  Cycles cycles = price().tile_cycles + alone.transfer;
+  if (fabric_gauge_) {
+    fabric_gauge_->begin(
+        clock_.time_of(price().tile_cycles) + clock_.time_of_fraction(route_latency(fabric, load)),
+        clock_.time_of_fraction(load.busiest_port_cycles));
+  }
+  if (setup_.has_carrier) {
+    catch_up();
+    show(Activity::Exchange);
+    clock_.wait_until(clock_.now() + price().tile_cycles);
+    ports_.carrier->carry({load, route_latency(fabric, load), load.busiest_cycles(), [&](const auto& take) {
+                             list_messages(program_, exchange, setup_.target, take);
+                           }});
+    cycles = std::max(lag(), price().tile_cycles + whole_cycles(load.copying_cycles));
+  }
+  spend(Activity::Exchange, cycles);
+  if (fabric_gauge_) fabric_gauge_->end();
 }
 
 void Chip::perform(const ComputeSet& set) {
   if (datapath_) datapath_->compute(set, setup_.position, price().tile_cycles);
   if (price().main_bytes == 0) return spend(Activity::Compute, price().tile_cycles);
-  // The vector unit's port takes turns with DMA at the main memory, so the codelet may have to wait for it.
+  use_vector_port(set);
+  spend(Activity::Compute, std::max(price().tile_cycles, lag()));
+}
+
+/// The vector unit's port takes turns with DMA at the main memory, so the codelet may have to wait for it.
+void Chip::use_vector_port(const ComputeSet& set) {
   catch_up();
   show(Activity::Compute);
   for (const auto* operands : {&set.inputs, &set.outputs}) {
@@ -136,10 +178,12 @@ void Chip::perform(const ComputeSet& set) {
       const VariableId id = program_.storage_of(operand);
       if (program_.variables[id].space != memory::Space::Main) continue;
       const Bytes bytes = cell_bytes(program_.variables[id]).front();
-      ports_.dma->move({operands == &set.outputs, main_address(id), bytes, bytes});
+      const Bytes address =
+          setup_.loaded.allocation.addresses[holder_at(program_, id, setup_.position)].front();
+      ports_.main->transfer(
+          {operands == &set.outputs, bytes, [&](const auto& visit) { visit(address, bytes); }});
     }
   }
-  spend(Activity::Compute, std::max(price().tile_cycles, lag()));
 }
 
 void Chip::perform(const HostWrite& write) {

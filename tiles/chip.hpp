@@ -18,6 +18,8 @@ struct ChipSignals {
   int layer = -1;
   std::array<bool, traces::kActivityNames.size()> activity{};
   Bytes live_tile_bytes = 0;
+  bool busy = false;     ///< The tiles compute or exchange.
+  bool stalled = false;  ///< They wait: at a barrier, for DMA or for links.
 };
 
 /// Tiles, their fabric and a DMA engine, running one program in bulk-synchronous steps. One process walks the
@@ -34,15 +36,18 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
     traces::EventSink* sink = nullptr;
     int first_step = 0;    ///< What the sink calls the program's step 0.
     Host* host = nullptr;  ///< Null: values are off.
-    /// Whether main memory answers alike whenever it is asked alike, so that loops may skip ahead.
-    bool memory_is_steady = true;
+    /// Whether main memory and the fabric answer alike whenever they are asked alike, so that loops may skip
+    /// ahead.
+    bool is_steady = true;
+    bool has_carrier = false;
+    sc_core::sc_trace_file* waveform = nullptr;
   };
 
   SC_HAS_PROCESS(Chip);
   Chip(const sc_core::sc_module_name& name, const Setup& setup);
 
-  /// Bind this to the chip's main memory. Null if the program uses none.
-  tlm::tlm_initiator_socket<>* main_memory_socket() { return dma_ ? &dma_->socket : nullptr; }
+  /// Bind each memory that the program uses, and a carrier if things contend on the fabric.
+  ChipPorts& ports() { return ports_; }
   void connect(exchange::NetworkInterface& network) { ports_.network.bind(network); }
 
   /// Runs the program once, when the kernel next runs.
@@ -111,8 +116,7 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
   void skip_ahead(OpenLoop& loop, const LoopBegin& begin);
   /// Lets the kernel's time pass that loops have skipped.
   void pass_skipped_time();
-  /// Where a variable in main memory lies, for timing.
-  Bytes main_address(VariableId id) const;
+  void use_vector_port(const ComputeSet& set);
 
   /// Lets the kernel's time reach the chip's own.
   void catch_up() const { clock_.wait_until(run_start_ + times_.cycles.total()); }
@@ -129,6 +133,7 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
   ChipPorts ports_;
   std::vector<std::unique_ptr<Tile>> tiles_;
   exchange::ExchangeFabric fabric_;
+  std::optional<memory::Gauge> fabric_gauge_;
   std::optional<memory::Dma> dma_;
   std::optional<Datapath> datapath_;
 

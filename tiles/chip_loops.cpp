@@ -24,7 +24,7 @@ void Chip::begin_turn(OpenLoop& loop) {
   step_ = loop.step;
   if (log_) log_->begin_turn(loop.turn, times_.cycles.total());
   const auto& begin = std::get<LoopBegin>(program_.steps[loop.step].action);
-  const bool may_skip = !datapath_ && setup_.memory_is_steady && (!log_ || log_->is_summarising());
+  const bool may_skip = !datapath_ && setup_.is_steady && (!log_ || log_->is_summarising());
   if (may_skip && begin.period > 0 && loop.turn >= begin.alike_from && loop.turn < begin.alike_to &&
       (loop.turn - begin.alike_from) % begin.period == 0)
     skip_ahead(loop, begin);
@@ -45,6 +45,7 @@ void Chip::skip_ahead(OpenLoop& loop, const LoopBegin& begin) {
     const Cycles since = clock_.now() - queue.last_landing;
     state.push_back(since > period.total() ? -1 : since);
   }
+  if (setup_.has_carrier) ports_.carrier->describe(state);
   // Other chips see the kernel's time, which cannot jump while a transfer is under way.
   const bool has_partners = ports_.network.size() > 0;
   const bool is_idle = dma_queues_[0].started.empty() && dma_queues_[1].started.empty();

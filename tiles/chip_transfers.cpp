@@ -1,33 +1,45 @@
 // The steps that start transfers by DMA and over links, and wait for them.
+#include "tiles/addresses.hpp"
 #include "tiles/chip.hpp"
+#include "tiles/messages.hpp"
 
 namespace tilesim::tiles {
 
 using traces::Activity;
 
-Bytes Chip::main_address(VariableId id) const {
-  return setup_.loaded.allocation.addresses[holders_of(program_, id).front()].front();
-}
-
 void Chip::perform(const DmaStart& dma) {
   spend(Activity::Exchange, price().tile_cycles);
   catch_up();
   const Transfer& first = dma.transfers.front();
-  const bool to_main = program_.variables[first.destination].space == memory::Space::Main;
-  const VariableId far = to_main ? first.destination : first.source;
+  const bool stores = program_.variables[first.destination].space != memory::Space::Tcm;
   Ticket& ticket = tickets_[dma.ticket];
-  DmaQueue& queue = dma_queues_[to_main ? 1 : 0];
+  DmaQueue& queue = dma_queues_[stores ? 1 : 0];
   ++ticket.started;
   queue.started.push_back(clock_.now());
-  const auto land = [this, &dma, &ticket, &queue, step = step_, position = setup_.position](Cycles began) {
+  const DmaTime alone = dma_time(setup_.target, price());
+  memory::DmaJob job{&ports_.memory(program_.variables[stores ? first.destination : first.source].space),
+                     {stores, price().bus_bytes}};
+  job.latency = whole_cycles(alone.latency);
+  job.moving = alone.at_memory;
+  if (!setup_.is_steady) {
+    job.access.each_run = [this, &dma, position = setup_.position](const auto& visit) {
+      list_runs(setup_.loaded, dma, position, visit);
+    };
+  }
+  if (setup_.has_carrier) {
+    job.cross = [this, &dma, &load = price().crossing, alone] {
+      ports_.carrier->carry({load, alone.latency, alone.moving,
+                             [&](const auto& take) { list_messages(program_, dma, setup_.target, take); }});
+    };
+  }
+  job.land = [this, &dma, &ticket, &queue, stores, step = step_, position = setup_.position](Cycles began) {
     if (datapath_) datapath_->land(dma, position);
-    record(step, traces::Engine::Dma, Activity::Dma, began);
+    record(step, stores ? traces::Engine::Stores : traces::Engine::Loads, Activity::Dma, began);
     ++ticket.landed;
     queue.started.pop_front();
     queue.last_landing = clock_.now();
   };
-  ports_.dma->start(
-      {to_main, main_address(far), cell_bytes(program_.variables[far]).front(), price().bus_bytes, land});
+  ports_.dma->start(std::move(job));
 }
 
 void Chip::perform(const LinkStart& links) {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/parallel.hpp"
+#include "tiles/addresses.hpp"
 #include "tiles/step_pricer.hpp"
 
 namespace tilesim::tiles {
@@ -12,19 +13,6 @@ namespace {
 constexpr int kPoison = 0xFF;
 /// Below this many tile cycles in all, starting threads costs more than it saves.
 constexpr Cycles kCyclesWorthThreads = 100'000;
-
-/// Where a transfer reads and writes at this turn.
-std::pair<memory::View, Box> shifted(const Transfer& transfer, const RunPosition& position) {
-  memory::View view = transfer.view;
-  Box window = transfer.window;
-  for (const LoopShift& shift : transfer.shifts) {
-    const Index counter = position.counter(shift.depth);
-    const Index turn = shift.turn ? shift.turn(position.replica, counter) : counter;
-    view.offset += turn * shift.source;
-    for (int axis = 0; axis < shift.window.size(); ++axis) window.origin[axis] += turn * shift.window[axis];
-  }
-  return {view, window};
-}
 
 std::uint64_t turn_for_draws(const RunPosition& position) {
   constexpr std::uint64_t kTurnsPerLoop = 1'000'003;
@@ -52,12 +40,7 @@ Datapath::Datapath(const LoadedProgram& loaded, ChipPorts& ports)
 void Datapath::rotate(VariableId id, const RunPosition& position) {
   const Variable& variable = program_.variables[id];
   if (!variable.rotation && variable.sets == 1) return;
-  VariableId holder = id;
-  if (variable.rotation) {
-    const auto& [among, depth, pick] = *variable.rotation;
-    const Index counter = position.counter(depth);
-    holder = among[pick ? pick(position.replica, counter) : counter];
-  }
+  const VariableId holder = holder_at(program_, id, position);
   const Variable& held = program_.variables[holder];
   const Bytes offset = held.sets == 1 ? 0 : offset_of_set(held, position.counter(0));
   const int tile_count = ports_.tiles.size();
@@ -76,7 +59,8 @@ exchange::Placed Datapath::placed(VariableId id) const {
 memory::Cells Datapath::cells(VariableId id) {
   const Variable& variable = program_.variables[id];
   if (variable.space == memory::Space::Tcm) return ports_.fabric->reach(placed(id));
-  std::byte* bytes = ports_.dma->main_bytes(addresses_[id].front(), cell_bytes(variable).front());
+  std::byte* bytes =
+      ports_.memory(variable.space).bytes(addresses_[id].front(), cell_bytes(variable).front());
   return {variable.mapping.grid, variable.dtype, variable.layout, {bytes}};
 }
 

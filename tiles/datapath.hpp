@@ -1,5 +1,6 @@
 #pragma once
 
+#include "exchange/carrier.hpp"
 #include "exchange/fabric.hpp"
 #include "exchange/network.hpp"
 #include "memory/dma.hpp"
@@ -15,6 +16,14 @@ struct ChipPorts {
   sc_core::sc_port<exchange::FabricInterface> fabric{"fabric_port"};
   sc_core::sc_port<memory::DmaInterface, 1, sc_core::SC_ZERO_OR_MORE_BOUND> dma{"dma_port"};
   sc_core::sc_port<exchange::NetworkInterface, 1, sc_core::SC_ZERO_OR_MORE_BOUND> network{"network_port"};
+  /// Unbound where nothing contends, so that each exchange takes what it is priced at.
+  sc_core::sc_port<exchange::Carrier, 1, sc_core::SC_ZERO_OR_MORE_BOUND> carrier{"carrier_port"};
+  sc_core::sc_port<memory::MemoryInterface, 1, sc_core::SC_ZERO_OR_MORE_BOUND> main{"main_port"};
+  sc_core::sc_port<memory::MemoryInterface, 1, sc_core::SC_ZERO_OR_MORE_BOUND> shared{"shared_port"};
+
+  memory::MemoryInterface& memory(memory::Space space) {
+    return *(space == memory::Space::Shared ? shared : main)[0];
+  }
 };
 
 /// Carries out what a program's steps do to values, through a chip's ports. It takes no simulated time.

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "base/overloaded.hpp"
+#include "memory/dram_standards.hpp"
 #include "tiles/liveness.hpp"
+#include "tiles/messages.hpp"
 #include "tiles/step_pricer.hpp"
 
 namespace tilesim::tiles {
@@ -128,9 +130,25 @@ traces::TileDetail price_tile(const Program& program, const Target& target, int 
   return detail;
 }
 
+DmaTime dma_time(const Target& target, const StepPrice& price) {
+  const bool is_shared = price.shared_bytes > 0;
+  const double bandwidth =
+      is_shared ? target.shared.bandwidth : sustained_bandwidth(target.main, target.clock);
+  DmaTime time{static_cast<double>(is_shared ? target.shared.latency : target.main.latency),
+               static_cast<double>(price.bus_bytes) / bandwidth * target.clock};
+  if (price.crossing.routed) time.latency += route_latency(target.fabric, price.crossing);
+  time.moving = std::max(time.at_memory, price.crossing.busiest_cycles());
+  return time;
+}
+
 double dma_cycles(const Target& target, Bytes bus_bytes) {
-  return static_cast<double>(target.main.latency) +
-         static_cast<double>(bus_bytes) / target.main.achieved_bandwidth() * target.clock;
+  StepPrice price{.bus_bytes = bus_bytes};
+  if (target.fabric.mesh) {
+    price.crossing.set_routes(route_spread_byte(target));
+    price.crossing.busiest_port_cycles *= static_cast<double>(bus_bytes);
+    price.crossing.busiest_link_cycles *= static_cast<double>(bus_bytes);
+  }
+  return dma_cycles(target, price);
 }
 
 Cycles step_cycles(const StepPrice& price, const Target& target) {

@@ -15,10 +15,12 @@ struct StepPrice {
   int tiles_used = 0;
   Bytes exchange_bytes = 0;  ///< Received from other tiles.
   Bytes main_bytes = 0;      ///< To or from main memory.
-  Bytes bus_bytes = 0;       ///< The same, with short runs counted as whole bursts.
+  Bytes shared_bytes = 0;    ///< To or from the shared memory.
+  Bytes bus_bytes = 0;       ///< Of DMA to either: short runs count as whole bursts, and slow writes as more.
   Bytes tcm_bytes = 0;       ///< Read and written by codelets and copies.
   Index macs = 0;
   Index vector_ops = 0;
+  exchange::PortLoad crossing;  ///< What DMA asks of a mesh.
 };
 
 /// What a program adds up to on each tile, apart from its variables.
@@ -50,7 +52,19 @@ StepPrice price_step(const Program& program, int step, const Target& target);
 /// How long one tile itself works in one run of each step.
 traces::TileDetail price_tile(const Program& program, const Target& target, int tile);
 
-/// How long the DMA engine takes over one transfer that has main memory to itself.
+/// A DMA transfer that has the memory and the fabric to itself, in cycles.
+struct DmaTime {
+  double latency = 0;    ///< Of the memory, and of the route to it.
+  double at_memory = 0;  ///< For the bytes to pass the memory.
+  double moving = 0;     ///< For them to pass the memory and the fabric, side by side.
+
+  double total() const { return latency + moving; }
+};
+DmaTime dma_time(const Target& target, const StepPrice& price);
+inline double dma_cycles(const Target& target, const StepPrice& price) {
+  return dma_time(target, price).total();
+}
+/// The same for a load from main memory that is not yet a step, spread over all tiles.
 double dma_cycles(const Target& target, Bytes bus_bytes);
 
 /// How long the chip takes over a step that it does not hand to another engine.

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "exchange/fabric_spec.hpp"
 #include "memory/mapping.hpp"
 #include "memory/view.hpp"
 #include "tiles/codelet.hpp"
@@ -76,6 +77,7 @@ struct Exchange {
   std::vector<Transfer> transfers;
   /// Its transfers are routines, called with their buffers' addresses: equal ones share their code.
   bool outlined = false;
+  std::vector<exchange::Flow> flows;  ///< In place of transfers; they only take time.
 };
 
 /// A codelet on each tile that holds a cell of the first output. A variable may be both input and output.

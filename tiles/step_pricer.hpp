@@ -23,6 +23,11 @@ PricedStep price_exchange(const Program& program, const Exchange& exchange, cons
                           Routines& routines);
 PricedStep price_dma(const Program& program, const DmaStart& dma, const Target& target);
 
+/// Counts Crouton padding, which travels with its chunk.
+double element_bytes(const Variable& variable);
+/// Equal for transfers that move the same cells between the same tiles.
+std::uint64_t routine_of(const Program& program, const Transfer& transfer);
+
 /// The chip's number for one of a mapping's tiles.
 inline int chip_tile(const memory::Mapping& mapping, int tile, int tile_count) {
   const int sum = mapping.first_tile + tile;

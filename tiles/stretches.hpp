@@ -10,7 +10,8 @@ struct Stretch {
   traces::CyclesByActivity cycles;
 };
 
-/// For each step, the longest stretch that starts there, which may be empty.
-std::vector<Stretch> find_stretches(const LoadedProgram& loaded, const Target& target);
+/// For each step, the longest stretch that starts there, which may be empty. With a carrier, an exchange
+/// between tiles ends it.
+std::vector<Stretch> find_stretches(const LoadedProgram& loaded, const Target& target, bool has_carrier);
 
 }  // namespace tilesim::tiles

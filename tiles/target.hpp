@@ -128,6 +128,7 @@ struct Target {
   TileSpec tiles;
   memory::TcmSpec tcm;
   memory::MainMemorySpec main;
+  memory::SharedMemorySpec shared;
   memory::DmaSpec dma;
   exchange::FabricSpec fabric;
   exchange::LinkSpec links;

@@ -1,5 +1,6 @@
 #include "base/hash.hpp"
 #include "memory/overlap.hpp"
+#include "tiles/messages.hpp"
 #include "tiles/step_pricer.hpp"
 
 namespace tilesim::tiles {
@@ -12,18 +13,11 @@ constexpr double kCopyStartSlots = 48;
 struct Ports {
   double receiving = 0;  ///< Cycles.
   double sending = 0;
+  double copying = 0;  ///< The part of `receiving` for bytes that are already on the tile.
   double packing = 0;
   std::int32_t code = 0;
   bool on_fabric = false;
 };
-
-/// Counts Crouton padding, which travels with its chunk.
-double element_bytes(const Variable& variable) {
-  const Dims& shape = variable.mapping.shape();
-  if (variable.layout == memory::Layout::Flat) return memory::bits_of(variable.dtype) / 8.0;
-  return static_cast<double>(stored_bytes(variable.layout, variable.dtype, shape)) /
-         static_cast<double>(shape.product());
-}
 
 memory::Overlap overlap_of(const Program& program, const Transfer& transfer, const Target& target) {
   return measure_overlap(program.variables[transfer.source].mapping, transfer.view,
@@ -36,22 +30,6 @@ Cycles fill_cycles(const Program& program, const std::vector<Fill>& fills, const
   for (const Fill& fill : fills)
     bytes += memory::bytes_of(program.variables[fill.variable].dtype, fill.elements);
   return cycles_at(bytes, target.tiles.copy_bytes_per_cycle);
-}
-
-/// Equal for transfers that move the same cells between the same tiles.
-std::uint64_t routine_of(const Program& program, const Transfer& transfer) {
-  std::uint64_t hash = 0;
-  for (const VariableId id : {transfer.source, transfer.destination}) {
-    const Variable& variable = program.variables[id];
-    mix(hash, variable.mapping.grid.hash());
-    mix(hash, variable.mapping.first_tile);
-    mix(hash, memory::bits_of(variable.dtype));
-  }
-  for (const Dims* numbers : {&transfer.view.strides, &transfer.window.origin, &transfer.window.extent}) {
-    for (const Index number : *numbers) mix(hash, number);
-  }
-  mix(hash, transfer.view.offset);
-  return hash;
 }
 
 /// A copy moves whole vectors unless it changes the layout or parts neighbouring elements.
@@ -91,6 +69,7 @@ void add_transfer(const Program& program, const Transfer& transfer, const Target
     const int tile = chip_tile(destination.mapping, own, tile_count);
     Ports& port = ports[tile];
     port.receiving += static_cast<double>(elements - local) * on_wire + static_cast<double>(local) * staying;
+    port.copying += static_cast<double>(local) * staying;
     port.code +=
         static_cast<std::int32_t>(is_call ? code.pointer_bytes : messages * code.exchange_bytes_per_receive);
     port.on_fabric = port.on_fabric || elements > local;
@@ -115,8 +94,31 @@ void add_transfer(const Program& program, const Transfer& transfer, const Target
 
 }  // namespace
 
+double element_bytes(const Variable& variable) {
+  const Dims& shape = variable.mapping.shape();
+  if (variable.layout == memory::Layout::Flat) return memory::bits_of(variable.dtype) / 8.0;
+  return static_cast<double>(stored_bytes(variable.layout, variable.dtype, shape)) /
+         static_cast<double>(shape.product());
+}
+
+std::uint64_t routine_of(const Program& program, const Transfer& transfer) {
+  std::uint64_t hash = 0;
+  for (const VariableId id : {transfer.source, transfer.destination}) {
+    const Variable& variable = program.variables[id];
+    mix(hash, variable.mapping.grid.hash());
+    mix(hash, variable.mapping.first_tile);
+    mix(hash, memory::bits_of(variable.dtype));
+  }
+  for (const Dims* numbers : {&transfer.view.strides, &transfer.window.origin, &transfer.window.extent}) {
+    for (const Index number : *numbers) mix(hash, number);
+  }
+  mix(hash, transfer.view.offset);
+  return hash;
+}
+
 PricedStep price_exchange(const Program& program, const Exchange& exchange, const Target& target,
                           Routines& routines) {
+  if (!exchange.flows.empty()) return {price_flows(exchange.flows, target)};
   const int tile_count = target.tiles.count;
   PricedStep priced{{}, std::vector<Cycles>(tile_count), std::vector<std::int32_t>(tile_count)};
   StepPrice& price = priced.price;
@@ -132,12 +134,15 @@ PricedStep price_exchange(const Program& program, const Exchange& exchange, cons
     const double busy = std::max(port.receiving, port.sending);
     if (busy == 0) continue;
     price.ports.busiest_port_cycles = std::max(price.ports.busiest_port_cycles, busy);
+    price.ports.copying_cycles = std::max(price.ports.copying_cycles, port.copying);
     packing = std::max(packing, port.packing);
     price.ports.tiles += port.on_fabric ? 1 : 0;
     ++price.tiles_used;
     priced.busy[tile] = whole_cycles(busy + port.packing);
     priced.exchange_code[tile] = port.code;
   }
+  if (target.fabric.mesh && price.ports.tiles > 0)
+    price.ports.set_routes(route_exchange(program, exchange, target));
   price.tile_cycles = whole_cycles(packing) + fill_cycles(program, exchange.fills, target);
   if (packing > 0 || price.ports.tiles == 0) price.tile_cycles += slot_cycles(target.tiles, kCopyStartSlots);
   return priced;
@@ -150,7 +155,7 @@ PricedStep price_dma(const Program& program, const DmaStart& dma, const Target& 
   for (const Transfer& transfer : dma.transfers) {
     const Variable& source = program.variables[transfer.source];
     const Variable& destination = program.variables[transfer.destination];
-    const bool loads = source.space == memory::Space::Main;
+    const bool loads = source.space != memory::Space::Tcm;
     // Main memory sees the window as one block, however many tiles share it.
     const Variable& far = loads ? source : destination;
     const memory::Mapping block{memory::Grid::single(transfer.view.shape)};
@@ -165,9 +170,13 @@ PricedStep price_dma(const Program& program, const DmaStart& dma, const Target& 
       run = std::min(run, static_cast<double>(view.shape[1]));
     }
     const double waste = std::max(1.0, static_cast<double>(target.dma.burst) / (run * size));
-    price.main_bytes += whole_cycles(bytes);
-    price.bus_bytes +=
-        whole_cycles(bytes * (runs.sent.front().elements == far.mapping.shape().product() ? 1 : waste));
+    const bool is_shared = far.space == memory::Space::Shared;
+    const bool is_whole = runs.sent.front().elements == far.mapping.shape().product();
+    (is_shared ? price.shared_bytes : price.main_bytes) += whole_cycles(bytes);
+    const memory::SharedMemorySpec& shared = target.shared;
+    const double slowness =
+        !loads && shared.write_bandwidth > 0 ? shared.bandwidth / shared.write_bandwidth : 1;
+    price.bus_bytes += whole_cycles(bytes * (is_shared ? slowness : is_whole ? 1 : waste));
 
     const memory::Mapping& near = (loads ? destination : source).mapping;
     for (int own = 0; own < near.grid.span(); ++own) {
@@ -178,7 +187,8 @@ PricedStep price_dma(const Program& program, const DmaStart& dma, const Target& 
     }
   }
   price.tiles_used = std::min(price.tiles_used, tile_count);
-  price.tcm_bytes = price.main_bytes;
+  price.tcm_bytes = price.main_bytes + price.shared_bytes;
+  if (target.fabric.mesh) price.crossing.set_routes(route_dma(program, dma, price, target));
   price.tile_cycles = fill_cycles(program, dma.fills, target);
   return priced;
 }

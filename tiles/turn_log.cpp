@@ -8,7 +8,8 @@ namespace {
 using traces::Activity;
 using traces::Engine;
 
-constexpr std::size_t kDmaEngine = traces::kActivityNames.size();
+constexpr std::size_t kLoads = traces::kActivityNames.size();
+constexpr std::size_t kStores = kLoads + 1;
 constexpr Index kTurnsInDetail = 8;
 constexpr Index kRepeatsInDetail = 2;
 
@@ -46,7 +47,8 @@ int TurnLog::layer_of(int step) const {
 
 void TurnLog::spend(int step, Engine engine, Activity activity, Cycles start, Cycles cycles) {
   if (is_summarising() && step >= open_[summary_depth_].first && step <= open_[summary_depth_].last) {
-    summed_[step][engine == Engine::Dma ? kDmaEngine : static_cast<std::size_t>(activity)] += cycles;
+    const std::size_t of_dma = engine == Engine::Loads ? kLoads : kStores;
+    summed_[step][engine == Engine::Tiles ? static_cast<std::size_t>(activity) : of_dma] += cycles;
     return;
   }
   const traces::Event event{chip_, first_step_ + step, engine, activity, start, cycles, layer_of(step)};
@@ -83,13 +85,15 @@ void TurnLog::tell_summary(Cycles now) {
   for (int step = loop.first; step <= loop.last; ++step) {
     if (summed_[step] == told_[step]) continue;
     const int layer = layer_of(step);
-    for (std::size_t kind = 0; kind <= kDmaEngine; ++kind) {
+    for (std::size_t kind = 0; kind <= kStores; ++kind) {
       const Cycles cycles = summed_[step][kind] - told_[step][kind];
       if (cycles == 0) continue;
-      const bool of_tiles = kind != kDmaEngine;
+      const bool of_tiles = kind < kLoads;
       const traces::Event event{chip_,
                                 first_step_ + step,
-                                of_tiles ? Engine::Tiles : Engine::Dma,
+                                of_tiles         ? Engine::Tiles
+                                : kind == kLoads ? Engine::Loads
+                                                 : Engine::Stores,
                                 of_tiles ? static_cast<Activity>(kind) : Activity::Dma,
                                 0,
                                 cycles,
@@ -101,10 +105,10 @@ void TurnLog::tell_summary(Cycles now) {
     }
     told_[step] = summed_[step];
   }
-  std::array<Cycles, 2> clocks{summary_start_, summary_start_};
+  std::array clocks{summary_start_, summary_start_, summary_start_};
   for (traces::Event& event : events) {
     Cycles& clock = clocks[static_cast<std::size_t>(event.engine)];
-    // Loads and stores overlap, so together they may have been busy for longer than the turns took.
+    // A transfer that began before these turns counts in them whole.
     event.cycles = std::min(event.cycles, now - clock);
     event.start = std::exchange(clock, clock + event.cycles);
     if (event.cycles > 0) sink_.record(event);
@@ -121,13 +125,13 @@ void TurnLog::repeat(Index periods, Cycles cycles, Cycles now) {
   OpenLoop& loop = open_.back();
   std::vector<Spent> each = std::move(loop.at_mark);
   for (std::size_t own = 0; own < each.size(); ++own) {
-    for (std::size_t kind = 0; kind <= kDmaEngine; ++kind)
+    for (std::size_t kind = 0; kind <= kStores; ++kind)
       each[own][kind] = summed_[loop.first + own][kind] - each[own][kind];
   }
   const Index at_once = loop_of(loop).layers.empty() ? periods : 1;
   for (Index done = 0; done < periods; done += at_once) {
     for (std::size_t own = 0; own < each.size(); ++own) {
-      for (std::size_t kind = 0; kind <= kDmaEngine; ++kind)
+      for (std::size_t kind = 0; kind <= kStores; ++kind)
         summed_[loop.first + own][kind] += at_once * each[own][kind];
     }
     begin_turn(loop.turn + at_once * loop_of(loop).period, now += at_once * cycles);

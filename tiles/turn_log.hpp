@@ -31,8 +31,8 @@ class TurnLog {
   void repeat(Index periods, Cycles cycles, Cycles now);
 
  private:
-  /// One count for each of the tiles' activities, and last the DMA engine's.
-  using Spent = std::array<Cycles, traces::kActivityNames.size() + 1>;
+  /// One count for each of the tiles' activities, and last those of the loads and the stores.
+  using Spent = std::array<Cycles, traces::kActivityNames.size() + 2>;
 
   struct OpenLoop {
     int first = 0;  ///< Its LoopBegin.

@@ -10,6 +10,8 @@ struct EnergyCosts {
   double vector_op = 0;
   double tcm_byte = 0;
   double exchange_byte = 0;
+  double hop_byte = 0;  ///< Through one router of a mesh and the link after it.
+  double shared_byte = 0;
   double main_byte = 0;
   double link_byte = 0;
   double tile_cycle = 0;  ///< Of every tile in every cycle, busy or not.
@@ -23,6 +25,8 @@ struct AreaCosts {
   double mac = 0;            ///< For each 16-bit multiply-add that the matrix units make in a cycle.
   double vector_byte = 0;    ///< For each byte that the vector unit takes in a cycle.
   double exchange_byte = 0;  ///< For each byte that a tile sends in a cycle.
+  double router_byte = 0;    ///< Of one router, for each byte that a link carries in a cycle.
+  double shared_mib = 0;
   double main_gb_per_s = 0;
   double rest = 0;  ///< Once on a chip.
 };

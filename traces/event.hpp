@@ -56,8 +56,9 @@ using CyclesByActivity = Tally<Activity, kActivityNames.size()>;
 using CyclesByPhase = Tally<Phase, kPhaseNames.size()>;
 using BytesByCategory = Tally<Category, kCategoryNames.size()>;
 
-/// Where an event happens. Events of one chip's Tiles engine never overlap; the others run beside them.
-enum class Engine : std::uint8_t { Tiles, Dma };
+/// Where an event happens. Events of one engine never overlap; DMA's loads and stores run beside the tiles.
+enum class Engine : std::uint8_t { Tiles, Loads, Stores };
+inline constexpr std::array<std::string_view, 3> kEngineNames{"tiles", "loads", "stores"};
 
 /// A stretch of simulated time.
 struct Event {

@@ -67,6 +67,8 @@ struct MemoryReport {
   Bytes peak_total_bytes = 0;
   Bytes peak_main_bytes = 0;
   Bytes main_capacity_bytes = 0;
+  Bytes peak_shared_bytes = 0;
+  Bytes shared_capacity_bytes = 0;
   int fullest_tile = 0;  ///< Index into Report::tiles.
   int peak_step = 0;     ///< The fullest tile's worst step.
 };
@@ -76,6 +78,27 @@ struct TrafficReport {
   Bytes main_bytes = 0;
   Bytes link_bytes = 0;  ///< Once for each link that they cross.
   Bytes host_bytes = 0;
+  Bytes shared_bytes = 0;
+  Bytes hop_bytes = 0;  ///< On a mesh, once for each link between routers that they cross.
+};
+
+/// One direction of a link between two routers, or a memory controller, on one chip of a stage.
+struct FabricPartReport {
+  int stage = 0;
+  bool is_controller = false;
+  int network = 0;
+  std::array<int, 2> from{};
+  std::array<int, 2> to{};  ///< Of a controller: as `from`.
+  Bytes bytes = 0;
+  Cycles busy_cycles = 0;
+};
+
+/// The network on the chip. A crossbar has no shape and no parts.
+struct FabricReport {
+  std::string topology = "crossbar";
+  std::array<int, 2> shape{};
+  std::vector<std::array<int, 2>> tiles;
+  std::vector<FabricPartReport> parts;
 };
 
 struct ChipReport {
@@ -147,6 +170,7 @@ struct Report {
   Index parameters = 0;
   MemoryReport memory;
   TrafficReport traffic;
+  FabricReport fabric;
 
   std::vector<LayerReport> layers;
   std::vector<StepReport> steps;

@@ -58,6 +58,8 @@ Json memory_object(const Report& report) {
           {"peak_total_bytes", memory.peak_total_bytes},
           {"main_capacity_bytes", memory.main_capacity_bytes},
           {"peak_main_bytes", memory.peak_main_bytes},
+          {"shared_capacity_bytes", memory.shared_capacity_bytes},
+          {"peak_shared_bytes", memory.peak_shared_bytes},
           {"fullest_tile", fullest_tile_object(report)},
           {"fullest_step_bytes", tally_object(at_peak, kCategoryNames)}};
 }
@@ -89,7 +91,10 @@ Json report_object(const Report& report) {
                {{"exchange_bytes", report.traffic.exchange_bytes},
                 {"main_bytes", report.traffic.main_bytes},
                 {"link_bytes", report.traffic.link_bytes},
-                {"host_bytes", report.traffic.host_bytes}}},
+                {"host_bytes", report.traffic.host_bytes},
+                {"shared_bytes", report.traffic.shared_bytes},
+                {"hop_bytes", report.traffic.hop_bytes}}},
+              {"fabric", fabric_object(report)},
               {"pod", pod_object(report)},
               {"values", report.values},
               {"gradients", report.gradients},

@@ -1,5 +1,5 @@
-// A process is a chip. Its threads are the layers, the steps, the DMA engine, the tiles asked for and the
-// links that leave it.
+// A process is a chip. Its threads are the layers, the steps, DMA's loads and stores, the tiles asked for and
+// the links that leave it.
 #include <fmt/compile.h>
 
 #include <cmath>
@@ -12,8 +12,7 @@ namespace tilesim::traces {
 namespace {
 
 constexpr int kLayerTrack = 1;
-constexpr int kStepTrack = 2;
-constexpr int kDmaTrack = 3;
+constexpr int kFirstEngineTrack = 2;
 constexpr int kFirstTileTrack = 10;
 constexpr int kFirstLinkTrack = 100'000;
 
@@ -56,7 +55,7 @@ class TraceWriter {
   }
 
   std::string track_name(int track) const {
-    constexpr std::array kNames{"", "layers", "steps", "dma"};
+    constexpr std::array kNames{"", "layers", "steps", "loads", "stores"};
     if (track >= kFirstLinkTrack)
       return fmt::format("link to chip {}", report_.links.at(track - kFirstLinkTrack).to);
     return track < kFirstTileTrack ? kNames[track] : fmt::format("tile {}", track - kFirstTileTrack);
@@ -96,12 +95,12 @@ class TraceWriter {
     ChipState& state = state_of(event.chip);
     static const std::string sync_name = json_string("sync");
     static const std::string summary_name = json_string("further turns, summed up");
-    add_slice(event, event.engine == Engine::Dma ? kDmaTrack : kStepTrack,
+    add_slice(event, kFirstEngineTrack + static_cast<int>(event.engine),
               event.is_summary                   ? summary_name
               : event.activity == Activity::Sync ? sync_name
                                                  : step_names_.at(event.step),
               kActivityNames[static_cast<std::size_t>(event.activity)]);
-    if (event.engine == Engine::Dma) return;
+    if (event.engine != Engine::Tiles) return;
     extend_layer(event, state);
     if (event.is_summary) return;
     if (std::exchange(state.counted_step, event.step) != event.step) add_counters(event);

@@ -17,6 +17,10 @@ std::string layers_csv(const Report& report);
 std::string tiles_csv(const Report& report);
 std::string liveness_csv(const Report& report);
 
+std::string fabric_csv(const Report& report);
+/// The part of report.json that is about the network on the chip.
+Json fabric_object(const Report& report);
+
 std::string chips_csv(const Report& report);
 std::string links_csv(const Report& report);
 

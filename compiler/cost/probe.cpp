@@ -57,7 +57,7 @@ class Bench {
   Cycles price(int step) {
     const tiles::StepPrice price = price_step(program(), step, target_);
     return {static_cast<double>(step_cycles(price, target_)),
-            price.bus_bytes > 0 ? dma_cycles(target_, price.bus_bytes) : 0};
+            price.bus_bytes > 0 ? dma_cycles(target_, price) : 0};
   }
 
   Cycles price(const tiles::Step& step) {

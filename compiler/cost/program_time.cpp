@@ -89,7 +89,7 @@ class ProgramTimer {
     for (int step = 0; step < std::ssize(steps_); ++step) {
       const tiles::StepPrice& price = loaded.pricing.steps[step];
       work_.push_back(static_cast<double>(step_cycles(price, target)));
-      transfer_.push_back(price.bus_bytes > 0 ? dma_cycles(target, price.bus_bytes) : dma_cycles(target, 0));
+      transfer_.push_back(price.bus_bytes > 0 ? dma_cycles(target, price) : dma_cycles(target, 0));
       const auto& action = steps_[step].action;
       const auto* dma = std::get_if<tiles::DmaStart>(&action);
       stores_.push_back(dma != nullptr &&

@@ -74,7 +74,7 @@ std::optional<traces::Move> move_at(const tiles::LoadedProgram& loaded, const ti
                         step.layer,
                         1,
                         price.main_bytes,
-                        whole_cycles(dma_cycles(target, price.bus_bytes))};
+                        whole_cycles(dma_cycles(target, price))};
   }
   const auto* set = std::get_if<tiles::ComputeSet>(&step.action);
   if (set == nullptr || !set->codelet->name().starts_with(kernels::kConversionPrefix)) return std::nullopt;

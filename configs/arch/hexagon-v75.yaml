@@ -22,6 +22,8 @@ energy:
   pj_per_vector_op: 0.6               # assumed
   pj_per_tcm_byte: 0.8                # assumed
   pj_per_exchange_byte: 2             # assumed
+  pj_per_hop_byte: 2                  # assumed: a router, and a link of one tile's width
+  pj_per_shared_byte: 4               # assumed: a large SRAM, and the way to it
   pj_per_main_byte: 40                # assumed: LPDDR5 at 5 pJ a bit
   pj_per_link_byte: 60                # assumed
   pj_per_tile_cycle: 150              # assumed
@@ -33,6 +35,8 @@ area:
   mm2_per_mac: 0.0003                 # assumed
   mm2_per_vector_byte: 0.002          # assumed
   mm2_per_exchange_byte: 0.001        # assumed
+  mm2_per_router_byte: 0.001          # assumed
+  mm2_per_shared_mib: 0.33            # assumed: as the TCM
   mm2_per_main_gb_per_s: 0.005        # assumed: its port to the system bus
   mm2_rest: 0.5                       # assumed
 

@@ -20,6 +20,7 @@ energy:                               # 16 nm.
   leakage_watts_per_mm2: 0.02         # assumed
 
 area:
+  mm2_per_shared_mib: 1.15            # assumed: as the TCM
   mm2_per_tcm_mib: 1.15               # assumed: 2.5 times ipu-mk2's
   mm2_per_tile: 0.14                  # assumed: twice ipu-mk2's
   mm2_per_mac: 0.0016                 # assumed: likewise

@@ -29,6 +29,8 @@ energy:
   pj_per_vector_op: 1.5               # assumed: as a multiply-add
   pj_per_tcm_byte: 2.15               # published: Knowles (31%, over 24 bytes)
   pj_per_exchange_byte: 8             # assumed: 0.1 pJ for a bit and a millimetre, over 10 mm
+  pj_per_hop_byte: 1                  # assumed: a router, and a link of one tile's width
+  pj_per_shared_byte: 10              # assumed: a large SRAM, and the way to it
   pj_per_main_byte: 160               # assumed: DDR4 at 20 pJ a bit
   pj_per_link_byte: 60                # assumed: both ends of a serial lane
   pj_per_tile_cycle: 20               # published: Knowles (12%)
@@ -41,6 +43,8 @@ area:
   mm2_per_mac: 0.0008                 # assumed: a third of the tile's logic
   mm2_per_vector_byte: 0.003          # assumed: a sixth of the tile's logic
   mm2_per_exchange_byte: 0.01258      # published: Knowles (9%, over 1,472 ports of 4 bytes)
+  mm2_per_router_byte: 0.004          # assumed
+  mm2_per_shared_mib: 0.45            # assumed: as the TCM
   mm2_per_main_gb_per_s: 0.05         # assumed: as an HBM2 interface
   mm2_rest: 131.43                    # published: Knowles (16%, less the line above)
 

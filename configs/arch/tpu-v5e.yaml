@@ -26,6 +26,8 @@ energy:
   pj_per_vector_op: 1.5               # assumed
   pj_per_tcm_byte: 2.15               # assumed
   pj_per_exchange_byte: 8             # assumed
+  pj_per_hop_byte: 8                  # assumed: a router, and a link of one tile's width
+  pj_per_shared_byte: 10              # assumed: a large SRAM, and the way to it
   pj_per_main_byte: 32                # assumed: HBM at 4 pJ a bit
   pj_per_link_byte: 60                # assumed
   pj_per_tile_cycle: 10000            # assumed: 15 W
@@ -37,6 +39,8 @@ area:
   mm2_per_mac: 0.0008                 # assumed
   mm2_per_vector_byte: 0.003          # assumed
   mm2_per_exchange_byte: 0.001        # assumed: two neighbouring cores, not a chip-wide fabric
+  mm2_per_router_byte: 0.001          # assumed
+  mm2_per_shared_mib: 0.45            # assumed: as the TCM
   mm2_per_main_gb_per_s: 0.05         # assumed
   mm2_rest: 80                        # assumed
 

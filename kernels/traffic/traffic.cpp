@@ -3,6 +3,7 @@
 
 #include "graph/layer.hpp"
 #include "kernels/collectives/link_steps.hpp"
+#include "kernels/traffic/flows.hpp"
 
 namespace tilesim::kernels {
 namespace {
@@ -134,6 +135,10 @@ class Traffic : public Op {
 };
 
 Tensors build_traffic(const LayerCall& layer) {
+  if (layer.has("flows")) return build_flows(layer);
+  for (const char* key : {"pattern", "bytes"}) {
+    if (!layer.has(key)) refuse("the key '{}' is missing; give 'pattern' and 'bytes', or 'flows'", key);
+  }
   constexpr Index kMostChips = 256;
   const auto pattern = static_cast<Pattern>(
       layer.choice("pattern", {"broadcast", "gather", "scatter", "all_to_all", "permutation"}));
@@ -157,9 +162,11 @@ const RegisterLayer kTrafficLayer({
     .summary = "A synthetic exchange among the first tiles of a chip, or among whole chips.",
     .least_inputs = 0,
     .most_inputs = 0,
-    .parameters = {{"pattern", "", "broadcast, gather, scatter, all_to_all or permutation"},
+    .parameters = {{"pattern", "none", "broadcast, gather, scatter, all_to_all or permutation"},
                    {"tiles", "none", "how many take part; default: all"},
-                   {"bytes", "", "for each peer"}},
+                   {"bytes", "none", "for each peer"},
+                   {"flows", "none",
+                    "in place of those: rows of [from_x, from_y, to_x, to_y, bytes, network]"}},
     .build = build_traffic,
 });
 

@@ -5,6 +5,8 @@
 #include "base/text.hpp"
 #include "base/words.hpp"
 #include "base/yaml/files.hpp"
+#include "exchange/mesh.hpp"
+#include "memory/dram_standards.hpp"
 #include "sim/config/defaults.hpp"
 #include "sim/config/evidence.hpp"
 
@@ -19,6 +21,45 @@ std::vector<Field> machine_entries(const Field& document) {
            entry.key == "description" || entry.key == "validation" || entry.key == "evidence";
   });
   return entries;
+}
+
+/// Moves the entries for single fields of matrix modes to `taken`, under their full names.
+void take_mode_entries(std::vector<Field>& entries, const std::string& section, std::vector<Field>& taken) {
+  const std::string wanted = std::string(kModeSection) + ".";
+  for (auto entry = entries.begin(); entry != entries.end();) {
+    const std::string name = section + entry->key;
+    if ((name + ".").starts_with(wanted)) {
+      taken.emplace_back(std::move(*entry)).key = name;
+      entry = entries.erase(entry);
+      continue;
+    }
+    if (entry->is_map() && wanted.starts_with(name + ".")) take_mode_entries(entry->items, name + ".", taken);
+    ++entry;
+  }
+}
+
+void check_dram(const tiles::Target& target) {
+  if (target.main.dram.standard == memory::DramStandard::None) return;
+  const memory::DramSpec dram = complete_dram(target.main, target.clock);
+  if (dram.interleave % dram.burst != 0 || dram.row % dram.interleave != 0) {
+    refuse(
+        "memory.main.dram.burst ({}) must divide memory.main.dram.interleave ({}), and that "
+        "memory.main.dram.row ({})",
+        dram.burst, dram.interleave, dram.row);
+  }
+  if (2 * (dram.refresh + dram.precharge + dram.row_active + dram.access) > dram.refresh_interval) {
+    refuse(
+        "memory.main.dram.refresh_interval ({:.4g} cycles) must be at least twice the time to close a row, "
+        "refresh and open "
+        "it again; is its unit missing?",
+        dram.refresh_interval);
+  }
+}
+
+void lay_out_fabric(tiles::Target& target) {
+  exchange::FabricSpec& fabric = target.fabric;
+  if (fabric.topology == exchange::FabricTopology::Crossbar) return;
+  fabric.mesh = std::make_shared<exchange::Mesh>(fabric, target.tiles.count, target.main, target.clock);
 }
 
 void check_keys_together(const tiles::Target& target) {
@@ -38,7 +79,7 @@ void check_keys_together(const tiles::Target& target) {
              wire.bandwidth);
   }
   for (const double rate : {target.tiles.vector.reduce_bytes_per_cycle,
-                            target.tiles.matrix.pack_bytes_per_cycle, target.tiles.shuffle_bytes_per_cycle}) {
+                            target.tiles.matrix.pack_bytes_per_cycle, target.tiles.shuffle_bytes_per_cycle, target.fabric.dma_bytes_per_cycle}) {
     constexpr double kLeastRate = 1e-3;
     if (rate > 0 && rate < kLeastRate)
       refuse("a tile's bytes per cycle must be 0 or at least {}, and one such key is {}", kLeastRate, rate);
@@ -46,6 +87,9 @@ void check_keys_together(const tiles::Target& target) {
   if (target.main.size > 0 && target.main.bandwidth == 0) {
     refuse("memory.main.size is set, so memory.main.bandwidth must be too");
   }
+  if (target.shared.size > 0 && target.shared.bandwidth == 0)
+    refuse("memory.shared.size is set, so memory.shared.bandwidth must be too");
+  check_dram(target);
 }
 
 tiles::Target read_target(std::span<const Field> documents, const Settings& settings,
@@ -58,7 +102,13 @@ tiles::Target read_target(std::span<const Field> documents, const Settings& sett
   tiles::Target target;
   const Field* name = documents.back().find("name");
   target.name = name != nullptr ? name->word() : file_stem(path);
+  std::vector<std::vector<Field>> mode_entries(sources.size());
+  for (std::size_t source = 0; source < sources.size(); ++source)
+    take_mode_entries(sources[source], "", mode_entries[source]);
   architecture_keys(target).read(sources, {"clock", "tiles.count", "memory.tcm.size"}, path);
+  KeyTable mode_keys;
+  add_mode_keys(mode_keys, target);
+  mode_keys.read(mode_entries);
   return target;
 }
 
@@ -99,7 +149,10 @@ tiles::Target load_target(const std::string& name_or_path, const Settings& setti
   const std::string path = locate(kPresets, name_or_path);
   std::vector<Field> documents = read_with_bases(kPresets, path);
   tiles::Target target = read_target(documents, settings, path);
-  at_place(name_or_path, [&] { check_keys_together(target); });
+  at_place(name_or_path, [&] {
+    check_keys_together(target);
+    lay_out_fabric(target);
+  });
   target.evidence = read_evidence(documents);
   target.notes = notes_on_defaults(documents, settings, target);
   describe_validation(std::move(documents), target, path);

@@ -16,4 +16,10 @@ tiles::Target load_target(const std::string& name_or_path, const Settings& setti
 /// Every key of an architecture file, bound to `target`.
 KeyTable architecture_keys(tiles::Target& target);
 
+inline constexpr std::string_view kModeSection = "tiles.matrix.mode";
+/// A key for each field of each matrix mode that the target has now: "tiles.matrix.mode.int8_int32.block_in".
+void add_mode_keys(KeyTable& keys, tiles::Target& target);
+/// Both kinds, to look a key up by its name.
+KeyTable settable_keys(tiles::Target& target);
+
 }  // namespace tilesim::sim

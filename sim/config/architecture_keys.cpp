@@ -16,6 +16,8 @@ constexpr Range kSlots{0, 1e4};
 constexpr Range kExtent{1, 65536};
 constexpr Range kLinkRate{0, 1e16};
 constexpr Index kMostChips = 16384;
+constexpr Index kMostRouters = 1 << 17;
+constexpr std::size_t kMostListed = 256;
 constexpr Range kCodeSize{0, 16 * kMiB};
 
 KeyTable mode_keys(tiles::MatrixMode& mode, const double* clock) {
@@ -83,6 +85,74 @@ Key shape_key(std::vector<Index>& shape) {
           [&shape] { return to_string(Dims(shape)); }};
 }
 
+std::vector<int> coordinates_of(const Field& value, Range range) {
+  std::vector<int> numbers;
+  for (const Field& item : value.list()) {
+    KeyTable one;
+    one.number("coordinate", &numbers.emplace_back(), None, range, "");
+    one.keys().front().read(item);
+  }
+  return numbers;
+}
+
+std::string list_text(const std::vector<int>& numbers) {
+  std::vector<std::string> words;
+  for (const int number : numbers) words.push_back(std::to_string(number));
+  return "[" + join(words) + "]";
+}
+
+Key grid_key(std::vector<int>& shape) {
+  const auto read = [&shape](const Field& value) {
+    shape = coordinates_of(value, {1, kMostRouters});
+    if (!shape.empty() && (shape.size() != 2 || Index{shape[0]} * shape[1] > kMostRouters))
+      value.reject(fmt::format("expected [x, y], with at most {} routers", kMostRouters));
+  };
+  return {"exchange.shape", "routers along x and y; []: the nearest to a square that holds the tiles", read,
+          [&shape] { return list_text(shape); }};
+}
+
+Key spare_key(const std::string& lines, std::vector<int>& spare) {
+  const auto read = [&spare](const Field& value) {
+    spare = coordinates_of(value, {0, kMostRouters});
+    if (spare.size() > kMostListed) value.reject(fmt::format("may have up to {} entries", kMostListed));
+  };
+  return {"exchange.spare_" + lines, "those whose routers have no tiles", read,
+          [&spare] { return list_text(spare); }};
+}
+
+/// A link of no width is refused, so the default has a word of its own.
+Key link_width_key(double& width) {
+  KeyTable table;
+  table.number("exchange.link_bytes_per_cycle", &width, BytesPerCycle, kRate,
+               "one link, one way; default: exchange.bytes_per_cycle");
+  Key key = table.keys().front();
+  key.read = [&width, read = key.read](const Field& value) {
+    KeyTable::is_default(value) ? void(width = 0) : read(value);
+  };
+  key.show = [&width, show = key.show] { return width > 0 ? show() : "default"; };
+  return key;
+}
+
+Key controllers_key(std::vector<memory::Place>& places) {
+  const auto read = [&places](const Field& value) {
+    places.clear();
+    if (value.list().size() > kMostListed)
+      value.reject(fmt::format("may have up to {} entries", kMostListed));
+    for (const Field& item : value.list()) {
+      if (!item.is_list() || item.items.size() != 2) item.reject("expected places, as in [[0, 1], [5, 1]]");
+      const std::vector<int> place = coordinates_of(item, {0, kMostRouters});
+      places.push_back({place[0], place[1]});
+    }
+  };
+  const auto show = [&places] {
+    std::vector<std::string> items;
+    for (const memory::Place place : places) items.push_back(list_text({place.x, place.y}));
+    return "[" + join(items) + "]";
+  };
+  return {"memory.main.controllers", "their places on a mesh or a torus; []: along its two sides", read,
+          show};
+}
+
 // clang-format off
 void add_tile_keys(KeyTable& keys, tiles::TileSpec& tile) {
   keys.number("tiles.count", &tile.count, None, {1, 65535}, "tiles on one chip");
@@ -148,6 +218,24 @@ void add_code_keys(KeyTable& keys, tiles::CodeSpec& code) {
   keys.number("tiles.code.stack_bytes", &code.stack_bytes, Size, kCodeSize, "all stacks of one tile");
 }
 
+void add_dram_keys(KeyTable& keys, memory::DramSpec& dram) {
+  keys.choice("memory.main.dram.standard", &dram.standard, {"none", "lpddr5", "gddr6", "hbm2e"}, "none (one bus), lpddr5, gddr6 or hbm2e; its values stand for the zeros below");
+  keys.number("memory.main.dram.channels", &dram.channels, None, {0, 4096}, "that share memory.main.bandwidth");
+  keys.number("memory.main.dram.banks", &dram.banks, None, {0, 1024}, "of one channel");
+  keys.number("memory.main.dram.row", &dram.row, Size, {0, kMiB}, "of one bank");
+  keys.number("memory.main.dram.burst", &dram.burst, Size, {0, kMiB}, "the least that one access moves");
+  keys.number("memory.main.dram.interleave", &dram.interleave, Size, {0, kMiB}, "consecutive bytes that lie on one channel");
+  keys.number("memory.main.dram.activate", &dram.activate, Time, kDelay, "tRCD, from opening a row to using it");
+  keys.number("memory.main.dram.access", &dram.access, Time, kDelay, "CL, from a command to its data");
+  keys.number("memory.main.dram.precharge", &dram.precharge, Time, kDelay, "tRP, to close a row");
+  keys.number("memory.main.dram.row_active", &dram.row_active, Time, kDelay, "tRAS, the least that a row stays open");
+  keys.number("memory.main.dram.activate_interval", &dram.activate_interval, Time, kDelay, "between two openings on a channel: tRRD, or a quarter of tFAW");
+  keys.number("memory.main.dram.write_recovery", &dram.write_recovery, Time, kDelay, "tWR, from a write to closing its row");
+  keys.number("memory.main.dram.turnaround", &dram.turnaround, Time, kDelay, "tWTR, between reads and writes");
+  keys.number("memory.main.dram.refresh", &dram.refresh, Time, kDelay, "tRFC, of all banks");
+  keys.number("memory.main.dram.refresh_interval", &dram.refresh_interval, Time, kDelay, "tREFI");
+}
+
 void add_memory_keys(KeyTable& keys, tiles::Target& target) {
   keys.number("memory.tcm.size", &target.tcm.size, Size, {1, 0x1p40}, "one tile's memory");
   keys.number("memory.tcm.alignment", &target.tcm.alignment, Size, {1, kMiB}, "of every variable; a power of two");
@@ -157,15 +245,25 @@ void add_memory_keys(KeyTable& keys, tiles::Target& target) {
   keys.number("memory.main.bandwidth", &target.main.bandwidth, Bandwidth, {0, 1e16}, "shared by all requesters of one chip");
   keys.number("memory.main.efficiency", &target.main.efficiency, None, {1e-3, 1}, "the share of that bandwidth that is achieved");
   keys.number("memory.main.latency", &target.main.latency, Time, kDelay, "from a request to its first byte");
+  keys.add(controllers_key(target.main.controllers));
+  add_dram_keys(keys, target.main.dram);
   keys.number("memory.dma.setup", &target.dma.setup, Time, kDelay, "from the start of a transfer to its first request");
   keys.number("memory.dma.burst", &target.dma.burst, Size, {0, kGiB}, "the least that one contiguous run costs");
 }
 
 void add_exchange_keys(KeyTable& keys, exchange::FabricSpec& fabric) {
-  keys.number("exchange.bytes_per_cycle", &fabric.bytes_per_cycle, BytesPerCycle, kRate, "that a tile sends, and that it receives");
-  keys.flag("exchange.paired_receive", &fabric.paired_receive, "neighbours that want the same data get it twice as fast");
+  keys.choice("exchange.topology", &fabric.topology, {"crossbar", "mesh", "torus"}, "crossbar, mesh or torus");
+  keys.add(grid_key(fabric.shape));
+  keys.add(spare_key("columns", fabric.spare_columns));
+  keys.add(spare_key("rows", fabric.spare_rows));
+  keys.number("exchange.networks", &fabric.networks, None, {1, 2}, "network 0 routes along x first, and network 1 along y");
+  keys.flag("exchange.one_way", &fabric.one_way, "on a torus, network 0 only rises and network 1 only falls");
+  keys.number("exchange.bytes_per_cycle", &fabric.bytes_per_cycle, BytesPerCycle, kRate, "that a tile sends, and that it receives, on each network");
+  keys.add(link_width_key(fabric.link_bytes_per_cycle));
+  keys.number("exchange.dma_bytes_per_cycle", &fabric.dma_bytes_per_cycle, BytesPerCycle, kOptionalRate, "the most that one tile of a mesh or a torus asks of memory; 0: no limit");
+  keys.flag("exchange.paired_receive", &fabric.paired_receive, "on a crossbar, neighbours that want the same data get it twice as fast");
   keys.number("exchange.latency", &fabric.latency, Time, kDelay, "from a tile to its neighbour");
-  keys.number("exchange.latency_per_hop", &fabric.latency_per_hop, Time, kDelay, "added per hop; n tiles are sqrt(n) hops across");
+  keys.number("exchange.latency_per_hop", &fabric.latency_per_hop, Time, kDelay, "added per hop; n tiles of a crossbar are sqrt(n) hops across");
   keys.number("exchange.sync_latency", &fabric.sync_latency, Time, kDelay, "a barrier among neighbouring tiles");
   keys.number("exchange.sync_per_hop", &fabric.sync_per_hop, Time, kDelay, "added per hop across the tiles that meet");
   keys.number("exchange.cycles_per_fragment", &fabric.cycles_per_fragment, Time, kDelay, "the least that a receiver spends on one run");
@@ -179,15 +277,19 @@ void add_cost_keys(KeyTable& keys, tiles::EnergyCosts& energy, tiles::AreaCosts&
   keys.number("energy.pj_per_vector_op", &energy.vector_op, None, kCost, "other arithmetic on one element");
   keys.number("energy.pj_per_tcm_byte", &energy.tcm_byte, None, kCost, "read or written");
   keys.number("energy.pj_per_exchange_byte", &energy.exchange_byte, None, kCost, "received from another tile");
+  keys.number("energy.pj_per_hop_byte", &energy.hop_byte, None, kCost, "through a router and its link; on a mesh or a torus, in place of pj_per_exchange_byte");
+  keys.number("energy.pj_per_shared_byte", &energy.shared_byte, None, kCost, "to or from the shared memory");
   keys.number("energy.pj_per_main_byte", &energy.main_byte, None, kCost, "to or from main memory");
   keys.number("energy.pj_per_link_byte", &energy.link_byte, None, kCost, "over one link");
   keys.number("energy.pj_per_tile_cycle", &energy.tile_cycle, None, kCost, "the clock of one tile, busy or not");
   keys.number("energy.leakage_watts_per_mm2", &energy.leakage_watts_per_mm2, None, kCost, "of the whole die");
   keys.number("area.mm2_per_tcm_mib", &area.tcm_mib, None, kCost, "SRAM");
+  keys.number("area.mm2_per_shared_mib", &area.shared_mib, None, kCost, "the shared memory");
   keys.number("area.mm2_per_tile", &area.tile, None, kCost, "a tile's logic, without its matrix and vector units");
   keys.number("area.mm2_per_mac", &area.mac, None, kCost, "for each 16-bit multiply-add a cycle of the matrix units");
   keys.number("area.mm2_per_vector_byte", &area.vector_byte, None, kCost, "for each byte a cycle of the vector unit");
   keys.number("area.mm2_per_exchange_byte", &area.exchange_byte, None, kCost, "for each byte a cycle that a tile sends");
+  keys.number("area.mm2_per_router_byte", &area.router_byte, None, kCost, "a router, for each byte a cycle of a link; on a mesh or a torus, in place of mm2_per_exchange_byte");
   keys.number("area.mm2_per_main_gb_per_s", &area.main_gb_per_s, None, kCost, "the interface to main memory");
   keys.number("area.mm2_rest", &area.rest, None, kCost, "once on a chip: links, host interface and control");
 }
@@ -234,5 +336,23 @@ KeyTable architecture_keys(tiles::Target& target) {
   return keys;
 }
 // clang-format on
+
+void add_mode_keys(KeyTable& keys, tiles::Target& target) {
+  for (tiles::MatrixMode& mode : target.tiles.matrix.modes) {
+    const KeyTable fields = mode_keys(mode, &target.clock);
+    for (Key key : fields.keys()) {
+      if (!key.number) continue;
+      key.name =
+          fmt::format("{}.{}_{}.{}", kModeSection, name_of(mode.input), name_of(mode.partials), key.name);
+      keys.add(std::move(key));
+    }
+  }
+}
+
+KeyTable settable_keys(tiles::Target& target) {
+  KeyTable keys = architecture_keys(target);
+  add_mode_keys(keys, target);
+  return keys;
+}
 
 }  // namespace tilesim::sim

@@ -15,7 +15,7 @@ std::vector<std::string> range_values(const Field& range, const std::string& arc
   tiles::Target target = load_target(arch);
   const std::string section = "arch.";
   const Unit unit = !range.key.starts_with(section) ? Unit::None : at_place(range.place, [&] {
-    return architecture_keys(target).number_at(range.key.substr(section.size())).unit;
+    return settable_keys(target).number_at(range.key.substr(section.size())).unit;
   });
   const auto amount = [&](const Field& field) {
     const std::string& written = field.word();

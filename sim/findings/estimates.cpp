@@ -1,5 +1,6 @@
 #include "sim/findings/estimates.hpp"
 
+#include "exchange/mesh.hpp"
 #include "tiles/liveness.hpp"
 
 namespace tilesim::sim {
@@ -55,6 +56,13 @@ double matrix_macs_per_cycle(const tiles::MatrixUnitSpec& matrix) {
   return most * static_cast<double>(matrix.units);
 }
 
+/// Of one chip.
+double fabric_area(const tiles::Target& target) {
+  const exchange::FabricSpec& fabric = target.fabric;
+  if (!fabric.mesh) return target.tiles.count * target.area.exchange_byte * fabric.tile_bytes_per_cycle();
+  return fabric.mesh->routers() * fabric.networks * target.area.router_byte * fabric.link_width();
+}
+
 }  // namespace
 
 traces::Estimates estimate_area(const tiles::Target& target, int chips) {
@@ -64,10 +72,11 @@ traces::Estimates estimate_area(const tiles::Target& target, int chips) {
   const double vector_bytes_per_cycle =
       static_cast<double>(vector.bytes * vector.workers) / vector.issue_cycles;
   return {.area_parts = {
-              tile_count * costs.tcm_mib * static_cast<double>(target.tcm.size) / kMiB,
+              tile_count * costs.tcm_mib * static_cast<double>(target.tcm.size) / kMiB +
+                  chips * costs.shared_mib * static_cast<double>(target.shared.size) / kMiB,
               tile_count * (costs.tile + costs.mac * matrix_macs_per_cycle(target.tiles.matrix) +
                             costs.vector_byte * vector_bytes_per_cycle),
-              tile_count * costs.exchange_byte * target.fabric.bytes_per_cycle,
+              chips * fabric_area(target),
               chips * (costs.rest + costs.main_gb_per_s * target.main.bandwidth / 1e9),
           }};
 }
@@ -82,8 +91,10 @@ traces::Estimates estimate_costs(const compiler::Executable& executable, const t
   traces::Estimates estimates = estimate_area(executable.target, report.chips);
   estimates.energy_parts = {
       joules(executable.model.plan.copies(), work.arithmetic_picojoules),
-      joules(executable.model.plan.copies(), work.tcm_bytes * costs.tcm_byte),
-      joules(report.traffic.exchange_bytes, costs.exchange_byte),
+      joules(executable.model.plan.copies(), work.tcm_bytes * costs.tcm_byte) +
+          joules(report.traffic.shared_bytes, costs.shared_byte),
+      executable.target.fabric.mesh ? joules(report.traffic.hop_bytes, costs.hop_byte)
+                                    : joules(report.traffic.exchange_bytes, costs.exchange_byte),
       joules(report.traffic.main_bytes, costs.main_byte),
       joules(report.traffic.link_bytes, costs.link_byte),
       joules(report.cycles.total(), costs.tile_cycle * report.tiles_per_chip * report.chips),

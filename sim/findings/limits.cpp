@@ -85,6 +85,44 @@ ComputeSplit split_compute(const compiler::Executable& executable, const traces:
   return split;
 }
 
+/// The cycles that wider links of a mesh would save.
+struct Congestion {
+  Blame blame;
+  double of_exchange = 0;  ///< As a share of that activity.
+  double of_dma = 0;
+};
+
+/// An exchange is congested for as long as it outlasts its ports. Waits for DMA are divided as its transfers'
+/// own time is.
+Congestion find_congestion(const compiler::Executable& executable, const traces::Report& report) {
+  Congestion found;
+  const tiles::Target& target = executable.target;
+  if (!target.fabric.mesh) return found;
+  double dma = 0;
+  double dma_on_links = 0;
+  auto reported = report.steps.begin();
+  for (const compiler::Stage& stage : executable.stages) {
+    for (tiles::StepPrice price : stage.loaded.pricing.steps) {
+      const traces::StepReport& step = *reported++;
+      const auto runs = static_cast<double>(step.runs);
+      const double with_links = price.bus_bytes > 0 ? dma_cycles(target, price) : 0;
+      price.ports.busiest_link_cycles = price.crossing.busiest_link_cycles = 0;
+      if (price.ports.routed)
+        found.blame.add(step.layer, static_cast<double>(std::max<Cycles>(
+                                        0, step.cycles - step.runs * step_cycles(price, target))));
+      dma += runs * with_links;
+      if (price.bus_bytes > 0) dma_on_links += runs * (with_links - dma_cycles(target, price));
+    }
+  }
+  traces::CyclesByActivity all;
+  for (const traces::LayerReport& layer : report.layers) all += layer.cycles;
+  found.of_exchange = std::min(1.0, ratio(found.blame.total(), all[Activity::Exchange]));
+  found.of_dma = ratio(dma_on_links, dma);
+  for (int layer = 0; layer < std::ssize(report.layers); ++layer)
+    found.blame.add(layer, found.of_dma * static_cast<double>(report.layers[layer].cycles[Activity::Dma]));
+  return found;
+}
+
 /// Chooses for each cause a flag of the plan or the model if one applies, and else one of the architecture.
 class Adviser {
  public:
@@ -110,7 +148,12 @@ class Adviser {
         batch_ > 0 && forecast.gains_by_doubling_batch() ? flag("model.batch", 2 * batch_) : Flags{};
     const bool is_generic = plan_.implementation != graph::Implementation::Optimized;
     const bool one_tile = target_.tiles.count == 1;
+    const Congestion congestion = find_congestion(executable_, report_);
     return {
+        {"congestion on the fabric's links", "cycles",
+         share_of(Activity::Exchange) * congestion.of_exchange + share_of(Activity::Dma) * congestion.of_dma,
+         congestion.blame.worst_layer(report_),
+         if_it_helps(congestion.blame, 0.5, flag("arch.exchange.link_bytes_per_cycle", 2 * target_.fabric.link_width()))},
         compute("arithmetic at the peak rate", split.at_peak,
                 if_it_helps(split.at_peak, 0.3, faster_arithmetic(split))),
         compute("matrix units that are not filled", split.unfilled, larger_batch),
@@ -122,10 +165,10 @@ class Adviser {
                 if_it_helps(
                     blame_for(Activity::Exchange), 0.2,
                     one_tile ? flag("arch.tiles.copy_bytes_per_cycle", 2 * target_.tiles.copy_bytes_per_cycle)
-                             : flag("arch.exchange.bytes_per_cycle", 2 * target_.fabric.bytes_per_cycle))),
+                             : flag("arch.exchange.bytes_per_cycle", 2 * target_.fabric.bytes_per_cycle)), congestion.of_exchange),
         waiting("barriers between steps", Activity::Sync,
                 larger_batch.empty() ? quicker_barriers(forecast) : larger_batch),
-        waiting("waiting for main memory", Activity::Dma, less_dma(forecast)),
+        waiting("waiting for main memory", Activity::Dma, less_dma(forecast), congestion.of_dma),
         waiting("waiting for other chips", Activity::Link, less_waiting_for_chips(forecast)),
         unequal_stages(),
         idle_chips(forecast),
@@ -168,8 +211,8 @@ class Adviser {
     return blame;
   }
 
-  Limit waiting(const char* cause, Activity activity, Flags flags) const {
-    return {cause, "cycles", share_of(activity), blame_for(activity).worst_layer(report_), std::move(flags)};
+  Limit waiting(const char* cause, Activity activity, Flags flags, double congested = 0) const {
+    return {cause, "cycles", share_of(activity) * (1 - congested), blame_for(activity).worst_layer(report_), std::move(flags)};
   }
 
   /// The chips' time that stages lose by having less work than the busiest.
@@ -302,7 +345,7 @@ traces::Findings conclude(const compiler::Executable& executable, const traces::
   return {.estimates = estimate_costs(executable, report),
           .main_bytes_per_second = target.main.bandwidth * report.chips,
           .exchange_bytes_per_second =
-              target.fabric.bytes_per_cycle * target.clock * target.tiles.count * report.chips,
+              target.fabric.tile_bytes_per_cycle() * target.clock * target.tiles.count * report.chips,
           .limits = find_limits(executable, report)};
 }
 

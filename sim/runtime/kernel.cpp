@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <cstdlib>
+#include <iostream>
 #include <systemc>
 
 // SystemC's library calls this from a main() of its own, so it must exist even for programs that bring
@@ -33,6 +34,11 @@ void show_asan_the_stack() {
   __sanitizer_finish_switch_fiber(fake_stack, nullptr, nullptr);
 }
 
+void display_on_standard_error(const sc_core::sc_report& report, const sc_core::sc_actions& actions) {
+  if ((actions & sc_core::SC_DISPLAY) != 0) std::cerr << sc_core::sc_report_compose_message(report) << "\n";
+  sc_core::sc_report_handler::default_handler(report, actions & ~sc_core::SC_DISPLAY);
+}
+
 }  // namespace
 
 Kernel::Kernel() {
@@ -41,7 +47,8 @@ Kernel::Kernel() {
   make_current();
   // Notices would go to standard output, which belongs to the report.
   sc_core::sc_report_handler::set_actions(sc_core::SC_INFO, sc_core::SC_DO_NOTHING);
-  sc_core::sc_report_handler::set_actions(sc_core::SC_WARNING, sc_core::SC_DO_NOTHING);
+  if (sc_core::sc_report_handler::get_handler() == &sc_core::sc_report_handler::default_handler)
+    sc_core::sc_report_handler::set_handler(display_on_standard_error);
 }
 
 Kernel::~Kernel() {

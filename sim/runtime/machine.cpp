@@ -2,7 +2,7 @@
 
 #include "sim/runtime/kernel.hpp"
 #include "sim/runtime/link_patterns.hpp"
-#include "sim/runtime/main_memories.hpp"
+#include "sim/runtime/parts.hpp"
 #include "tiles/chip.hpp"
 
 namespace tilesim::sim {
@@ -17,6 +17,8 @@ void trace_chip(sc_core::sc_trace_file* file, const tiles::Chip& chip) {
   sc_core::sc_trace(file, signals.step, named("step"));
   sc_core::sc_trace(file, signals.layer, named("layer"));
   sc_core::sc_trace(file, signals.live_tile_bytes, named("live_tile_bytes"));
+  sc_core::sc_trace(file, signals.busy, named("tiles.busy"));
+  sc_core::sc_trace(file, signals.stalled, named("tiles.stalled"));
   for (std::size_t activity = 0; activity < signals.activity.size(); ++activity) {
     sc_core::sc_trace(file, signals.activity[activity], named(traces::kActivityNames[activity]));
   }
@@ -37,7 +39,7 @@ struct Machine::Modules {
   bool shares_chips = false;
   std::vector<int> first_steps{0};                  ///< By stage.
   std::vector<std::unique_ptr<tiles::Chip>> chips;  ///< One for each stage if they are shared, else all.
-  std::vector<MainMemoryTarget> main_memories;
+  std::vector<ChipParts> parts;
   std::unique_ptr<sc_core::sc_trace_file, CloseVcd> vcd;
 
   const tiles::Chip& chip_at(int chip) const { return *chips[shares_chips ? order.program_on(chip) : chip]; }
@@ -57,16 +59,20 @@ struct Machine::Modules {
     }
   }
 
-  void add_chip(const tiles::Chip::Setup& setup) {
+  void add_chip(tiles::Chip::Setup setup) {
     const int number = setup.position.chip;
+    const ChipParts& own =
+        parts.emplace_back(make_parts(number, setup.target, setup.loaded.allocation, setup.host != nullptr));
+    setup.is_steady = parts_are_steady(setup.target) && !vcd;
+    setup.has_carrier = own.carrier != nullptr;
+    if (setup.sink != nullptr) setup.waveform = vcd.get();
     tiles::Chip& chip =
         *chips.emplace_back(std::make_unique<tiles::Chip>(fmt::format("chip_{}", number).c_str(), setup));
     if (network) chip.connect(*network);
-    if (vcd && setup.sink != nullptr) trace_chip(vcd.get(), chip);
-    if (chip.main_memory_socket() == nullptr) return;
-    main_memories.push_back(make_main_memory(
-        number, setup.target, setup.host != nullptr ? setup.loaded.allocation.peak_main_bytes : 0));
-    chip.main_memory_socket()->bind(*main_memories.back().socket);
+    if (setup.waveform != nullptr) trace_chip(setup.waveform, chip);
+    if (own.main) chip.ports().main.bind(*own.main);
+    if (own.shared) chip.ports().shared.bind(*own.shared);
+    if (own.carrier) chip.ports().carrier.bind(*own.carrier);
   }
 };
 
@@ -82,7 +88,8 @@ Machine::Machine(const compiler::Executable& executable, const SessionOptions& o
   if (chips > 1) modules_->add_network(executable, host == nullptr && plan.copies() >= options.share_from);
   std::vector<int>& first_steps = modules_->first_steps;
   for (const compiler::Stage& stage : executable.stages) {
-    modules_->stretches.push_back(find_stretches(stage.loaded, target));
+    modules_->stretches.push_back(
+        find_stretches(stage.loaded, target, needs_carrier(target, stage.loaded.allocation)));
     first_steps.push_back(first_steps.back() + static_cast<int>(stage.loaded.program.steps.size()));
   }
   for (int chip = 0; chip < chips; ++chip) {
@@ -97,8 +104,7 @@ Machine::Machine(const compiler::Executable& executable, const SessionOptions& o
          order,
          copy == 0 || chip < kChipsTraced ? &sink : nullptr,
          first_steps[stage],
-         host,
-         main_memory_is_steady() && options.vcd_path.empty()});
+         host});
   }
   // Ports can be used only once the kernel has elaborated them.
   sc_core::sc_get_curr_simcontext()->initialize(true);

@@ -20,7 +20,7 @@ namespace {
 void check_values_possible(const compiler::Executable& executable) {
   Bytes needed = 0;
   for (const compiler::Stage& stage : executable.stages) {
-    needed += stage.loaded.allocation.peak_main_bytes;
+    needed += stage.loaded.allocation.peak_main_bytes + stage.loaded.allocation.peak_shared_bytes;
     for (const traces::TileReport& tile : stage.loaded.allocation.tiles) needed += tile.peak_bytes;
   }
   needed *= executable.model.plan.copies();

@@ -3,6 +3,7 @@
 #include "base/overloaded.hpp"
 #include "compiler/passes/expand.hpp"
 #include "graph/op.hpp"
+#include "sim/runtime/fabric_report.hpp"
 #include "tiles/step_pricer.hpp"
 
 namespace tilesim::sim {
@@ -47,6 +48,7 @@ void describe_steps(const compiler::Stage& stage, int stage_number, traces::Repo
     report.memory.peak_total_bytes = std::max(report.memory.peak_total_bytes, allocation.live[index].total());
     report.traffic.exchange_bytes += price.exchange_bytes * runs[index];
     report.traffic.main_bytes += price.main_bytes * runs[index];
+    report.traffic.shared_bytes += price.shared_bytes * runs[index];
     if (step.layer < 0) continue;
     const std::span<const int> layers = step_layers[index];
     for (const int layer : layers) {
@@ -64,7 +66,7 @@ void describe_steps(const compiler::Stage& stage, int stage_number, traces::Repo
 }
 
 traces::VariableReport describe_variable(const tiles::Variable& variable, int fullest_tile, int tile_count) {
-  traces::VariableReport described{variable.name, variable.category, variable.space == memory::Space::Main};
+  traces::VariableReport described{variable.name, variable.category, variable.space != memory::Space::Tcm};
   const std::vector<Bytes> sizes = cell_bytes(variable);
   const std::vector<int>& extents = variable.mapping.grid.extent_of_tile();
   const int fullest =
@@ -87,6 +89,7 @@ void describe_memory(const compiler::Stage& stage, int stage_number, int first_s
     memory.peak_step = first_step + allocation.tiles[allocation.fullest_tile].peak_step;
   }
   memory.peak_main_bytes = std::max(memory.peak_main_bytes, allocation.peak_main_bytes);
+  memory.peak_shared_bytes = std::max(memory.peak_shared_bytes, allocation.peak_shared_bytes);
   for (traces::TileReport tile : allocation.tiles) {
     tile.stage = stage_number;
     tile.peak_step += first_step;
@@ -148,7 +151,8 @@ traces::Report describe(const compiler::Executable& executable, const std::vecto
   report.parameters = executable.summary.total.parameters;
   report.memory = {.fits = executable.fits(),
                    .tile_capacity_bytes = target.tcm.size,
-                   .main_capacity_bytes = target.main.size};
+                   .main_capacity_bytes = target.main.size,
+                   .shared_capacity_bytes = target.shared.size};
 
   describe_layers(executable, report);
   report.decisions.rewrites = executable.rewritten.rewrites;
@@ -156,6 +160,7 @@ traces::Report describe(const compiler::Executable& executable, const std::vecto
     describe_memory(executable.stages[stage], stage, static_cast<int>(report.steps.size()), report);
     describe_steps(executable.stages[stage], stage, report);
   }
+  describe_fabric(executable, report);
   for (const int tile : traced_tiles) {
     if (tile < 0 || tile >= target.tiles.count)
       refuse("cannot trace tile {}: the chip has tiles 0 to {}", tile, target.tiles.count - 1);

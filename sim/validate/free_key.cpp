@@ -24,7 +24,7 @@ FreeKey::FreeKey(const std::string& word, tiles::Target target) {
   const auto sign = word.find('=');
   name_ = trim(word.substr(0, sign));
   if (name_.starts_with("arch.")) name_.erase(0, name_.find('.') + 1);
-  const KeyTable keys = architecture_keys(target);
+  const KeyTable keys = settable_keys(target);
   const NumberSlot& slot = keys.number_at(name_);
   const Key& key = keys.at(name_);
   first_value_ = key.show();

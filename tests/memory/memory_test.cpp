@@ -130,6 +130,20 @@ TEST_CASE("A transfer copies and counts what a loop over its elements does") {
     REQUIRE(wrong == 0);
     const Overlap overlap = measure_overlap(source, view, destination, Box::whole(view.shape), kChipTiles);
     REQUIRE(overlap.local == local);
+    std::set<std::pair<int, int>> pairs;
+    each_delivery(source, view, destination, Box::whole(view.shape), kChipTiles,
+                  [&](auto givers, auto takers) {
+                    for (const Contribution& giver : givers) {
+                      for (const int taker : takers) pairs.emplace(giver.tile, taker);
+                    }
+                  });
+    std::set<std::pair<int, int>> wanted_pairs;
+    for (int tile = 0; tile < destination.grid.span(); ++tile) {
+      for (const int sender : senders[tile])
+        wanted_pairs.emplace((sender + source.first_tile) % kChipTiles,
+                             (tile + destination.first_tile) % kChipTiles);
+    }
+    REQUIRE(pairs == wanted_pairs);
     REQUIRE(std::ranges::equal(overlap.received, received, {}, &Flow::elements));
     REQUIRE(std::ranges::equal(overlap.received, senders, {}, &Flow::messages,
                                [](const auto& tiles) { return std::ssize(tiles); }));

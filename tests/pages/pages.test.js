@@ -102,6 +102,18 @@ async function clickChart(page, section, x, y) {
   await canvas.click({ position });
 }
 
+test("a torus has a heat map of each network, and its busiest link heads the list", async () => {
+  const { fabric } = tilesim(0, "torus", "run", "resnet18", "--arch", "wormhole-n150");
+  const { network, from, to } = fabric.busiest_link;
+  await withPage("torus", async (page) => {
+    await page.selectOption("#fabric select", String(network));
+    assert.equal(await page.locator("#fabric canvas").count(), 1);
+    const names = await column(page, "fabric-parts", 1);
+    assert.ok(names.slice(0, 24).includes(`(${from.join(", ")}) → (${to.join(", ")})`), String(names));
+    assert.equal(names.filter((name) => name.startsWith("controller")).length, 12);
+  });
+});
+
 test("a run's page shows the figures of report.json, and responds", async () => {
   /** @type {RunReport} */
   const report = tilesim(0, "resnet", "run", "resnet18");

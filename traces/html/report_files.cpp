@@ -12,6 +12,7 @@ void add_report_files(const Report& report, OutputFolder& folder) {
   folder.add("tiles.csv", tiles_csv(report));
   folder.add("liveness.csv", liveness_csv(report));
   folder.add("trace.json", trace_json(report));
+  if (!report.fabric.parts.empty()) folder.add("fabric.csv", fabric_csv(report));
   if (report.chips == 1) return;
   folder.add("chips.csv", chips_csv(report));
   folder.add("links.csv", links_csv(report));

@@ -80,6 +80,24 @@ std::string links_object(const std::vector<LinkReport>& links) {
       .object();
 }
 
+std::string fabric_columns(const FabricReport& fabric) {
+  using Part = FabricPartReport;
+  Columns parts(fabric.parts);
+  parts.numbers("stage", &Part::stage)
+      .numbers("is_controller", &Part::is_controller)
+      .numbers("network", &Part::network)
+      .numbers("bytes", &Part::bytes)
+      .numbers("busy_cycles", &Part::busy_cycles);
+  Columns tiles(fabric.tiles);
+  for (const int axis : {0, 1}) {
+    const std::string name = axis == 0 ? "x" : "y";
+    parts.numbers("from_" + name, [axis](const Part& part) { return part.from[axis]; });
+    parts.numbers("to_" + name, [axis](const Part& part) { return part.to[axis]; });
+    tiles.numbers(name, [axis](const std::array<int, 2>& place) { return place[axis]; });
+  }
+  return fmt::format(R"({{"parts":{},"tiles":{}}})", parts.object(), tiles.object());
+}
+
 std::string lane_object(const std::string& name, const std::vector<Event>& events) {
   Cycles end = 0;
   Columns columns(events);
@@ -104,7 +122,7 @@ std::string timeline_object(const Report& report) {
   }
   std::vector<std::string> objects;
   for (const auto& [place, events] : lanes) {
-    const std::string engine = place.second == Engine::Tiles ? "tiles" : "DMA";
+    const std::string engine(kEngineNames[static_cast<std::size_t>(place.second)]);
     objects.push_back(
         lane_object(report.chips > 1 ? fmt::format("chip {} {}", place.first, engine) : engine, events));
   }
@@ -117,10 +135,11 @@ std::string timeline_object(const Report& report) {
 std::string run_page(const Report& report, std::string_view report_json) {
   const std::string data = fmt::format(
       R"({{"report":{},"replicas":{},"main_bytes_per_second":{},"exchange_bytes_per_second":{},"steps":{},"tiles":{},)"
-      R"("variables":{},"links":{},"timeline":{}}})",
+      R"("variables":{},"links":{},"fabric":{},"timeline":{}}})",
       report_json, report.replicas, report.findings.main_bytes_per_second,
       report.findings.exchange_bytes_per_second, steps_object(report.steps), tiles_object(report.tiles),
-      variables_object(report.variables), links_object(report.links), timeline_object(report));
+      variables_object(report.variables), links_object(report.links), fabric_columns(report.fabric),
+      timeline_object(report));
   return html_page(fmt::format("{} on {}", report.model, report.arch), "run.js", data);
 }
 

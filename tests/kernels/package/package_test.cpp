@@ -191,6 +191,14 @@ TEST_CASE("a user's own TLM target changes the time and keeps the values") {
   CHECK(refreshing.report.at("cycles").at("total") > ours.report.at("cycles").at("total"));
 }
 
+TEST_CASE("the example's shared bus changes the time and keeps the values") {
+  const ProgramRun ours = run_pyramid("example_ops", "1MiB");
+  const ProgramRun on_bus =
+      run_pyramid("example_ops", "1MiB --set arch.exchange.bytes_per_cycle=8", "tests/shared_bus");
+  CHECK(on_bus.report.at("third") == ours.report.at("third"));
+  CHECK(on_bus.report.at("cycles").at("total") > ours.report.at("cycles").at("total"));
+}
+
 TEST_CASE("the vector unit's port needs no TCM, and its bytes take their time") {
   const traces::Report report = run_job(package_job("example_ops", R"(dtype: float16
 inputs: {image: {shape: [1, 64, 64, 32]}, flow: {shape: [1, 64, 64, 2]}}

@@ -115,6 +115,19 @@ TEST_CASE("a file overrides its base, --set overrides both, and times follow the
   CHECK(keys.number_at("tiles.count").get() == 8);
 }
 
+TEST_CASE("one field of a matrix mode can be set alone") {
+  const TempFolder folder;
+  const std::string path = folder.write("a.yaml",
+                                        "format: 1\nextends: ipu-mk2\ntiles: {matrix: {mode: "
+                                        "{float16_float32: {block_in: 64, row_cycles: 3}}}}");
+  const tiles::Target target =
+      load_target(path, {{"arch.tiles.matrix.mode.float16_float32.row_cycles", "2"}});
+  CHECK(target.tiles.matrix.modes[0].macs_per_cycle() == 64);
+  CHECK(target.tiles.matrix.modes[1].macs_per_cycle() == 64 * 8 / 2);
+  CHECK_THROWS_WITH(load_target(path, {{"arch.tiles.matrix.mode.float16_float64.block_in", "2"}}),
+                    Contains("tiles.matrix.mode.float16_float"));
+}
+
 TEST_CASE("a faulty architecture is refused with its line and the accepted choices") {
   const TempFolder folder;
   const auto load = [&](const std::string& text) { load_target(folder.write("a.yaml", text)); };

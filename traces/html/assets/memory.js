@@ -81,7 +81,7 @@ function stackedBytes(section, { title, series, totals, capacity, chosen, choose
 }
 
 /** @type {(share: number) => string} */
-const heat = (share) => `hsl(${195 + 55 * share} ${60 + 10 * share}% ${90 - 62 * share}%)`;
+export const heat = (share) => `hsl(${195 + 55 * share} ${60 + 10 * share}% ${90 - 62 * share}%)`;
 
 /**
  * A square for each tile. Returns the function that paints it, with one tile ringed.

@@ -12,6 +12,7 @@ import {
   startPage,
   stat,
 } from "./dom.js";
+import { addFabric } from "./fabric.js";
 import { bytes, figure, grouped, percent, ratio, scaled, sum } from "./format.js";
 import { addLiveness, addTileMemory } from "./memory.js";
 import { table } from "./table.js";
@@ -260,3 +261,4 @@ addLiveness(page, data);
 addLayers(page, report);
 addRoofline(page, data);
 addLinks(page, data);
+addFabric(page, data);

@@ -43,6 +43,7 @@ interface RunReport {
     fullest_tile: { stage: number; tile: number; step: number };
   };
   traffic: Figures;
+  fabric: { topology: string; shape?: [number, number] };
   notes: string[];
   layers: Layer[];
   energy_joules: number;
@@ -67,6 +68,8 @@ interface RunData {
   tiles: Columns;
   variables: NamedColumns;
   links: Columns;
+  /** The links and controllers of a mesh, and where its tiles stand. */
+  fabric: { parts: Columns; tiles: Columns };
   /** An event starts `gap` cycles after the one before it ends. */
   timeline: { is_whole: boolean; lanes: { name: string; events: Columns }[] };
 }
