@@ -72,12 +72,6 @@ struct Lowering {
   int form = 0;                      ///< Likewise among its forms.
 };
 
-/// How to compute one box of an op's outputs on its own.
-struct Strip {
-  OpPtr op;                 ///< Null: the same op.
-  std::vector<Box> inputs;  ///< The part of each input that `op` takes.
-};
-
 /// An operation on tensors. Ops are immutable. A primitive op implements lower(); a composite one,
 /// decompose().
 class Op {
@@ -119,18 +113,11 @@ class Op {
   /// The op that computes one part of that space. Null: this op does, from the parts of its inputs.
   virtual OpPtr part(const Types& /*inputs*/, const Part& /*part*/) const { return nullptr; }
 
-  /// The op for `box` of the outputs, which all have one shape. Nothing if it can only run whole.
-  virtual std::optional<Strip> strip(const Types& /*inputs*/, const Box& /*box*/) const {
-    return std::nullopt;
-  }
-
   /// All its implementations for these types. By default there is one for flat tensors, and where the matrix
   /// unit takes Crouton images and the op works_on_croutons(), one for those.
   virtual std::vector<Form> forms(const Planning& planning) const;
   virtual bool works_on_croutons() const { return false; }
 
-  /// Ops with equal, non-empty keys and equal types have the same variants, which are then planned once.
-  virtual std::string plan_key() const { return {}; }
   /// Fastest first, each needing less memory than the one before. Empty if there is nothing to choose.
   virtual std::vector<Variant> variants(const Planning& /*planning*/) const { return {}; }
   virtual Values lower(const Lowering& lowering) const;

@@ -35,8 +35,8 @@ struct Allocation {
 /// few tiles overflows so, it is packed.
 Allocation allocate(const Program& program, const TileCosts& code, const Target& target, bool keep_addresses);
 
-/// One block for each variable, at the same address on every tile. Nothing for a chip of many tiles, or a
-/// program that would take too long to pack.
+/// One block for each variable, at the same address on every tile. Nothing for a program that would take too
+/// long to pack.
 std::optional<memory::Packing> pack(const Program& program, const Allocation& allocation,
                                     const Target& target);
 Allocation allocate(const Program& program, const TileCosts& code, const Target& target, bool keep_addresses,

@@ -58,6 +58,15 @@ struct VariableReport {
   Bytes fullest_tile_bytes = 0;  ///< Its share of MemoryReport::fullest_tile.
   int first_step = 0;
   int last_step = 0;
+  bool in_shared_memory = false;
+};
+
+/// What fills a chip's main memory at its peak.
+struct MainMemoryUse {
+  Bytes weights = 0;
+  Bytes optimizer_state = 0;
+  Bytes cache = 0;
+  Bytes activations = 0;  ///< All the rest, gaps included.
 };
 
 struct MemoryReport {
@@ -71,6 +80,7 @@ struct MemoryReport {
   Bytes shared_capacity_bytes = 0;
   int fullest_tile = 0;  ///< Index into Report::tiles.
   int peak_step = 0;     ///< The fullest tile's worst step.
+  MainMemoryUse main_use;
 };
 
 struct TrafficReport {

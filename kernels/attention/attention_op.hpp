@@ -49,7 +49,6 @@ class AttentionOp : public Op {
 
   std::string name() const override;
   void describe(Fingerprint& print) const override;
-  std::string plan_key() const override { return name(); }
   bool varies() const override { return scoring_.dropout != nullptr; }
   Types infer(const Types& inputs) const override;
   Index flops(const Types& inputs, const Types& outputs) const override;

@@ -46,10 +46,6 @@ class SliceOp : public Op {
     print.add(part_.first_row, part_.rows, part_.table_rows, part_.wrap_negative, part_.moved);
   }
 
-  std::string plan_key() const override {
-    return fmt::format("{} {}/{}", name(), part_.rows, part_.table_rows);
-  }
-
   /// The parts of a serialised table call one function.
   Values lower(const Lowering& lowering) const override {
     return {outlined(lowering.builder, [&] { return lower_body(lowering); })};

@@ -79,12 +79,6 @@ class PackageOp : public Op {
   std::string name() const override { return use_.op->name; }
   Types infer(const Types& /*inputs*/) const override { return outputs_; }
 
-  std::string plan_key() const override {
-    std::string key = name();
-    for (const auto& parameter : use_.whole.parameters) key += fmt::format(" {}", parameter.second);
-    return key;
-  }
-
   Tensors gradient(const Backward& backward) const override {
     const std::vector<package::Term>& terms = use_.op->description->gradients;
     if (terms.empty()) return Op::gradient(backward);

@@ -6,14 +6,6 @@
 namespace tilesim::kernels {
 namespace {
 
-std::string key_of(const Window& window, Index groups) {
-  std::string key = std::to_string(groups);
-  for (const Slide& slide : window)
-    key += fmt::format(" {} {} {} {} {}", slide.size, slide.stride, slide.dilation, slide.pad_before,
-                       slide.pad_after);
-  return key;
-}
-
 /// The input channels of the groups that some filters belong to. None unless those lie in one group, or make
 /// whole groups.
 auto channels_of_groups(Index filters, Index channels) {
@@ -52,7 +44,6 @@ class KernelGradient : public ProductOp {
   KernelGradient(const Window& window, Index groups) : window_(window), groups_(groups) {}
   std::string name() const override { return "conv2d_kernel_gradient"; }
   void describe(Fingerprint& print) const override { ProductOp::describe(print.add(window_, groups_)); }
-  std::string plan_key() const override { return name() + key_of(window_, groups_); }
 
  private:
   std::shared_ptr<ProductOp> clone() const override { return std::make_shared<KernelGradient>(*this); }
@@ -104,7 +95,6 @@ class Convolution : public ProductOp {
   Convolution(const Window& window, Index groups) : window_(window), groups_(groups) {}
   std::string name() const override { return "conv2d"; }
   void describe(Fingerprint& print) const override { ProductOp::describe(print.add(window_, groups_)); }
-  std::string plan_key() const override { return name() + key_of(window_, groups_); }
 
   /// The matrix unit takes images only in its own layouts; the vector unit, flat ones.
   std::vector<Form> forms(const Planning& planning) const override {

@@ -15,7 +15,6 @@ Tensor swap_last_axes(Tensor x) {
 class MatMul : public ProductOp {
  public:
   std::string name() const override { return "matmul"; }
-  std::string plan_key() const override { return name(); }
 
   Tensors gradient(const Backward& pass) const override {
     const Tensor a = pass.inputs[0];
