@@ -35,7 +35,8 @@ Mesh::Mesh(const FabricSpec& fabric, int tiles, const memory::MainMemorySpec& ma
   for (int resource = 0; resource < resources(); ++resource) {
     double rate = is_link(resource) ? spec_.link_width() : spec_.bytes_per_cycle;
     if (resource >= requests({})) rate = spec_.dma_bytes_per_cycle;
-    if (resource >= controller(0)) rate = main.achieved_bandwidth() / clock / static_cast<double>(controllers_.size());
+    if (resource >= controller(0))
+      rate = main.achieved_bandwidth() / clock / static_cast<double>(controllers_.size());
     cycles_per_byte_[resource] = rate > 0 ? 1 / rate : 0;
   }
 }

@@ -48,12 +48,14 @@ struct MainMemorySpec {
   Bytes size = 0;
   double bandwidth = 0;  ///< Bytes per second, shared by all requesters.
   Cycles latency = 0;
-  double efficiency = 1;  ///< The share of that bandwidth that refresh and changes of row leave.
+  double efficiency = 1;           ///< The share of that bandwidth that refresh and changes of row leave.
   std::vector<Place> controllers;  ///< Empty: along the two sides of the grid.
   DramSpec dram;
 
   /// The DRAM model works out its own losses.
-  double achieved_bandwidth() const { return bandwidth * (dram.standard == DramStandard::None ? efficiency : 1); }
+  double achieved_bandwidth() const {
+    return bandwidth * (dram.standard == DramStandard::None ? efficiency : 1);
+  }
 };
 
 /// A memory on the chip, between the TCMs and main memory. A size of 0 means that there is none.

@@ -13,22 +13,42 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 YARDSTICK = "head -c 1000000000 /dev/zero | sha256sum"
 
-# The arguments of `tilesim run`, and the most yardsticks and MiB that it may take.
+PREFILL = "run llama-8b --set model.tokens={0} --set model.context={0}"
+DECODER = "run configs/measurements/models/decoder-train.yaml --set plan.recompute=true"
+
+# The arguments of `tilesim`, from the top of the checkout, and the most yardsticks and MiB that it may take.
 RUNS = [
-    ("resnet50 --arch tpu-v5e", 0.05, 100),
-    ("resnet50 --arch ipu-mk2", 0.25, 300),
-    ("resnet50 --arch wormhole-n150", 0.3, 300),
-    ("resnet50 --arch ipu-mk2 --set arch.exchange.topology=mesh", 2, 1024),
-    ("resnet50 --arch ipu-mk2 --values", 2, 2048),
-    ("bert-large-train --arch ipu-mk2", 2, 1024),
+    ("run resnet50 --arch tpu-v5e", 0.015, 100),
+    ("run resnet50 --arch ipu-mk2", 0.03, 300),
+    ("run resnet50 --arch ipu-mk2 --values", 0.6, 2048),
+    ("run resnet50 --arch wormhole-n150", 0.3, 300),
+    ("run resnet50 --arch ipu-mk2 --set arch.exchange.topology=mesh", 2, 1024),
+    ("run bert-large-train --arch ipu-mk2", 0.6, 1024),
+    (f"{PREFILL.format(2048)} --arch tpu-v4", 0.2, 200),
+    (f"{PREFILL.format(32768)} --arch tpu-v4", 0.4, 300),
+    (f"{PREFILL.format(8192)} --arch hexagon-v75 --set plan.weight_dtype=int4", 0.4, 300),
+    ("run tests/compiler/plans/head-train.yaml --arch tpu-v4", 0.2, 200),
+    (f"{DECODER} --arch tpu-v4 --set plan.replicas=64 --set plan.shard_optimizer=true", 0.6, 500),
+    (
+        f"{DECODER} --arch tpu-v5p --set model.batch=32 --set model.depth=128 --set model.width=16384"
+        " --set model.hidden=114688 --set model.heads=256 --set model.key_value_heads=256 --set model.words=32000"
+        " --set plan.replicas=128 --set plan.tensor_parallel=16 --set plan.shard_weights=true",
+        1,
+        500,
+    ),
+    ("run mnist-mlp --arch tpu-v4 --set plan.replicas=16384", 1, 500),
+    ("generate llama-70b --arch tpu-v5e --set plan.tensor_parallel=16 --prompt 2048 --new 512", 1, 300),
+    ("plan llama-70b --arch tpu-v5e --chips 16", 10, 2048),
+    ("plan llama-8b-train --arch tpu-v4 --chips 64", 10, 2048),
+    ("plan resnet50-train --arch ipu-mk2 --chips 16", 10, 2048),
 ]
 
 # What grows, the arguments with {} for its size, the two sizes, and the most that time and memory may grow.
 SCALINGS = [
     ("layers, all different", "layers.yaml --set model.layers={}", 20, 200, 12),
+    ("equal layers", "llama-8b --arch tpu-v5p --set model.depth={}", 16, 160, 2),
     ("tiles", "resnet50 --set arch.tiles.count={}", 1472, 14720, 12),
     ("LSTM steps", "lstm.yaml --set model.steps={}", 100, 1000, 2),
-    ("replicas", "resnet50-train --set plan.replicas={}", 16, 160, 2),
     ("replicas", "resnet50-train --set plan.replicas={}", 16, 256, 2),
 ]
 
@@ -81,7 +101,8 @@ def measure(command: list[str], folder: Path) -> Cost:
     with tempfile.TemporaryFile("w+") as errors:
         process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
+        # Status 3 is the verdict that a model does not fit, which is an answer too.
+        if os.waitstatus_to_exitcode(status) not in (0, 3):
             errors.seek(0)
             sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
@@ -97,7 +118,7 @@ class Bench:
         return min((measure(command, self.folder) for _ in range(self.repeats)), key=lambda cost: cost.seconds)
 
     def run(self, arguments: str) -> Cost:
-        return self.fastest([str(self.tilesim), "run", *arguments.split()])
+        return self.fastest([str(self.tilesim), *arguments.split()])
 
     def rows(self, yardstick: float) -> Iterator[Row]:
         for arguments, most_yardsticks, most_mib in RUNS:
@@ -110,7 +131,7 @@ class Bench:
                 yardsticks <= most_yardsticks and cost.mib <= most_mib,
             )
         for what, arguments, few, many, most in SCALINGS:
-            small, large = self.run(arguments.format(few)), self.run(arguments.format(many))
+            small, large = (self.run("run " + arguments.format(size)) for size in (few, many))
             time, memory = large.seconds / small.seconds, large.mib / small.mib
             yield Row(
                 f"{many} against {few} {what}",
@@ -132,6 +153,8 @@ def main() -> int:
         bench = Bench(options.tilesim.resolve(), Path(folder), options.repeats)
         for name, text in FILES.items():
             (bench.folder / name).write_text(text)
+        for name in ("configs", "tests"):
+            (bench.folder / name).symlink_to(ROOT / name)
         yardstick = bench.fastest(["sh", "-c", YARDSTICK]).seconds
         print(f"One yardstick, `{YARDSTICK}`, took {yardstick:.2f} s of CPU.\n")
         print("| work | CPU time (at most) | host memory (at most) | holds |\n|---|---|---|---|")

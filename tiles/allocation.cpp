@@ -1,6 +1,7 @@
 #include "tiles/allocation.hpp"
 
 #include "memory/arena.hpp"
+#include "tiles/far_allocation.hpp"
 #include "tiles/step_pricer.hpp"
 
 namespace tilesim::tiles {
@@ -8,7 +9,6 @@ namespace {
 
 using traces::Category;
 
-constexpr Bytes kMainAlignment = 128;
 /// Up to this many tiles hold equal enough parts of a variable for one address to serve them all.
 constexpr int kMostTilesPacked = 8;
 /// About a second of the host's time.
@@ -33,7 +33,7 @@ class Allocator {
     std::vector<std::vector<VariableId>> born(steps);
     std::vector<std::vector<VariableId>> dying(steps);
     for (VariableId id = 0; id < std::ssize(program_.variables); ++id) {
-      if (!result_.lifetimes[id].is_used()) continue;
+      if (!result_.lifetimes[id].is_used() || program_.variables[id].space != memory::Space::Tcm) continue;
       born[result_.lifetimes[id].first].push_back(id);
       if (!program_.variables[id].persistent) dying[result_.lifetimes[id].last].push_back(id);
     }
@@ -50,6 +50,10 @@ class Allocator {
     for (VariableId id = 0; id < std::ssize(program_.variables); ++id) {
       if (program_.variables[id].persistent) settle_addresses(id, keep_addresses);
     }
+    result_.peak_main_bytes =
+        allocate_far(program_, result_.lifetimes, memory::Space::Main, result_.addresses);
+    result_.peak_shared_bytes =
+        allocate_far(program_, result_.lifetimes, memory::Space::Shared, result_.addresses);
     const auto fullest = std::ranges::max_element(result_.tiles, {}, &traces::TileReport::peak_bytes);
     result_.fullest_tile = static_cast<int>(fullest - result_.tiles.begin());
     if (packing_ != nullptr) add_gaps(packing_->top() - fullest->peak_bytes);
@@ -101,20 +105,10 @@ class Allocator {
     }
   }
 
-  static Bytes main_size(const Variable& variable) {
-    return round_up(cell_bytes(variable).front() + offset_of_set(variable, variable.sets - 1),
-                    kMainAlignment);
-  }
-
   void take(VariableId id) {
     const Variable& variable = program_.variables[id];
     std::vector<Bytes>& addresses = result_.addresses[id];
     addresses.resize(variable.mapping.grid.span());
-    if (variable.space == memory::Space::Main) {
-      addresses[0] = main_.allocate(main_size(variable));
-      result_.peak_main_bytes = std::max(result_.peak_main_bytes, main_.top());
-      return;
-    }
     const auto arena = is_long_lived(id) ? &TileMemory::bottom : &TileMemory::top;
     each_cell(variable, [&](int own, int tile, Bytes size) {
       addresses[own] =
@@ -126,7 +120,6 @@ class Allocator {
   void release(VariableId id) {
     const Variable& variable = program_.variables[id];
     const std::vector<Bytes>& addresses = result_.addresses[id];
-    if (variable.space == memory::Space::Main) return main_.release(addresses[0], main_size(variable));
     const auto arena = is_long_lived(id) ? &TileMemory::bottom : &TileMemory::top;
     each_cell(variable, [&](int own, int tile, Bytes size) {
       if (packing_ == nullptr) (tiles_[tile].*arena).release(addresses[own], size);
@@ -164,7 +157,7 @@ class Allocator {
   void settle_addresses(VariableId id, bool keep) {
     const Variable& variable = program_.variables[id];
     std::vector<Bytes>& addresses = result_.addresses[id];
-    if (variable.space == memory::Space::Main || addresses.empty()) return;
+    if (addresses.empty()) return;
     if (!keep) {
       addresses = std::vector<Bytes>();
     } else if (packing_ == nullptr && !is_long_lived(id)) {
@@ -179,7 +172,6 @@ class Allocator {
   const memory::Packing* packing_;
   std::vector<TileMemory> tiles_;
   std::vector<Bytes> need_;
-  memory::Arena main_;
   traces::BytesByCategory live_;
   Allocation result_;
 };
@@ -201,7 +193,7 @@ std::optional<memory::Packing> pack(const Program& program, const Allocation& al
   std::vector<memory::Block> blocks(program.variables.size());
   for (std::size_t id = 0; id < blocks.size(); ++id) {
     const Lifetime& life = allocation.lifetimes[id];
-    if (!life.is_used() || program.variables[id].space == memory::Space::Main) continue;
+    if (!life.is_used() || program.variables[id].space != memory::Space::Tcm) continue;
     blocks[id] = {life.first, life.last, fullest_cell(program.variables[id], target)};
   }
   const int steps = static_cast<int>(program.steps.size());

@@ -63,7 +63,7 @@ std::vector<const VariableReport*> largest_on_fullest_tile(const Report& report,
   const int step = report.memory.peak_step;
   return largest_items(report.variables, count, [step](const VariableReport& variable) {
     const bool live = variable.first_step <= step && step <= variable.last_step;
-    return live && !variable.in_main_memory ? variable.fullest_tile_bytes : 0;
+    return live ? variable.fullest_tile_bytes : 0;
   });
 }
 

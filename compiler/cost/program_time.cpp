@@ -93,7 +93,7 @@ class ProgramTimer {
       const auto& action = steps_[step].action;
       const auto* dma = std::get_if<tiles::DmaStart>(&action);
       stores_.push_back(dma != nullptr &&
-                        loaded.program.variables[dma->transfers[0].destination].space == memory::Space::Main);
+                        loaded.program.variables[dma->transfers[0].destination].space != memory::Space::Tcm);
       if (std::holds_alternative<tiles::LoopBegin>(action)) open.emplace_back(step, step);
       if (std::holds_alternative<tiles::Stagger>(action))
         next_edge_[std::exchange(open.back().second, step)] = step;

@@ -62,24 +62,24 @@ class Reorderer {
     return std::holds_alternative<Action>(program_.steps[step].action);
   }
 
-  bool moves_to(int step, memory::Space space) const {
+  bool is_load(int step) const {
     const auto* dma = std::get_if<DmaStart>(&program_.steps[step].action);
-    return dma != nullptr && program_.variables[dma->transfers[0].destination].space == space;
+    return dma != nullptr && program_.variables[dma->transfers[0].destination].space == memory::Space::Tcm;
   }
 
-  bool is_load(int step) const { return moves_to(step, memory::Space::Tcm); }
+  bool is_store(int step) const { return is<DmaStart>(step) && !is_load(step); }
 
   bool is_wait_for_store(int step) const {
     const auto* wait = std::get_if<tiles::Wait>(&program_.steps[step].action);
-    return wait != nullptr && moves_to(wait->step, memory::Space::Main);
+    return wait != nullptr && is_store(wait->step);
   }
 
   /// No step is moved out of a repeat, and within one turn a family is one variable.
   void to_holders(std::vector<VariableId>& variables) const {
     for (const VariableId id : std::exchange(variables, {})) {
       const std::span<const VariableId> holders = holders_of(program_, id);
-      const bool in_main = program_.variables[id].space == memory::Space::Main;
-      variables.insert(variables.end(), holders.begin(), in_main ? holders.begin() + 1 : holders.end());
+      const bool is_far = program_.variables[id].space != memory::Space::Tcm;
+      variables.insert(variables.end(), holders.begin(), is_far ? holders.begin() + 1 : holders.end());
     }
   }
 
@@ -101,8 +101,7 @@ class Reorderer {
     for (int step = first; step <= last; ++step) {
       const tiles::Accesses& other = accesses_[step];
       // Stores to one variable land in order.
-      const bool both_store =
-          is_wait_for_store(moved) && (is_wait_for_store(step) || moves_to(step, memory::Space::Main));
+      const bool both_store = is_wait_for_store(moved) && (is_wait_for_store(step) || is_store(step));
       if (meet(other.writes, own.reads) || meet(other.reads, own.writes) ||
           (!both_store && meet(other.writes, own.writes)))
         return true;

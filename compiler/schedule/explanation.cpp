@@ -36,7 +36,12 @@ std::pair<std::string, std::string> where_and_why(const Problem& problem, const 
                             : "the room, or its reader's implementation, is better used without it"};
 }
 
-std::vector<traces::TensorPlacement> list_placements(const Problem& problem, const Candidate& chosen) {
+std::vector<traces::TensorPlacement> list_placements(const Problem& problem, const Candidate& chosen,
+                                                     const tiles::Program& program) {
+  std::set<std::string> in_shared_memory;
+  for (const tiles::Variable& variable : program.variables) {
+    if (variable.space == memory::Space::Shared) in_shared_memory.insert(variable.name);
+  }
   std::vector<bool> passes_strips(problem.graph.tasks.size());
   for (const Choice& group : chosen.choices)
     std::fill(passes_strips.begin() + group.first, passes_strips.begin() + group.last, true);
@@ -47,6 +52,10 @@ std::vector<traces::TensorPlacement> list_placements(const Problem& problem, con
     const memory::Layout layout = problem.layout_of(buffer);
     auto [place, reason] = where_and_why(problem, chosen, buffer.stand_in < 0 ? number : buffer.stand_in,
                                          buffer.producer >= 0 && passes_strips[buffer.producer]);
+    if (in_shared_memory.contains(names.name_of(buffer.tensor))) {
+      place = "shared";
+      reason += ", and the shared memory has room";
+    }
     if (layout == memory::Layout::Crouton) {
       const Kind& producer = problem.kind(buffer.producer);
       reason += fmt::format(producer.forms.size() == 1 ? fmt::runtime("; {} writes only croutons")
@@ -67,13 +76,13 @@ std::optional<traces::Move> move_at(const tiles::LoadedProgram& loaded, const ti
   const tiles::StepPrice& price = loaded.pricing.steps[index];
   if (const auto* dma = std::get_if<tiles::DmaStart>(&step.action)) {
     const tiles::Variable& source = program.variables[dma->transfers[0].source];
-    const bool loads = source.space == memory::Space::Main;
+    const bool loads = source.space != memory::Space::Tcm;
     const tiles::Variable& far = loads ? source : program.variables[dma->transfers[0].destination];
     return traces::Move{fmt::format("{}_{}_vtcm", name_of(far.layout), loads ? "to" : "from"),
                         far.name,
                         step.layer,
                         1,
-                        price.main_bytes,
+                        price.main_bytes + price.shared_bytes,
                         whole_cycles(dma_cycles(target, price))};
   }
   const auto* set = std::get_if<tiles::ComputeSet>(&step.action);
@@ -117,7 +126,8 @@ std::string describe_obstacle(const Problem& problem, const Choice& group) {
 
 traces::Decisions explain(const Problem& problem, const Candidate& chosen,
                           const tiles::LoadedProgram& loaded) {
-  traces::Decisions decisions{list_placements(problem, chosen), list_moves(loaded, problem.job.target)};
+  traces::Decisions decisions{list_placements(problem, chosen, loaded.program),
+                              list_moves(loaded, problem.job.target)};
   for (const Choice& group : chosen.choices) {
     if (!problem.is_all_on_tiles() && group.bytes() > problem.capacity() &&
         !loaded.allocation.fits(problem.job.target))

@@ -7,6 +7,7 @@
 #include "compiler/lowering/schedule_lowering.hpp"
 #include "compiler/schedule/explanation.hpp"
 #include "compiler/schedule/forms.hpp"
+#include "compiler/schedule/shared_memory.hpp"
 
 namespace tilesim::compiler {
 namespace {
@@ -34,6 +35,7 @@ std::pair<Candidate, Stage> try_candidates(const Problem& problem, Search& searc
     Stage stage = lower_schedule(problem, candidate->schedule(), [&](double done) {
       if (!best) job.progress(0.6 + 0.3 * done);
     });
+    if (job.plan.placement == Placement::Auto) use_shared_memory(stage.loaded.program, job.target);
     stage.loaded = load_program(std::move(stage.loaded.program), job.target, job.keep_addresses);
     if (!problem.is_all_on_tiles()) overlap_transfers(stage.loaded, job.target, job.keep_addresses);
     add_expectations(job.target, stage);

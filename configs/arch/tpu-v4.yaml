@@ -1,6 +1,6 @@
-# This preset leaves out the chip's 128 MiB of common memory (CMEM).
 # Sources, beside those of tpu-v5e:
 #   Jouppi  Jouppi et al., "TPU v4", ISCA 2023, as quoted by others
+#   Profile github.com/scalesim-project/SCALE-Sim-validation
 format: 1
 extends: tpu-v5e
 description: Google TPU v4
@@ -23,6 +23,11 @@ tiles:
 memory:
   tcm:
     size: 16 MiB                      # published: JAX
+  shared:                             # CMEM
+    size: 128 MiB                     # published: Jouppi
+    bandwidth: 4302 GB/s              # published: Profile (2,151 for each core)
+    write_bandwidth: 2150 GB/s        # published: Profile (1,075 for each core)
+    latency: 100 ns                   # assumed
   main:
     size: 32 GiB                      # published: Book (32 GB, read as binary)
     bandwidth: 1200 GB/s              # published: Book

@@ -66,8 +66,10 @@ FrontEnd front_end_for(const std::string& path) {
     }
   }
   refuse_foreign_format(path);
-  refuse("{}: not a kind of model file that tilesim reads; those are {}, and a folder with a config.json or a "
-         "saved_model.pb", path, join(known));
+  refuse(
+      "{}: not a kind of model file that tilesim reads; those are {}, and a folder with a config.json or a "
+      "saved_model.pb",
+      path, join(known));
 }
 
 }  // namespace

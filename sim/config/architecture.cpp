@@ -78,8 +78,9 @@ void check_keys_together(const tiles::Target& target) {
       refuse("a link's bandwidth must be at least 1 MB/s, and one is {} B/s; is its unit missing?",
              wire.bandwidth);
   }
-  for (const double rate : {target.tiles.vector.reduce_bytes_per_cycle,
-                            target.tiles.matrix.pack_bytes_per_cycle, target.tiles.shuffle_bytes_per_cycle, target.fabric.dma_bytes_per_cycle}) {
+  for (const double rate :
+       {target.tiles.vector.reduce_bytes_per_cycle, target.tiles.matrix.pack_bytes_per_cycle,
+        target.tiles.shuffle_bytes_per_cycle, target.fabric.dma_bytes_per_cycle}) {
     constexpr double kLeastRate = 1e-3;
     if (rate > 0 && rate < kLeastRate)
       refuse("a tile's bytes per cycle must be 0 or at least {}, and one such key is {}", kLeastRate, rate);

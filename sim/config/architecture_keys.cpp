@@ -241,6 +241,10 @@ void add_memory_keys(KeyTable& keys, tiles::Target& target) {
   keys.number("memory.tcm.alignment", &target.tcm.alignment, Size, {1, kMiB}, "of every variable; a power of two");
   keys.number("memory.tcm.reserved", &target.tcm.reserved, Size, {0, 0x1p40}, "taken by the system on each tile");
   keys.flag("memory.tcm.persistent", &target.tcm.persistent, "weights may stay in it from one step to the next");
+  keys.number("memory.shared.size", &target.shared.size, Size, {0, 0x1p50}, "a memory between the TCMs and main memory; 0: none");
+  keys.number("memory.shared.bandwidth", &target.shared.bandwidth, Bandwidth, {0, 1e16}, "shared by all tiles");
+  keys.number("memory.shared.write_bandwidth", &target.shared.write_bandwidth, Bandwidth, {0, 1e16}, "0: as for reads");
+  keys.number("memory.shared.latency", &target.shared.latency, Time, kDelay, "from a request to its first byte");
   keys.number("memory.main.size", &target.main.size, Size, {0, 0x1p50}, "one chip's main memory; 0: none");
   keys.number("memory.main.bandwidth", &target.main.bandwidth, Bandwidth, {0, 1e16}, "shared by all requesters of one chip");
   keys.number("memory.main.efficiency", &target.main.efficiency, None, {1e-3, 1}, "the share of that bandwidth that is achieved");

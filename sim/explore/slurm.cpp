@@ -19,7 +19,8 @@
 namespace tilesim::sim {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanGoal, chips, global_batch, max_seconds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Point, model, arch, settings, shapes, op_packages, search, prompt, new_tokens)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Point, model, arch, settings, shapes, op_packages, search, prompt,
+                                   new_tokens)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PointTask, point, outcome_path)
 
 namespace {

@@ -19,7 +19,7 @@ struct Point {
   Settings settings;
   std::map<std::string, std::string> shapes;  ///< As in "8x224x224x3".
   std::vector<std::string> op_packages;
-  PlanGoal search;  ///< With any chips, the point runs at its best plan.
+  PlanGoal search;   ///< With any chips, the point runs at its best plan.
   Index prompt = 0;  ///< If not 0, the command is `generate`.
   Index new_tokens = 0;
 };

@@ -183,8 +183,8 @@ Sweep read_sweep(const std::string& name_or_path, const std::string& arch, const
   const Field document = read_document(path);
   check_format(document);
   document.allow_keys({"format", "name", "description", "model", "models", "arch", "set", "shapes",
-                       "op_packages", "best_plan", "generate", "vary", "sample", "seed", "constraints", "maximize",
-                       "minimize"});
+                       "op_packages", "best_plan", "generate", "vary", "sample", "seed", "constraints",
+                       "maximize", "minimize"});
   const Field* name = document.find("name");
   Sweep sweep{.path = path,
               .name = name != nullptr ? name->word() : file_stem(path),

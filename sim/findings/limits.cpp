@@ -153,7 +153,8 @@ class Adviser {
         {"congestion on the fabric's links", "cycles",
          share_of(Activity::Exchange) * congestion.of_exchange + share_of(Activity::Dma) * congestion.of_dma,
          congestion.blame.worst_layer(report_),
-         if_it_helps(congestion.blame, 0.5, flag("arch.exchange.link_bytes_per_cycle", 2 * target_.fabric.link_width()))},
+         if_it_helps(congestion.blame, 0.5,
+                     flag("arch.exchange.link_bytes_per_cycle", 2 * target_.fabric.link_width()))},
         compute("arithmetic at the peak rate", split.at_peak,
                 if_it_helps(split.at_peak, 0.3, faster_arithmetic(split))),
         compute("matrix units that are not filled", split.unfilled, larger_batch),
@@ -165,7 +166,8 @@ class Adviser {
                 if_it_helps(
                     blame_for(Activity::Exchange), 0.2,
                     one_tile ? flag("arch.tiles.copy_bytes_per_cycle", 2 * target_.tiles.copy_bytes_per_cycle)
-                             : flag("arch.exchange.bytes_per_cycle", 2 * target_.fabric.bytes_per_cycle)), congestion.of_exchange),
+                             : flag("arch.exchange.bytes_per_cycle", 2 * target_.fabric.bytes_per_cycle)),
+                congestion.of_exchange),
         waiting("barriers between steps", Activity::Sync,
                 larger_batch.empty() ? quicker_barriers(forecast) : larger_batch),
         waiting("waiting for main memory", Activity::Dma, less_dma(forecast), congestion.of_dma),
@@ -187,18 +189,19 @@ class Adviser {
   }
 
   std::vector<Limit> of_main_memory() const {
-    // Variables share addresses over time, so all beyond the lasting ones counts as activations.
-    const auto variables = traces::largest_in_main_memory(report_, report_.variables.size());
+    const traces::MainMemoryUse& use = report_.memory.main_use;
     const Bytes peak = report_.memory.peak_main_bytes;
     traces::BytesByCategory bytes;
-    for (const traces::VariableReport* variable : variables) {
-      const bool lasts =
-          variable->category == Category::Weights || variable->category == Category::OptimizerState;
-      if (lasts) bytes[variable->category] += variable->bytes;
-    }
-    bytes[Category::Activations] = std::max<Bytes>(0, peak - bytes.total());
-    return of_bytes(bytes, "main memory", bytes.total(), variables,
-                    flag("arch.memory.main.size", round_up(peak, kMiB), Unit::Size));
+    bytes[Category::Weights] = use.weights;
+    bytes[Category::OptimizerState] = use.optimizer_state;
+    bytes[Category::Activations] = use.activations;
+    const Flags larger = flag("arch.memory.main.size", round_up(peak, kMiB), Unit::Size);
+    std::vector<Limit> limits =
+        of_bytes(bytes, "main memory", peak,
+                 traces::largest_in_main_memory(report_, report_.variables.size()), larger);
+    limits.push_back({"cached keys and values", "main memory", ratio(use.cache, peak), "",
+                      plan_.cache_dtype ? larger : Flags{{"plan.cache_dtype", "int8"}}});
+    return limits;
   }
 
  private:
@@ -212,7 +215,8 @@ class Adviser {
   }
 
   Limit waiting(const char* cause, Activity activity, Flags flags, double congested = 0) const {
-    return {cause, "cycles", share_of(activity) * (1 - congested), blame_for(activity).worst_layer(report_), std::move(flags)};
+    return {cause, "cycles", share_of(activity) * (1 - congested), blame_for(activity).worst_layer(report_),
+            std::move(flags)};
   }
 
   /// The chips' time that stages lose by having less work than the busiest.

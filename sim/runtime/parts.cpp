@@ -50,7 +50,8 @@ std::unique_ptr<memory::Memory> make_main_memory(const std::string& name, const 
   }
   if (main.dram.standard != memory::DramStandard::None)
     return std::make_unique<memory::Dram>(name.c_str(), main, clock, stored);
-  return std::make_unique<memory::BusMemory>(name.c_str(), main.achieved_bandwidth(), main.latency, clock, stored);
+  return std::make_unique<memory::BusMemory>(name.c_str(), main.achieved_bandwidth(), main.latency, clock,
+                                             stored);
 }
 
 std::unique_ptr<exchange::Carrier> make_carrier(const std::string& name, const tiles::Target& target) {

@@ -62,7 +62,9 @@ void describe_pod(const compiler::Executable& executable, traces::Report& report
   };
   traces::TrafficReport& traffic = report.traffic;
   multiply({&report.samples, &report.tokens, &report.flops}, plan.replicas);
-  multiply({&traffic.exchange_bytes, &traffic.main_bytes, &traffic.host_bytes, &traffic.shared_bytes, &traffic.hop_bytes}, plan.copies());
+  multiply({&traffic.exchange_bytes, &traffic.main_bytes, &traffic.host_bytes, &traffic.shared_bytes,
+            &traffic.hop_bytes},
+           plan.copies());
   for (traces::LayerReport& layer : report.layers) {
     multiply({&layer.flops}, plan.replicas);
     multiply({&layer.exchange_bytes, &layer.main_bytes}, plan.copies());

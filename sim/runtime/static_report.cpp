@@ -4,6 +4,7 @@
 #include "compiler/passes/expand.hpp"
 #include "graph/op.hpp"
 #include "sim/runtime/fabric_report.hpp"
+#include "tiles/far_allocation.hpp"
 #include "tiles/step_pricer.hpp"
 
 namespace tilesim::sim {
@@ -66,17 +67,33 @@ void describe_steps(const compiler::Stage& stage, int stage_number, traces::Repo
 }
 
 traces::VariableReport describe_variable(const tiles::Variable& variable, int fullest_tile, int tile_count) {
-  traces::VariableReport described{variable.name, variable.category, variable.space != memory::Space::Tcm};
+  traces::VariableReport described{variable.name, variable.category, variable.space == memory::Space::Main};
+  described.in_shared_memory = variable.space == memory::Space::Shared;
   const std::vector<Bytes> sizes = cell_bytes(variable);
   const std::vector<int>& extents = variable.mapping.grid.extent_of_tile();
-  const int fullest =
-      described.in_main_memory ? -1 : tiles::grid_tile(variable.mapping, fullest_tile, tile_count);
+  const int fullest = variable.space != memory::Space::Tcm
+                          ? -1
+                          : tiles::grid_tile(variable.mapping, fullest_tile, tile_count);
   for (int tile = 0; tile < std::ssize(extents); ++tile) {
     if (extents[tile] == memory::Grid::kNoCell) continue;
     described.bytes += sizes[extents[tile]] * variable.sets;
     if (tile == fullest) described.fullest_tile_bytes = sizes[extents[tile]] * variable.sets;
   }
   return described;
+}
+
+traces::MainMemoryUse main_memory_use(const compiler::Stage& stage, const graph::Graph& graph) {
+  traces::MainMemoryUse use{.activations = stage.loaded.allocation.peak_main_bytes};
+  for (const auto& [tensor, id] : stage.residents) {
+    const tiles::Variable& variable = stage.loaded.program.variables[id];
+    if (variable.space != memory::Space::Main || !stage.loaded.allocation.lifetimes[id].is_used()) continue;
+    Bytes& part = variable.category == traces::Category::OptimizerState ? use.optimizer_state
+                  : graph.info(tensor).role == graph::Role::State       ? use.cache
+                                                                        : use.weights;
+    part += far_bytes(variable);
+    use.activations -= far_bytes(variable);
+  }
+  return use;
 }
 
 /// `first_step` is where the stage's steps start in the report.
@@ -157,6 +174,8 @@ traces::Report describe(const compiler::Executable& executable, const std::vecto
   describe_layers(executable, report);
   report.decisions.rewrites = executable.rewritten.rewrites;
   for (int stage = 0; stage < std::ssize(executable.stages); ++stage) {
+    if (executable.stages[stage].loaded.allocation.peak_main_bytes > report.memory.peak_main_bytes)
+      report.memory.main_use = main_memory_use(executable.stages[stage], graph);
     describe_memory(executable.stages[stage], stage, static_cast<int>(report.steps.size()), report);
     describe_steps(executable.stages[stage], stage, report);
   }

@@ -65,11 +65,14 @@ TEST_CASE("ONNX: a named dimension is a parameter") {
 TEST_CASE("ONNX: inspect lists types, attributes and conditions that are not supported") {
   constexpr int kString = 8;
   constexpr int kBool = 9;
-  const auto branch = [](const std::string& name) { return field(5, field(1, name) + field(6, output("x"))); };
+  const auto branch = [](const std::string& name) {
+    return field(5, field(1, name) + field(6, output("x")));
+  };
   const ModelFile file("model.onnx",
-      model(input("x", {"2"}) + input("s", {"2"}, kString) + input("c", {}, kBool) + node("Identity", {"s"}, {"t"}) +
-            node("Relu", {"x"}, {"r"}, integer("mode", 1)) + node("If", {"c"}, {"y"}, branch("then_branch") + branch("else_branch")) +
-            output("t") + output("r") + output("y")));
+                       model(input("x", {"2"}) + input("s", {"2"}, kString) + input("c", {}, kBool) +
+                             node("Identity", {"s"}, {"t"}) + node("Relu", {"x"}, {"r"}, integer("mode", 1)) +
+                             node("If", {"c"}, {"y"}, branch("then_branch") + branch("else_branch")) +
+                             output("t") + output("r") + output("y")));
   const CliResult result = file.command("inspect");
   CHECK(result.status == 0);
   CHECK_THAT(result.out, Contains("\"type string\"") && Contains("\"Relu\"") && Contains("\"If\""));
@@ -79,14 +82,19 @@ TEST_CASE("ONNX: inspect lists types, attributes and conditions that are not sup
 TEST_CASE("ONNX: a function that calls itself is refused") {
   const std::string call = node("Again", {"x"}, {"y"}, domain("local"));
   // A graph's nodes are its field 1, and a function's its field 7.
-  const std::string function = field(1, "Again") + field(4, "x") + field(5, "y") + field(10, "local") + char{7 << 3 | 2} + call.substr(1);
-  CHECK_THAT(ModelFile("model.onnx", model(input("x", {"2"}) + call + output("y")) + field(25, function)).refusal(), Contains("64 levels"));
+  const std::string function = field(1, "Again") + field(4, "x") + field(5, "y") + field(10, "local") +
+                               char{7 << 3 | 2} + call.substr(1);
+  CHECK_THAT(
+      ModelFile("model.onnx", model(input("x", {"2"}) + call + output("y")) + field(25, function)).refusal(),
+      Contains("64 levels"));
 }
 
 TEST_CASE("ONNX: integer sums are exact beyond what a float holds") {
   constexpr int kUInt8 = 2;
-  const ModelFile file = onnx_file(input("a", {"1", "3001"}, kUInt8) + input("b", {"3001", "1"}, kUInt8) + node("MatMulInteger", {"a", "b"}, {"y"}));
-  CHECK(file.fetch("y", {{"a", float_tensor({1, 3001}, std::vector<float>(3001, 255))}, {"b", float_tensor({3001, 1}, std::vector<float>(3001, 253))}}) ==
+  const ModelFile file = onnx_file(input("a", {"1", "3001"}, kUInt8) + input("b", {"3001", "1"}, kUInt8) +
+                                   node("MatMulInteger", {"a", "b"}, {"y"}));
+  CHECK(file.fetch("y", {{"a", float_tensor({1, 3001}, std::vector<float>(3001, 255))},
+                         {"b", float_tensor({3001, 1}, std::vector<float>(3001, 253))}}) ==
         Doubles{3001.0 * 255 * 253});
 }
 

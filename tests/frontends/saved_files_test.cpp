@@ -8,19 +8,23 @@ namespace {
 
 using Catch::Contains;
 
-std::string saved_file(const std::string& name) { return read_file(TILESIM_SOURCE_DIR "/tests/frontends/files/" + name, kMiB); }
+std::string saved_file(const std::string& name) {
+  return read_file(TILESIM_SOURCE_DIR "/tests/frontends/files/" + name, kMiB);
+}
 
 constexpr const char* kVariableData = "variables/variables.data-00000-of-00001";
 
 ModelFile saved_model() { return {"saved_model.pb", saved_file("saved_model/saved_model.pb")}; }
 
 void add_variables(const ModelFile& model) {
-  for (const std::string name : {"variables/variables.index", kVariableData}) model.folder.write(name, saved_file("saved_model/" + name));
+  for (const std::string name : {"variables/variables.index", kVariableData})
+    model.folder.write(name, saved_file("saved_model/" + name));
 }
 
 TEST_CASE("Keras: an HDF5 file gives its weights, and nothing outside it is read") {
   // Its kernel is [[3], [5]].
-  CHECK(ModelFile("model.h5", saved_file("dense.h5")).fetch("y", {{"x", float_tensor({1, 2}, {1, 10})}}) == std::vector<double>{53});
+  CHECK(ModelFile("model.h5", saved_file("dense.h5")).fetch("y", {{"x", float_tensor({1, 2}, {1, 10})}}) ==
+        std::vector<double>{53});
   CHECK_THAT(ModelFile("model.h5", saved_file("external_link.h5")).refusal(), Contains("is a link"));
   CHECK_THAT(ModelFile("model.h5", saved_file("external_data.h5")).refusal(), Contains("outside the file"));
 }
@@ -30,7 +34,8 @@ TEST_CASE("Keras: a saved file that is cut short or damaged is refused") {
     const std::string whole = saved_file(name);
     REQUIRE(ModelFile(name, whole).command("inspect").status == 0);
     for (const std::size_t size : {std::size_t{0}, std::size_t{100}, whole.size() / 2})
-      CHECK_THAT(ModelFile(name, whole.substr(0, size)).refusal(), Contains("damaged") || Contains("truncated"));
+      CHECK_THAT(ModelFile(name, whole.substr(0, size)).refusal(),
+                 Contains("damaged") || Contains("truncated"));
   }
   std::string changed = saved_file("nested.keras");
   changed[changed.size() / 2] ^= 1;
@@ -48,8 +53,11 @@ TEST_CASE("TensorFlow: a SavedModel's export gives the values of the folder") {
   const ModelFile model = saved_model();
   add_variables(model);
   const sim::NamedTensors feeds{{"features", float_tensor({1, 5}, {1, -2, 3, 0.5, 0})}};
-  REQUIRE(cli({"export", model.folder.path(), "--fetch", "prediction", "--out", model.folder.path("frozen.pb")}).status == 0);
-  CHECK(ModelFile("frozen.pb", model.folder.read("frozen.pb")).fetch("prediction", feeds) == model.fetch("prediction", feeds));
+  REQUIRE(
+      cli({"export", model.folder.path(), "--fetch", "prediction", "--out", model.folder.path("frozen.pb")})
+          .status == 0);
+  CHECK(ModelFile("frozen.pb", model.folder.read("frozen.pb")).fetch("prediction", feeds) ==
+        model.fetch("prediction", feeds));
 }
 
 TEST_CASE("TensorFlow: a SavedModel with missing or damaged variables is refused") {

@@ -128,11 +128,16 @@ layers:
   - {name: up, op: dense, inputs: [norm], units: 14336, use_bias: false}
   - {name: gated, op: multiply, inputs: [gate, up]}
   - {name: down, op: dense, units: 4096, use_bias: false}
-  - {name: add, op: add, inputs: [down, attention_add]})", settings), preset(arch));
+  - {name: add, op: add, inputs: [down, attention_add]})",
+                                                     settings),
+                                            preset(arch));
   // transformers 5.17's LlamaDecoderLayer, as torch.onnx.export 2.10 writes it, without its weights.
   const traces::Report exported =
       sim::run_job(sim::load_job({.model = TILESIM_SOURCE_DIR "/tests/kernels/attention/llama_layer.onnx",
-                                  .arch = arch, .settings = settings, .shapes = {{"x", {1, 8192, 4096}}}})).report;
+                                  .arch = arch,
+                                  .settings = settings,
+                                  .shapes = {{"x", {1, 8192, 4096}}}}))
+          .report;
   CAPTURE(arch);
   CHECK((written.memory.fits && exported.memory.fits));
   CHECK(exported.seconds() == Approx(written.seconds()).epsilon(0.15));
