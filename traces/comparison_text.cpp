@@ -35,17 +35,21 @@ std::string run_line(char letter, const ComparedRun& run) {
 std::string comparison_text(const Comparison& comparison, bool all_layers) {
   constexpr std::size_t kLayersShown = 10;
   std::vector<ComparedFigure> layers = comparison.layers;
-  const bool shortened = !all_layers && layers.size() > kLayersShown;
-  if (shortened) {
+  if (!all_layers) {
+    std::erase_if(layers, [](const ComparedFigure& layer) { return layer.a == layer.b; });
     std::ranges::stable_sort(layers, {}, [](const ComparedFigure& layer) {
       return -std::abs(layer.b.value_or(0) - layer.a.value_or(0));
     });
-    layers.resize(kLayersShown);
+    layers.resize(std::min(layers.size(), kLayersShown));
   }
   std::vector<TextRow> rows;
   add_section(rows, "totals", comparison.totals);
   add_section(rows, "bytes on the fullest tile", comparison.memory);
-  add_section(rows, shortened ? "cycles of the layers that differ most" : "cycles of each layer", layers);
+  if (layers.empty()) {
+    rows.insert(rows.end(), {{}, {"no layer changed"}});
+  } else {
+    add_section(rows, all_layers ? "cycles of each layer" : "cycles of the layers that differ most", layers);
+  }
   if (!comparison.values.empty())
     rows.insert(rows.end(), {{}, {"fetched tensors", "largest difference", "relative error", "same argmax"}});
   for (const ComparedTensor& tensor : comparison.values) {

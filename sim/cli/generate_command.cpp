@@ -1,6 +1,7 @@
 #include "sim/cli/progress.hpp"
 #include "sim/cli/shared_options.hpp"
 #include "sim/generate/generate.hpp"
+#include "traces/html/page.hpp"
 #include "traces/writers.hpp"
 
 namespace tilesim::sim {
@@ -15,11 +16,13 @@ int generate_tokens(const Arguments& arguments, const Console& console) {
   spec.job.request.progress = [&bar](const std::string& task, double done) { bar.show(task, done); };
   const traces::Generation generation = generate(spec);
   bar.clear();
-  const std::string json = traces::generation_json(generation);
-  folder.add("generation.json", json);
+  traces::add_generation_files(generation, folder);
   folder.commit();
   for (const std::string& note : generation.last.notes) console.tell("note: " + note);
-  arguments.has("json") ? console.out(json) : console.show(traces::generation_text(generation));
+  arguments.has("json")
+      ? console.out(traces::generation_json(generation))
+      : console.show(fmt::format("{}\nreport.html is in {}\n", traces::generation_text(generation),
+                                 output_path(arguments)));
   if (generation.last.memory.fits) return kExitDone;
   console.tell(traces::overflow_text(generation.last));
   return kExitDoesNotFit;

@@ -5,6 +5,7 @@
 #include "sim/explore/point.hpp"
 #include "sim/planning/plan_search.hpp"
 #include "traces/findings_writers.hpp"
+#include "traces/html/page.hpp"
 #include "traces/terminal.hpp"
 
 namespace tilesim::sim {
@@ -32,13 +33,18 @@ traces::Json plan_object(const Arguments& arguments, const FoundPlan& plan) {
           {"command", command_with(arguments, plan.settings)}};
 }
 
-std::string plans_json(const Arguments& arguments, const PlanResults& results,
+std::string plans_json(const Arguments& arguments, const PlanGoal& goal, const PlanResults& results,
                        const std::optional<FoundPlan>& fewest) {
-  traces::Json object{{"best", nullptr},
-                      {"candidates", traces::Json::array()},
-                      {"others", traces::Json::array()},
-                      {"plans", results.plans},
-                      {"plans_run", results.plans_run}};
+  traces::Json object{
+      {"model", arguments.operands[0]},
+      {"arch", arguments.text("arch", kDefaultPreset)},
+      {"goal",
+       {{"chips", goal.chips}, {"global_batch", goal.global_batch}, {"max_seconds", goal.max_seconds}}},
+      {"best", nullptr},
+      {"candidates", traces::Json::array()},
+      {"others", traces::Json::array()},
+      {"plans", results.plans},
+      {"plans_run", results.plans_run}};
   for (const FoundPlan& plan : results.candidates)
     object["candidates"].push_back(plan_object(arguments, plan));
   if (!results.candidates.empty()) object["best"] = object["candidates"][0];
@@ -78,14 +84,21 @@ PlanGoal goal_of(const Arguments& arguments) {
 int plan_model(const Arguments& arguments, const Console& console) {
   const PlanGoal goal = goal_of(arguments);
   JobSpec spec = read_job_spec(arguments);
+  const std::string out = arguments.text("out", "tilesim-plan");
+  traces::OutputFolder folder(out);
   ProgressBar bar(console);
   spec.request.progress = [&bar](const std::string& task, double done) { bar.show(task, done); };
   const PlanResults results = find_plans(spec, goal);
   const std::optional<FoundPlan> fewest =
       results.candidates.empty() ? find_fewest_chips(spec, goal) : std::nullopt;
   bar.clear();
-  arguments.has("json") ? console.out(plans_json(arguments, results, fewest))
-                        : console.show(plans_text(arguments, results));
+  const std::string json = plans_json(arguments, goal, results, fewest);
+  folder.add("plan.json", json);
+  folder.add("report.html", traces::html_page("Plans for " + spec.model, "plan.js", json));
+  folder.commit();
+  arguments.has("json")
+      ? console.out(json)
+      : console.show(fmt::format("{}\nreport.html is in {}\n", plans_text(arguments, results), out));
   if (!results.candidates.empty()) return kExitDone;
   console.tell(fmt::format("no plan fits on {} chips{}; {}", goal.chips,
                            goal.max_seconds > 0 ? fmt::format(" within {} s a step", goal.max_seconds) : "",
@@ -102,7 +115,8 @@ const RegisterCommand kPlanCommand({
     .summary = "Find the plan with the most samples a second on so many chips.",
     .option_groups = {{{"chips", "N", "the most chips to use"},
                        {"global-batch", "N", "fix batch x micro-batches x replicas"},
-                       {"max-seconds", "X", "the longest that one step may take"}},
+                       {"max-seconds", "X", "the longest that one step may take"},
+                       {"out", "DIR", "where plan.json and report.html go; default tilesim-plan"}},
                       machine_options(),
                       json_options(),
                       model_options()},

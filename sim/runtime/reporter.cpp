@@ -4,6 +4,7 @@
 #include "sim/findings/unused.hpp"
 #include "sim/runtime/pod_report.hpp"
 #include "sim/runtime/static_report.hpp"
+#include "traces/timeline.hpp"
 
 namespace tilesim::sim {
 namespace {
@@ -35,11 +36,10 @@ void Reporter::begin_run() {
 void Reporter::end_run() { report_.collectives = describe_collectives(executable_, report_); }
 
 void Reporter::record(const traces::Event& event) {
-  if (report_.timeline.size() < traces::Report::kMostEvents) {
-    report_.timeline.push_back(event);
-  } else {
-    report_.timeline_is_whole = false;
-  }
+  constexpr std::size_t kMost = traces::Report::kMostEvents;
+  if (report_.timeline_is_whole && report_.timeline.size() == kMost)
+    report_.timeline_is_whole = traces::summarise_timeline(report_, kMost / 2);
+  if (report_.timeline_is_whole) report_.timeline.push_back(event);
 }
 
 void Reporter::count(const traces::Event& event) {

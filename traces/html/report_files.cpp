@@ -1,3 +1,4 @@
+#include "traces/generation.hpp"
 #include "traces/html/page.hpp"
 #include "traces/output_folder.hpp"
 #include "traces/writers.hpp"
@@ -16,6 +17,15 @@ void add_report_files(const Report& report, OutputFolder& folder) {
   if (report.chips == 1) return;
   folder.add("chips.csv", chips_csv(report));
   folder.add("links.csv", links_csv(report));
+}
+
+void add_generation_files(const Generation& generation, OutputFolder& folder) {
+  const Report& last = generation.last;
+  const std::string json = generation_json(generation);
+  folder.add("generation.json", json);
+  folder.add("report.html",
+             html_page(fmt::format("{} on {}", last.model, last.arch), "generate.js",
+                       fmt::format(R"({{"generation":{},"report":{}}})", json, report_json(last))));
 }
 
 }  // namespace tilesim::traces

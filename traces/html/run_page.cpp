@@ -5,12 +5,11 @@
 #include "base/words.hpp"
 #include "traces/html/page.hpp"
 #include "traces/json.hpp"
+#include "traces/timeline.hpp"
 
 namespace tilesim::traces {
 namespace {
 
-/// Keeps the page of a long run to a few megabytes.
-constexpr std::size_t kMostPageEvents = 150'000;
 constexpr std::size_t kChangingCategories = static_cast<std::size_t>(Category::VertexCode);
 
 template <typename Item>
@@ -64,11 +63,22 @@ std::string variables_object(const std::vector<VariableReport>& variables) {
       .texts("name", &VariableReport::name)
       .numbers("category",
                [](const VariableReport& variable) { return static_cast<Index>(variable.category); })
-      .numbers("in_main_memory", &VariableReport::in_main_memory)
+      .numbers("place",
+               [](const VariableReport& variable) {
+                 return variable.in_shared_memory ? 2 : Index{variable.in_main_memory};
+               })
       .numbers("bytes", &VariableReport::bytes)
       .numbers("first_step", &VariableReport::first_step)
       .numbers("last_step", &VariableReport::last_step)
       .object();
+}
+
+std::string chips_object(const std::vector<ChipReport>& chips) {
+  Columns columns(chips);
+  columns.numbers("stage", &ChipReport::stage).numbers("bubble", &ChipReport::bubble_cycles);
+  for (std::size_t key = 0; key < kActivityNames.size(); ++key)
+    columns.numbers(kActivityNames[key], [key](const ChipReport& chip) { return chip.cycles.counts[key]; });
+  return columns.object();
 }
 
 std::string links_object(const std::vector<LinkReport>& links) {
@@ -98,7 +108,7 @@ std::string fabric_columns(const FabricReport& fabric) {
   return fmt::format(R"({{"parts":{},"tiles":{}}})", parts.object(), tiles.object());
 }
 
-std::string lane_object(const std::string& name, const std::vector<Event>& events) {
+std::string events_object(const Report& report, const std::vector<Event>& events) {
   Cycles end = 0;
   Columns columns(events);
   columns
@@ -108,35 +118,38 @@ std::string lane_object(const std::string& name, const std::vector<Event>& event
       .numbers("cycles", &Event::cycles)
       .numbers("step", [](const Event& event) { return event.is_summary ? -1 : event.step; })
       .numbers("layer", &Event::layer)
-      .numbers("activity", [](const Event& event) { return static_cast<Index>(event.activity); });
-  return fmt::format(R"({{"name":"{}","events":{}}})", name, columns.object());
+      .numbers("state", [&](const Event& event) {
+        return is_bubble(report, event) ? std::ssize(kActivityNames) : static_cast<Index>(event.activity);
+      });
+  return columns.object();
 }
 
-/// The other replicas do the same as the first.
+/// The other chips of a stage do the same as its first.
 std::string timeline_object(const Report& report) {
+  std::map<int, int> first_chips;
+  for (int chip = 0; const ChipReport& details : report.chip_details)
+    first_chips.emplace(details.stage, chip++);
   std::map<std::pair<int, Engine>, std::vector<Event>> lanes;
-  std::size_t kept = 0;
   for (const Event& event : report.timeline) {
-    if (event.chip < std::ssize(report.chip_details) && report.chip_details[event.chip].replica > 0) continue;
-    if (++kept <= kMostPageEvents) lanes[{event.chip, event.engine}].push_back(event);
+    const int stage = report.chip_details.at(event.chip).stage;
+    if (event.chip == first_chips[stage]) lanes[{stage, event.engine}].push_back(event);
   }
   std::vector<std::string> objects;
   for (const auto& [place, events] : lanes) {
-    const std::string engine(kEngineNames[static_cast<std::size_t>(place.second)]);
-    objects.push_back(
-        lane_object(report.chips > 1 ? fmt::format("chip {} {}", place.first, engine) : engine, events));
+    objects.push_back(fmt::format(R"({{"stage":{},"engine":"{}","events":{}}})", place.first,
+                                  kEngineNames[static_cast<std::size_t>(place.second)],
+                                  events_object(report, events)));
   }
-  return fmt::format(R"({{"is_whole":{},"lanes":[{}]}})", report.timeline_is_whole && kept <= kMostPageEvents,
-                     join(objects, ","));
+  return fmt::format(R"({{"is_whole":{},"lanes":[{}]}})", report.timeline_is_whole, join(objects, ","));
 }
 
 }  // namespace
 
 std::string run_page(const Report& report, std::string_view report_json) {
   const std::string data = fmt::format(
-      R"({{"report":{},"replicas":{},"main_bytes_per_second":{},"exchange_bytes_per_second":{},"steps":{},"tiles":{},)"
+      R"({{"report":{},"chips":{},"main_bytes_per_second":{},"exchange_bytes_per_second":{},"steps":{},"tiles":{},)"
       R"("variables":{},"links":{},"fabric":{},"timeline":{}}})",
-      report_json, report.replicas, report.findings.main_bytes_per_second,
+      report_json, chips_object(report.chip_details), report.findings.main_bytes_per_second,
       report.findings.exchange_bytes_per_second, steps_object(report.steps), tiles_object(report.tiles),
       variables_object(report.variables), links_object(report.links), fabric_columns(report.fabric),
       timeline_object(report));

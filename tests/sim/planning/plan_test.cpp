@@ -22,7 +22,9 @@ training: {loss: loss, optimizer: adam}
 )";
 
 CliResult plan(const std::string& model, std::vector<std::string> options) {
-  options.insert(options.begin(), {"plan", model, "--json", "--set", "arch.tiles.count=4"});
+  const TempFolder folder;
+  options.insert(options.begin(),
+                 {"plan", model, "--json", "--out", folder.path("out"), "--set", "arch.tiles.count=4"});
   return cli(options);
 }
 

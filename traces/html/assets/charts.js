@@ -1,11 +1,10 @@
-import { box, button, element } from "./dom.js";
-import { bytes } from "./format.js";
+import { themed } from "./colours.js";
+import { box, element, onKeys, symbol } from "./dom.js";
+import { bytes, clamped } from "./format.js";
 
 /** @typedef {import("chart.js").Chart} Plot */
-/** @typedef {{x: number, y: number}} XY */
-
-/** A colour of the style sheet. @type {(name: string) => string} */
-export const themed = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
+/** @typedef {import("chart.js").ChartConfiguration} PlotConfig */
+/** @typedef {{datasetIndex: number, index: number}} Place */
 
 Object.assign(Chart.defaults, {
   animation: false,
@@ -14,14 +13,74 @@ Object.assign(Chart.defaults, {
   borderColor: themed("rule"),
 });
 Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
-Chart.defaults.plugins.legend.position = "bottom";
-Object.assign(Chart.defaults.plugins.legend.labels, { boxWidth: 10, boxHeight: 10 });
+// Legends are elements, which wrap and which a screen reader finds.
+Chart.defaults.plugins.legend.display = false;
 
-/** @type {(parent: HTMLElement, height: number, config: import("chart.js").ChartConfiguration) => Plot} */
-export function plot(parent, height, config) {
+/** A chart that paints itself, or handles its own keys. @type {(parent: HTMLElement, height: number, config: PlotConfig) => Plot} */
+export function barePlot(parent, height, config) {
   const canvas = element("canvas");
+  canvas.role = "application";
+  canvas.ariaLabel = parent.closest("section")?.querySelector("h2")?.textContent ?? "";
   parent.appendChild(box("plot", canvas)).style.height = `${height}px`;
   return new Chart(canvas, config);
+}
+
+/** A legend's entry for each labelled dataset, in the shape that it is drawn in. @type {(config: PlotConfig) => HTMLElement[]} */
+function datasetSymbols({ type, data }) {
+  return /** @type {import("chart.js").ChartDataset<"line">[]} */ (data.datasets).flatMap((dataset) => {
+    if (!dataset.label || dataset.data.length === 0) return [];
+    if (type === "bar") return symbol("square", String(dataset.backgroundColor), dataset.label);
+    const isLine = dataset.showLine ?? type === "line";
+    const shape = !isLine ? "dot" : dataset.borderDash ? "dashed" : "line";
+    return symbol(shape, String(dataset.borderColor), dataset.label);
+  });
+}
+
+/** The arrows show one point's tooltip after the other. @type {(chart: Plot, pick?: (place: Place) => void) => void} */
+function walkPoints(chart, pick) {
+  const places = /** @type {import("chart.js").ChartDataset<"line">[]} */ (chart.data.datasets).flatMap(
+    ({ data, pointHitRadius }, datasetIndex) =>
+      pointHitRadius === 0
+        ? []
+        : data.flatMap((item, index) => (item === null ? [] : { datasetIndex, index })),
+  );
+  let at = -1;
+  /** @type {(active: Place[]) => void} */
+  const show = (active) => {
+    chart.setActiveElements(active);
+    chart.tooltip?.setActiveElements(active, { x: 0, y: 0 });
+    chart.update();
+  };
+  /** @type {(to: number) => void} */
+  const go = (to) => {
+    if (places.length === 0) return;
+    at = clamped(to, 0, places.length - 1);
+    pick?.(places[at]);
+    show([places[at]]);
+  };
+  onKeys(chart.canvas, {
+    ArrowRight: () => go(at + 1),
+    ArrowLeft: () => go(at - 1),
+    Home: () => go(0),
+    End: () => go(places.length),
+  });
+  chart.canvas.addEventListener("blur", () => chart.ctx && show([]));
+}
+
+/**
+ * A chart with a legend. A dataset whose `pointHitRadius` is 0 is a guide, and has no points to visit.
+ * @type {(parent: HTMLElement, height: number, config: PlotConfig, more?: {symbols?: HTMLElement[], pick?: (place: Place) => void}) => Plot}
+ */
+export function plot(parent, height, config, { symbols = [], pick } = {}) {
+  const legend = box("legend centred", ...datasetSymbols(config), ...symbols);
+  const chart = barePlot(parent, height, config);
+  parent.append(legend);
+  walkPoints(chart, pick);
+  chart.canvas.addEventListener("click", (event) => {
+    const [hit] = chart.getElementsAtEventForMode(event, "nearest", { intersect: true }, false);
+    if (hit) pick?.(hit);
+  });
+  return chart;
 }
 
 /** Empties an element that may hold charts. @type {(parent: HTMLElement) => void} */
@@ -43,99 +102,42 @@ export function axis(title, format, more = {}) {
   return { type: "linear", title: { display: title !== "", text: title }, ticks, ...more };
 }
 
-/** An axis from 0 to at least `top`, with round binary ticks. @type {(top: number, more?: object) => object} */
-export function byteAxis(top, more = {}) {
+/** An axis from 0 to at least `top`, with round binary ticks. @type {(top: number) => object} */
+export function byteAxis(top) {
   const stepSize = 2 ** Math.ceil(Math.log2(Math.max(9, top) / 9));
-  const options = axis("", bytes, { min: 0, max: Math.ceil(top / stepSize) * stepSize, ...more });
+  const options = axis("", bytes, { min: 0, max: Math.ceil(top / stepSize) * stepSize });
   Object.assign(/** @type {{ticks: object}} */ (options).ticks, { stepSize });
   return options;
 }
 
-/**
- * Draws a dashed, labelled line across the chart, at the value that `where` gives.
- * @type {(direction: "x" | "y", where: () => number, label: string, tint: string) => import("chart.js").Plugin}
- */
-export const marker = (direction, where, label, tint) => ({
-  id: `marker ${direction} ${label}`,
-  afterDatasetsDraw({ ctx, chartArea: { left, right, top, bottom }, scales }) {
-    const { min, max } = scales[direction];
-    if (where() < min || where() > max) return;
-    const at = scales[direction].getPixelForValue(where());
-    const [x, y] = direction === "x" ? [at, top] : [right, at];
-    ctx.save();
-    Object.assign(ctx, {
-      strokeStyle: tint,
-      fillStyle: tint,
-      lineWidth: 1.5,
-      textAlign: "right",
-      textBaseline: "top",
-    });
-    ctx.font = `12px ${Chart.defaults.font.family}`;
-    ctx.setLineDash([5, 4]);
-    ctx.beginPath();
-    ctx.moveTo(x, y);
-    ctx.lineTo(direction === "x" ? x : left, direction === "x" ? bottom : y);
-    ctx.stroke();
-    // The label may lie over data, or just above the axis.
-    const labelTop = y + 22 > bottom ? y - 19 : y + 3;
-    const width = ctx.measureText(label).width + 8;
-    ctx.fillStyle = themed("card");
-    if (label !== "") ctx.fillRect(x - 2 - width, labelTop, width, 16);
-    ctx.fillStyle = tint;
-    ctx.fillText(label, x - 6, labelTop + 2);
-    ctx.restore();
-  },
-});
-
-/**
- * Lets the user zoom and move the x axis within 0 to `end`, and returns buttons that do so too.
- * @param {Plot} chart
- * @param {number} end
- * @param {{moved?: (min: number, max: number) => void, clicked?: (x: number) => void}} listeners
- */
-export function zoomable(chart, end, { moved, clicked } = {}) {
-  const { canvas } = chart;
-  /** @type {(min: number, width: number) => void} */
-  const show = (min, width) => {
-    const span = Math.min(end, Math.max(width, 4));
-    const from = Math.min(Math.max(min, 0), end - span);
-    Object.assign(chart.options.scales?.x ?? {}, { min: from, max: from + span });
-    moved?.(from, from + span);
-    chart.update();
-  };
-  const view = () => ({ min: chart.scales.x.min, width: chart.scales.x.max - chart.scales.x.min });
-  /** @type {(event: MouseEvent) => number} */
-  const under = (event) => chart.scales.x.getValueForPixel(event.offsetX) ?? 0;
-  /** @type {(factor: number, centre?: number) => void} */
-  const zoom = (factor, centre = view().min + view().width / 2) =>
-    show(centre - (centre - view().min) * factor, view().width * factor);
-
-  canvas.addEventListener(
-    "wheel",
-    (event) => {
-      if (event.deltaY > 0 && view().width >= end) return; // The page scrolls on.
-      event.preventDefault();
-      zoom(Math.exp(event.deltaY / 400), under(event));
+/** An axis of whole numbers, with round ticks wherever it starts and ends. @type {(title: string, format: (value: number) => string) => object} */
+export const countAxis = (title, format) =>
+  axis(title, format, {
+    bounds: "data",
+    /** @param {import("chart.js").Scale} scale */
+    afterBuildTicks(scale) {
+      const least = Math.max(1, ((scale.max - scale.min) * 100) / scale.chart.width);
+      const power = 10 ** Math.floor(Math.log10(least));
+      const stride = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+      scale.ticks = [];
+      for (let value = Math.ceil(scale.min / stride) * stride + 0; value <= scale.max; value += stride)
+        scale.ticks.push({ value });
     },
-    { passive: false },
-  );
-  let grabbed = { value: 0, pixel: 0 };
-  canvas.addEventListener(
-    "pointerdown",
-    (event) => (grabbed = { value: under(event), pixel: event.offsetX }),
-  );
-  canvas.addEventListener("pointermove", (event) => {
-    if (event.buttons === 1) show(view().min + grabbed.value - under(event), view().width);
   });
-  canvas.addEventListener("click", (event) => {
-    if (Math.abs(event.offsetX - grabbed.pixel) < 4 && event.offsetY <= chart.chartArea.bottom)
-      clicked?.(under(event));
-  });
-  show(0, end);
-  return box(
-    "controls zoom",
-    button("Zoom in", () => zoom(0.4)),
-    button("Zoom out", () => zoom(2.5)),
-    button("All", () => show(0, end)),
-  );
+
+/**
+ * Draws a dashed line across the chart. Its label belongs in the legend, where it hides no data.
+ * @type {(chart: Plot, direction: "x" | "y", value: number, tint: string) => void}
+ */
+export function drawRule({ ctx, chartArea: { left, right, top, bottom }, scales }, direction, value, tint) {
+  const { min, max } = scales[direction];
+  if (value < min || value > max) return;
+  const at = scales[direction].getPixelForValue(value);
+  ctx.save();
+  Object.assign(ctx, { strokeStyle: tint, lineWidth: 1.5 }).setLineDash([5, 4]);
+  ctx.beginPath();
+  ctx.moveTo(direction === "x" ? at : left, direction === "x" ? top : at);
+  ctx.lineTo(direction === "x" ? at : right, direction === "x" ? bottom : at);
+  ctx.stroke();
+  ctx.restore();
 }

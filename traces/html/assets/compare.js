@@ -1,6 +1,6 @@
 import { axis, byteAxis, plot } from "./charts.js";
 import { box, card, colour, element, fitBadge, pageData, startPage, stat, swatch } from "./dom.js";
-import { bytes, figure, grouped, scaled, spaced } from "./format.js";
+import { bytes, figure, grouped, scaled, shortened, spaced } from "./format.js";
 import { table } from "./table.js";
 
 /** @typedef {(name: string, value: number) => string} Format */
@@ -16,15 +16,22 @@ function pairTable(title, rows, format, filter = false) {
   /** @type {(side: "a" | "b") => import("./table.js").Column<ComparedFigure>} */
   const column = (side) => ({
     title: side.toUpperCase(),
-    value: (row) => row[side] ?? -1,
+    value: (row) => row[side] ?? NaN,
     show: (row) => (row[side] === null ? "–" : format(row.name, row[side] ?? 0)),
   });
   const name = { title, value: (/** @type {ComparedFigure} */ row) => row.name };
   return table(
     rows,
-    [name, column("a"), column("b"), { title: "B / A", value: (row) => row.ratio ?? -1, show: times }],
+    [name, column("a"), column("b"), { title: "B / A", value: (row) => row.ratio ?? NaN, show: times }],
     { filter },
   );
+}
+
+/** A long name's scope and its last part. @type {(name: string, letters: number) => string[]} */
+function inTwoLines(name, letters) {
+  if (name.length <= letters) return [name];
+  const end = name.lastIndexOf("/") + 1 || name.length - letters;
+  return [name.slice(0, end), name.slice(end)].map((part) => shortened(part, letters));
 }
 
 /** @type {(section: HTMLElement, rows: ComparedFigure[], label: (name: string) => string, format: (value: number) => string, height: number) => void} */
@@ -47,7 +54,15 @@ function pairedBars(section, rows, label, format, height) {
       },
       scales: {
         x: format === bytes ? byteAxis(Math.max(...datasets.flatMap(({ data }) => data))) : axis("", format),
-        y: { grid: { display: false }, ticks: { autoSkip: false } },
+        y: {
+          grid: { display: false },
+          ticks: {
+            autoSkip: false,
+            callback(_value, at) {
+              return inTwoLines(label(shown[at].name), Math.floor(this.chart.width / 19));
+            },
+          },
+        },
       },
     },
   });
@@ -96,16 +111,17 @@ if (values.length > 0) {
 const parts = totals.filter(({ name }) => name.startsWith("cycles."));
 pairedBars(card(page, "cycles", "Cycles", "", 6), parts, (name) => name.replace("cycles.", ""), scaled, 320);
 pairedBars(card(page, "memory", "The fullest tile", "", 6), memory, spaced, bytes, 320);
-const changed = [...layers].sort((one, other) => Math.abs(difference(other)) - Math.abs(difference(one)));
-pairedBars(
-  card(page, "changed", "The layers whose cycles differ most", "", 6),
-  changed.slice(0, 12),
-  String,
-  scaled,
-  380,
-);
+const byChange = [...layers].sort((one, other) => Math.abs(difference(other)) - Math.abs(difference(one)));
+const changed = byChange.filter((layer) => layer.a !== layer.b);
+if (changed.length === 0) {
+  card(page, "changed", "No layer changed", "Each takes the same cycles in both runs.", 6);
+} else {
+  const subtitle = `${grouped(changed.length)} of ${grouped(layers.length)} changed.`;
+  const section = card(page, "changed", "The layers whose cycles differ most", subtitle, 6);
+  pairedBars(section, changed.slice(0, 12), String, scaled, 410);
+}
 card(page, "layers", "Cycles of every layer", "", 6).append(
-  pairTable("layer", changed, (_name, value) => grouped(value), true),
+  pairTable("layer", byChange, (_name, value) => grouped(value), true),
 );
 card(page, "totals", "Totals").append(
   pairTable("figure", totals, (name, value) =>

@@ -21,6 +21,14 @@ export const colour = (index) => palette[index % palette.length];
 /** @returns {unknown} */
 export const pageData = () => JSON.parse(document.getElementById("data")?.textContent ?? "");
 
+/** Lets a long name break after its slashes and dots. @type {(text: string) => Node | string} */
+function breakable(text) {
+  if (!/\S{20}/.test(text)) return text;
+  const node = document.createElement("span");
+  for (const part of text.split(/(?<=[/.])(?=\D)/)) node.append(part, document.createElement("wbr"));
+  return node;
+}
+
 /**
  * Strings become text nodes, so a user's name is never read as markup.
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -31,7 +39,8 @@ export const pageData = () => JSON.parse(document.getElementById("data")?.textCo
 export function element(tag, className = "", ...children) {
   const node = document.createElement(tag);
   if (className) node.className = className;
-  for (const child of children) if (child !== null) node.append(child);
+  for (const child of children)
+    if (child !== null) node.append(typeof child === "string" ? breakable(child) : child);
   return node;
 }
 
@@ -44,6 +53,28 @@ export function button(text, action) {
   node.addEventListener("click", action);
   return node;
 }
+
+/**
+ * Makes a node reachable with Tab, and gives it actions by the names of keys.
+ * @type {(node: HTMLElement, actions: Record<string, () => void>) => void}
+ */
+export function onKeys(node, actions) {
+  node.tabIndex = 0;
+  node.addEventListener("keydown", (event) => {
+    if (!(event.key in actions) || event.ctrlKey || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    actions[event.key]();
+  });
+}
+
+/** @type {(text: string) => HTMLElement} */
+export const hint = (text) => element("p", "hint", text);
+
+/** A line that tells what is pointed at, also to a screen reader. */
+export const readoutLine = () => Object.assign(box("readout"), { role: "status" });
+
+/** @type {(settings: Record<string, string>) => string[]} */
+export const settingTags = (settings) => Object.entries(settings).map(([key, value]) => `${key}=${value}`);
 
 /** Returns the page's main element. @type {(kind: string, title: string, facts: string[], badge?: Child) => HTMLElement} */
 export function startPage(kind, title, facts, badge = null) {
@@ -60,15 +91,10 @@ export const fitBadge = (fits) =>
 
 /**
  * Adds a titled section, which takes `span` twelfths of the width.
- * @type {(parent: HTMLElement, id: string, title: string, hint?: string, span?: number) => HTMLElement}
+ * @type {(parent: HTMLElement, id: string, title: string, subtitle?: string, span?: number) => HTMLElement}
  */
-export function card(parent, id, title, hint = "", span = 12) {
-  const section = element(
-    "section",
-    "card",
-    element("h2", "", title),
-    hint ? element("p", "hint", hint) : null,
-  );
+export function card(parent, id, title, subtitle = "", span = 12) {
+  const section = element("section", "card", element("h2", "", title), subtitle ? hint(subtitle) : null);
   section.id = id;
   section.style.setProperty("--span", String(span));
   return parent.appendChild(section);
@@ -81,16 +107,18 @@ export function stat(key, label, value, detail) {
   return node;
 }
 
-/** A click copies it. @type {(text: string) => HTMLElement} */
+/** A click or Enter copies it. @type {(text: string) => HTMLElement} */
 export function command(text) {
-  const node = element("code", "", text);
-  node.title = "Click to copy";
-  node.addEventListener("click", () => {
+  const node = Object.assign(element("code", "", text), { title: "Copy", role: "button" });
+  const copy = () => {
+    getSelection()?.selectAllChildren(node);
     navigator.clipboard?.writeText(text).then(
       () => node.animate({ opacity: [0.2, 1] }, 400),
-      () => undefined, // The click has also selected the text.
+      () => undefined, // The text is selected, so the user can copy it.
     );
-  });
+  };
+  node.addEventListener("click", copy);
+  onKeys(node, { Enter: copy, " ": copy });
   return node;
 }
 
@@ -100,6 +128,18 @@ export function swatch(tint, ...children) {
   node.style.setProperty("--tint", tint);
   return node;
 }
+
+/** @typedef {"square" | "dot" | "hollow" | "ring" | "diamond" | "cross" | "line" | "dashed"} Shape */
+
+/** An entry of a legend. @type {(shape: Shape, tint: string, label: string) => HTMLElement} */
+export function symbol(shape, tint, label) {
+  const node = swatch(tint, label);
+  node.dataset.shape = shape;
+  return node;
+}
+
+/** @type {(name: string, value: string) => HTMLElement} */
+export const fact = (name, value) => box("line fact", name, element("b", "", value));
 
 /** Each share is of the bar's whole length. @type {(shares: number[], tints?: string[]) => HTMLElement} */
 export function bar(shares, tints = palette) {
@@ -121,9 +161,14 @@ export function split(title, total, parts) {
   return box("split", box("line", title, element("b", "", total)), bar(shares), box("legend", ...entries));
 }
 
+/** @type {(main: HTMLElement, notes: string[]) => void} */
+export function addNotes(main, notes) {
+  if (notes.length > 0) card(main, "notes", "Notes").append(...notes.map(hint));
+}
+
 /** @type {(label: string, options: string[], chosen: number, choose: (index: number) => void) => HTMLElement} */
 export function menu(label, options, chosen, choose) {
-  const select = element("select", "", ...options.map((option) => element("option", "", option)));
+  const select = element("select", "", ...options.map((option) => new Option(option)));
   select.selectedIndex = chosen;
   select.addEventListener("change", () => choose(select.selectedIndex));
   return element("label", "", label, select);

@@ -10,6 +10,9 @@ export const ratio = (part, whole) => (whole === 0 ? 0 : part / whole);
 /** @type {(values: number[]) => number} */
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
 
+/** @type {(value: number, least: number, most: number) => number} */
+export const clamped = (value, least, most) => Math.max(least, Math.min(most, value));
+
 /** The position of the largest. @type {(values: number[]) => number} */
 export const argmax = (values) => values.reduce((best, value, at) => (value > values[best] ? at : best), 0);
 
@@ -29,6 +32,32 @@ export function bytes(value) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB"];
   const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(1, value)) / 10));
   return `${fourDigits(value / 1024 ** power)} ${units[power]}`;
+}
+
+/** "16.96 of 16 GiB". @type {(used: number, capacity: number) => string} */
+export function bytesOf(used, capacity) {
+  const [amount, unit] = bytes(used).split(" ");
+  return `${bytes(capacity).endsWith(` ${unit}`) ? amount : bytes(used)} of ${bytes(capacity)}`;
+}
+
+/** @type {(count: number, noun: string) => string} */
+export const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Keeps the end, where the names of a model's layers differ. @type {(name: string, letters: number) => string} */
+export const shortened = (name, letters) => (name.length > letters ? `…${name.slice(1 - letters)}` : name);
+
+/** @type {Figures} */
+const decimalPrefixes = { p: -12, n: -9, u: -6, µ: -6, m: -3, k: 3, K: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
+const quantityPattern =
+  /^([-+]?[\d,]*\.?\d+(?:e[-+]?\d+)?) ?(?:([KMGTkmgt])i|([pnuµmkKMGTPE]))?([Bb]|bytes|bit|Hz|s|J|W|FLOP|cycles?|mm[²2]|%)?(?:\/s|\/cycle)?$/;
+
+/** The number that "192 KiB", "1.2 TB/s" or "30%" stands for; NaN for other text. @type {(text: string) => number} */
+export function quantity(text) {
+  const [, digits = "NaN", binary, decimal, unit] = text.trim().match(quantityPattern) ?? [];
+  const scale = binary
+    ? 1024 ** (1 + "KMGT".indexOf(binary.toUpperCase()))
+    : 10 ** (decimalPrefixes[decimal] ?? 0);
+  return (Number(digits.replaceAll(",", "")) * scale) / (unit === "%" ? 100 : unit === "bit" ? 8 : 1);
 }
 
 /** A key of a report, as words. @type {(key: string) => string} */

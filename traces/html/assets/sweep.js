@@ -1,34 +1,19 @@
-import { axis, clear, marker, plot, themed } from "./charts.js";
-import { box, button, card, colour, command, element, menu, pageData, startPage, stat } from "./dom.js";
+import { axis, clear, plot } from "./charts.js";
+import { box, button, card, colour, command, fact, hint, menu, pageData, startPage, stat } from "./dom.js";
 import { figure, grouped, spaced, sum } from "./format.js";
-import { table } from "./table.js";
+import { drawFront } from "./front.js";
+import { describe, titled, valuesOf } from "./points.js";
+import { numberColumn, table } from "./table.js";
 
 const sweep = /** @type {Sweep} */ (pageData());
 const [goal] = sweep.objectives;
-const figureNames = Object.keys(sweep.points.find((point) => point.status === "ok")?.figures ?? {});
-
-/** @type {Record<string, string>} */
-const estimates = {
-  area_mm2: "estimated area",
-  energy_joules: "estimated energy",
-  watts: "estimated power",
-  samples_per_joule: "estimated samples per joule",
-};
-
-/** @type {(figure: string) => string} */
-const titled = (name) => estimates[name] ?? spaced(name);
-
-/** @type {(point: SweepPoint) => string} */
-const describe = (point) => point.values.map((value, at) => `${sweep.keys[at]}=${value}`).join(", ");
 
 /** @type {(point: SweepPoint) => string} */
 function standing(point) {
+  if (point === sweep.points[sweep.models[point.model].winner ?? -1]) return "winner";
   if (point.pareto) return "Pareto front";
   return point.status === "ok" && !point.eligible ? "breaks a constraint" : spaced(point.status);
 }
-
-/** In the order of the sweep file. @type {(points: SweepPoint[], key: number) => string[]} */
-const valuesOf = (points, key) => [...new Set(points.map((point) => point.values[key]))];
 
 /** @type {(main: HTMLElement, model: Sweep["models"][number]) => void} */
 function addWinner(main, { winner, upsets }) {
@@ -62,129 +47,65 @@ function addWinner(main, { winner, upsets }) {
       { title: "price", value: ({ price, factor }) => `${spaced(price)} ${factor > 1 ? "+" : "−"}30%` },
       {
         title: "then the winner is",
-        value: (upset) => (upset.winner === null ? "no point" : describe(sweep.points[upset.winner])),
+        value: (upset) =>
+          upset.winner === null ? "no point" : describe(sweep, sweep.points[upset.winner]).join(", "),
       },
     ]),
   );
 }
 
-/** @type {(pane: HTMLElement, points: SweepPoint[], view: {x: string, y: string, key: number}, choose: (point: SweepPoint) => void) => void} */
-function drawFront(pane, points, { x, y, key }, choose) {
-  /** @type {(keep: (point: SweepPoint) => boolean) => {x: number, y: number, point: SweepPoint}[]} */
-  const dots = (keep) =>
-    points
-      .filter((point) => x in point.figures && keep(point))
-      .map((point) => ({ x: point.figures[x], y: point.figures[y], point }))
-      .sort((one, other) => one.x - other.x);
-  const values = valuesOf(points, key);
-  const groups = values.map((value, at) => {
-    const data = dots((point) => point.status === "ok" && point.values[key] === value);
-    const pointBackgroundColor = data.map(({ point }) => colour(at) + (point.eligible ? "" : "30"));
-    return {
-      label: value,
-      data,
-      backgroundColor: colour(at),
-      borderColor: colour(at),
-      pointBackgroundColor,
-      pointRadius: 5,
-      pointHoverRadius: 7,
-    };
-  });
-  const datasets = [
-    ...groups,
-    {
-      label: "Pareto front",
-      data: dots((point) => point.pareto),
-      showLine: true,
-      borderColor: themed("ink"),
-      borderWidth: 1.5,
-      backgroundColor: "transparent",
-      pointRadius: 8,
-      pointHoverRadius: 9,
-    },
-    {
-      label: "does not fit",
-      data: dots((point) => point.status !== "ok"),
-      pointStyle: /** @type {const} */ ("crossRot"),
-      borderColor: themed("muted"),
-      pointRadius: 4,
-    },
-  ];
-  const bounds = /** @type {const} */ (["x", "y"]).flatMap((direction) =>
-    sweep.constraints
-      .filter((constraint) => constraint.figure === { x, y }[direction])
-      .flatMap(({ figure: name, min, max }) =>
-        [min, max].flatMap((bound) =>
-          bound === null ? [] : marker(direction, () => bound, `limit ${figure(name, bound)}`, themed("bad")),
-        ),
-      ),
+/** @type {(pane: HTMLElement, point: SweepPoint) => void} */
+function showPoint(pane, point) {
+  const remarks = [standing(point), point.message, point.limit && `limited by ${point.limit}`];
+  pane.replaceChildren(
+    hint(remarks.filter(Boolean).join("; ")),
+    ...point.values.map((value, at) => fact(sweep.keys[at], value)),
+    ...Object.entries(point.figures).map(([name, value]) => fact(titled(name), figure(name, value))),
+    command(point.command),
   );
-  clear(pane);
-  plot(pane, 420, {
-    type: "scatter",
-    data: { datasets },
-    plugins: bounds,
-    options: {
-      onClick: (_event, [hit]) => hit && choose(datasets[hit.datasetIndex].data[hit.index].point),
-      plugins: {
-        legend: { display: values.length <= 16 },
-        tooltip: {
-          filter: (_item, at) => at === 0,
-          callbacks: {
-            label: ({ datasetIndex, dataIndex }) => describe(datasets[datasetIndex].data[dataIndex].point),
-          },
-        },
-      },
-      scales: {
-        x: axis(titled(x), (value) => figure(x, value)),
-        y: axis(titled(y), (value) => figure(y, value)),
-      },
-    },
-  });
 }
 
-/** @type {(main: HTMLElement, points: SweepPoint[], choose: (point: SweepPoint) => void) => void} */
-function addFront(main, points, choose) {
-  const section = card(
-    main,
-    "pareto",
-    "The Pareto front",
-    "Click a point for its command. Pale points break a constraint.",
-    8,
-  );
+/**
+ * The plot, and beside it the chosen point. Returns the function that chooses one.
+ * @type {(main: HTMLElement, points: SweepPoint[], winner?: SweepPoint) => (point: SweepPoint) => void}
+ */
+function addFront(main, points, winner) {
+  const unplotted = points.filter((point) => Object.keys(point.figures).length === 0).length;
+  const rest =
+    unplotted > 0 ? ` ${unplotted} of the ${points.length} were skipped or failed; the table says why.` : "";
+  const section = card(main, "pareto", "The Pareto front", `Choose a point for its command.${rest}`, 8);
+  const details = card(main, "point", "The chosen point", "", 4).appendChild(box(""));
   const view = {
     x: sweep.objectives[1]?.figure ?? sweep.constraints[0]?.figure ?? "area_mm2",
     y: goal.figure,
     key: sweep.keys.length - 1,
   };
+  let chosen = winner ?? points[0];
+  /** @type {(point: SweepPoint) => void} */
+  let ring;
+  /** @param {SweepPoint} point */
+  const choose = (point) => {
+    chosen = point;
+    ring(point);
+    showPoint(details, point);
+  };
   const pane = box("");
   /** @type {(change: object) => void} */
-  const redraw = (change) => drawFront(pane, points, Object.assign(view, change), choose);
-  const names = figureNames.map(titled);
+  const redraw = (change) => {
+    ring = drawFront(pane, { sweep, points, winner, view: Object.assign(view, change), choose });
+    choose(chosen);
+  };
+  const figures = [...new Set(points.flatMap((point) => Object.keys(point.figures)))];
+  const names = figures.map(titled);
   const controls = box(
     "controls",
-    menu("Up", names, figureNames.indexOf(view.y), (at) => redraw({ y: figureNames[at] })),
-    menu("Across", names, figureNames.indexOf(view.x), (at) => redraw({ x: figureNames[at] })),
+    menu("Up", names, figures.indexOf(view.y), (at) => redraw({ y: figures[at] })),
+    menu("Across", names, figures.indexOf(view.x), (at) => redraw({ x: figures[at] })),
     menu("Colour", sweep.keys, view.key, (key) => redraw({ key })),
   );
   section.append(controls, pane);
   redraw({});
-}
-
-/** @type {(pane: HTMLElement, point: SweepPoint) => void} */
-function showPoint(pane, point) {
-  /** @type {(name: string, value: string) => HTMLElement} */
-  const row = (name, value) => box("line fact", name, element("b", "", value));
-  pane.replaceChildren(
-    element(
-      "p",
-      "hint",
-      [standing(point), point.message, point.limit && `limited by ${point.limit}`].filter(Boolean).join("; "),
-    ),
-    ...point.values.map((value, at) => row(sweep.keys[at], value)),
-    ...Object.entries(point.figures).map(([name, value]) => row(titled(name), figure(name, value))),
-    command(point.command),
-  );
+  return choose;
 }
 
 /** @type {(main: HTMLElement, points: SweepPoint[], key: number) => void} */
@@ -248,20 +169,22 @@ function addEffect(main, points, key) {
 
 /** @type {(points: SweepPoint[], pick: (point: SweepPoint) => void) => HTMLElement} */
 function pointTable(points, pick) {
-  const shown = new Set([goal.figure, "samples_per_second", "area_mm2", "watts", "peak_tile_bytes"]);
+  const judged = [...sweep.objectives, ...sweep.constraints].map((entry) => entry.figure);
+  const shown = new Set([...judged, "samples_per_second", "area_mm2", "watts", "peak_tile_bytes"]);
   /** @type {import("./table.js").Column<SweepPoint>[]} */
   const columns = [
-    ...sweep.keys.map((title, at) => ({
-      title,
+    ...sweep.keys.map((key, at) => ({
+      title: key.replace(/^arch\./, ""),
       value: (/** @type {SweepPoint} */ point) => point.values[at],
     })),
     { title: "status", value: standing },
-    ...[...shown].map((name) => ({
-      title: titled(name),
-      value: (/** @type {SweepPoint} */ point) => point.figures[name] ?? -1,
-      show: (/** @type {SweepPoint} */ point) =>
-        name in point.figures ? figure(name, point.figures[name]) : "–",
-    })),
+    ...[...shown].map((name) =>
+      numberColumn(
+        titled(name),
+        (/** @type {SweepPoint} */ point) => point.figures[name] ?? NaN,
+        (value) => figure(name, value),
+      ),
+    ),
     { title: "limited by", value: (point) => point.limit || point.message },
   ];
   return table(points, columns, { filter: true, pick });
@@ -271,28 +194,17 @@ function pointTable(points, pick) {
 function showModel(main, model) {
   const points = sweep.points.filter((point) => point.model === model);
   const { winner } = sweep.models[model];
-  const pane = box("");
   clear(main);
-  if (sweep.models.length > 1) {
-    const tabs = sweep.models.map(({ name }, at) =>
-      Object.assign(
-        button(name, () => showModel(main, at)),
-        { disabled: at === model },
-      ),
-    );
-    main.append(box("tabs", ...tabs));
-  }
   addWinner(main, sweep.models[model]);
   const prices = /** @type {HTMLElement} */ (main.lastElementChild);
-  addFront(main, points, (point) => showPoint(pane, point));
-  card(main, "point", "The chosen point", "", 4).append(pane);
-  showPoint(pane, winner === null ? points[0] : sweep.points[winner]);
+  const choose = addFront(main, points, sweep.points[winner ?? -1]);
   sweep.keys.forEach((_name, key) => addEffect(main, points, key));
   if (winner !== null) main.append(prices);
-  card(main, "points", "All points", "Click a row for its command.").append(
+  const subtitle = "Choose a row for its command. A filter takes text, or bounds such as <600 and >=1 MiB.";
+  card(main, "points", "All points", subtitle).append(
     pointTable(points, (point) => {
-      showPoint(pane, point);
-      pane.scrollIntoView({ block: "nearest" });
+      choose(point);
+      document.getElementById("point")?.scrollIntoView({ block: "nearest" });
     }),
   );
 }
@@ -310,11 +222,14 @@ const facts = [
     ].join(" "),
   ),
 ];
-showModel(
-  startPage(
-    "sweep",
-    sweep.models.length > 1 ? sweep.sweep : `${sweep.sweep}: ${sweep.models[0].name}`,
-    facts,
-  ),
-  0,
+const hasTabs = sweep.models.length > 1;
+const page = startPage("sweep", hasTabs ? sweep.sweep : `${sweep.sweep}: ${sweep.models[0].name}`, facts);
+const sheet = box("sheet");
+const tabs = sweep.models.map(({ name }, model) =>
+  button(name, () => {
+    tabs.forEach((tab, at) => (tab.ariaPressed = String(at === model)));
+    showModel(sheet, model);
+  }),
 );
+page.append(...(hasTabs ? [box("tabs", ...tabs)] : []), sheet);
+tabs[0].click();

@@ -1,143 +1,152 @@
-import { axis, plot, themed, zoomable } from "./charts.js";
-import { box, card, colour, swatch } from "./dom.js";
-import { grouped, scaled } from "./format.js";
+import { barePlot, countAxis } from "./charts.js";
+import { stateColours, states } from "./colours.js";
+import { box, button, card, onKeys, readoutLine, swatch } from "./dom.js";
+import { clamped, counted, grouped, scaled } from "./format.js";
+import { drawLayers, drawOutline, drawStates, lanesOf } from "./lanes.js";
+import { zoomable } from "./zoom.js";
 
-/** In the order of traces::Activity. */
-export const activities = ["compute", "exchange", "sync", "dma", "link"];
+/** @typedef {import("./lanes.js").Lane} TimelineLane */
+/** @typedef {{lane: number, at: number}} Cursor A stretch, by its lane and its position there. */
 
-/** @typedef {{start: number, end: number, step: number, activity: number}} Stretch */
-/** @typedef {{name: string, stretches: Stretch[]}} Lane */
-/** @typedef {{left: number, width: number, top: number, height: number, min: number, max: number}} Band */
-
-/** @type {(events: Columns) => Stretch[]} */
-function stretchesOf({ gap, cycles, step, activity }) {
-  let end = 0;
-  return gap.map((wait, at) => {
-    const start = end + wait;
-    end = start + cycles[at];
-    return { start, end, step: step[at], activity: activity[at] };
-  });
+/** @type {(data: RunData, lane: TimelineLane, at: number) => string} */
+function stretchText({ report, steps }, { ofLayers, stretches }, at) {
+  const { start, end, step, layer, state } = stretches[at];
+  const time = `${counted(end - start, "cycle")} from ${grouped(start)}`;
+  const layerName = report.layers[layer]?.name;
+  if (ofLayers) return `Layer ${layerName}: ${time}`;
+  if (states[state] === "bubble") return `Bubble: waits for other chips for ${time}`;
+  const spent = `${states[state]} for ${time}`;
+  if (step < 0) return `Many steps${layerName ? ` of ${layerName}` : ""}, summed up: ${spent}`;
+  // The steps of a repeat are named after its first turn.
+  const turn = layerName && layer !== steps.layer[step] ? `, repeated for ${layerName}` : "";
+  const tiles = steps.tiles_used[step] > 0 ? `, on ${counted(steps.tiles_used[step], "tile")}` : "";
+  return `Step ${step}, ${steps.name[step]}${turn}: ${spent}${tiles}`;
 }
 
-/** Joins the neighbours that belong to one layer. @type {(stretches: Stretch[], layerOfStep: number[]) => Stretch[]} */
-function joinedByLayer(stretches, layerOfStep) {
-  /** @type {Stretch[]} */
-  const joined = [];
-  for (const stretch of stretches) {
-    const last = joined.at(-1);
-    if (last?.end === stretch.start && layerOfStep[last.step] === layerOfStep[stretch.step])
-      last.end = stretch.end;
-    else joined.push({ ...stretch });
-  }
-  return joined;
-}
-
-/**
- * Each column of pixels is stacked by what its cycles were spent on, so no short event is lost when zoomed out.
- * @type {(ctx: CanvasRenderingContext2D, stretches: Stretch[], band: Band) => void}
- */
-function drawActivity(ctx, stretches, { left, width, top, height, min, max }) {
-  const shares = activities.map(() => new Float64Array(Math.ceil(width) + 1));
-  const scale = width / (max - min);
-  for (const { start, end, activity } of stretches) {
-    const [from, to] = [Math.max(0, (start - min) * scale), Math.min(width, (end - min) * scale)];
-    for (let x = Math.floor(from); x < to; ++x)
-      shares[activity][x] += Math.min(to, x + 1) - Math.max(from, x);
-  }
-  for (let x = 0; x < width; ++x) {
-    let y = top + height;
-    shares.forEach((share, activity) => {
-      const part = Math.min(share[x] * height, y - top);
-      ctx.fillStyle = colour(activity);
-      ctx.fillRect(Math.round(left) + x, (y -= part), 1, part);
-    });
-  }
-}
-
-/** @type {(ctx: CanvasRenderingContext2D, stretches: Stretch[], band: Band, name: (step: number) => string) => void} */
-function drawLayers(ctx, stretches, { left, width, top, height, min, max }, name) {
-  const scale = width / (max - min);
-  const [fill, ink] = [themed("accent"), themed("ink")];
-  stretches.forEach(({ start, end, step }, at) => {
-    const [from, to] = [Math.max(0, (start - min) * scale), Math.min(width, (end - min) * scale)];
-    if (to <= from) return;
-    ctx.fillStyle = fill + (at % 2 ? "24" : "48");
-    ctx.fillRect(left + from, top, to - from, height);
-    const letters = Math.floor((to - from - 8) / 6.5);
-    if (letters < 6) return;
-    ctx.fillStyle = ink;
-    const text = name(step);
-    ctx.fillText(
-      text.length > letters ? `…${text.slice(1 - letters)}` : text,
-      left + from + 4,
-      top + height / 2,
-    );
-  });
-}
-
-/** @type {(main: HTMLElement, data: RunData) => void} */
-export function addTimeline(main, { report, steps, timeline, replicas }) {
-  const hints = [
-    "Scroll to zoom, drag to move.",
-    replicas > 1 ? "The first replica is shown." : "",
-    timeline.is_whole ? "" : "The run has too many events, so only its start is shown.",
-  ];
-  const section = card(main, "timeline", "Timeline", hints.join(" "));
-  /** @type {(step: number) => string} */
-  const layerName = (step) => report.layers[steps.layer[step]]?.name ?? "";
-  /** @type {Lane[]} */
-  const lanes = timeline.lanes.map(({ name, events }) => ({ name, stretches: stretchesOf(events) }));
-  lanes.unshift({ name: "layers", stretches: joinedByLayer(lanes[0]?.stretches ?? [], steps.layer) });
-  const end = Math.max(1, ...lanes.map((lane) => lane.stretches.at(-1)?.end ?? 0));
-
+/** @type {(section: HTMLElement, report: RunReport, lanes: TimelineLane[], cursor: () => Cursor | null) => import("./charts.js").Plot} */
+function laneChart(section, report, lanes, cursor) {
   /** @type {import("chart.js").Plugin} */
   const painter = {
     id: "lanes",
-    afterDraw({ ctx, chartArea: { left, width, top, height }, scales: { x } }) {
-      Object.assign(ctx, {
-        font: `11px ${Chart.defaults.font.family}`,
-        textBaseline: "middle",
-        textAlign: "left",
-      });
-      const pitch = height / lanes.length;
-      lanes.forEach(({ stretches }, at) => {
-        const band = { left, width, top: top + at * pitch + 3, height: pitch - 6, min: x.min, max: x.max };
-        if (at === 0) drawLayers(ctx, stretches, band, layerName);
-        else drawActivity(ctx, stretches, band);
+    afterDraw({ ctx, chartArea, scales: { x } }) {
+      const pitch = chartArea.height / lanes.length;
+      const [left, width, height] = [chartArea.left, Math.max(0, chartArea.width), pitch - 5].map(Math.round);
+      const outlined = cursor();
+      lanes.forEach(({ ofLayers, stretches }, at) => {
+        const top = Math.round(chartArea.top + at * pitch + 2);
+        const band = { left, width, top, height, min: x.min, max: x.max };
+        if (ofLayers) drawLayers(ctx, stretches, band, report.layers);
+        else drawStates(ctx, stretches, band);
+        if (outlined?.lane === at) drawOutline(ctx, stretches[outlined.at], band);
       });
     },
   };
-  const chart = plot(section, 55 + lanes.length * (lanes.length > 4 ? 36 : 56), {
+  /** @type {(cycle: number) => string} */
+  const label = (cycle) => (Number(cycle.toPrecision(3)) === cycle ? scaled(cycle) : grouped(cycle));
+  return barePlot(section, 60 + lanes.length * (lanes.length > 4 ? 28 : 44), {
     type: "scatter",
     data: { datasets: [] },
     plugins: [painter],
     options: {
       events: [],
-      plugins: { legend: { display: false } },
       scales: {
-        x: axis("cycles", (value) => (end < 1e4 ? grouped(value) : scaled(value)), { min: 0, max: end }),
+        x: countAxis("cycles", label),
         y: {
           type: "category",
           labels: lanes.map((lane) => lane.name),
           offset: true,
+          ticks: { autoSkip: false },
           grid: { display: false },
         },
       },
     },
   });
+}
 
-  const readout = box("readout", "Point at the timeline to see a step.");
-  chart.canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {
+/** Returns the function that shows a layer, by its index. @type {(main: HTMLElement, data: RunData) => (layer: number) => void} */
+export function addTimeline(main, data) {
+  const { report, timeline } = data;
+  const hints = [
+    "Drag to move, and scroll with Ctrl to zoom. The arrows go from step to step.",
+    report.chips > report.pod.stages ? "Each stage is shown on the first of its chips." : "",
+    timeline.is_whole ? "" : "The run has too many events, so only its start is drawn.",
+  ];
+  const section = card(main, "timeline", "Timeline", hints.join(" "));
+  const lanes = lanesOf(data).filter(({ stretches }) => stretches.length > 0);
+  /** @type {Cursor | null} */
+  let cursor = null;
+  const [controls, found, readout] = [box(""), box("controls found"), readoutLine()];
+  section.append(controls, found);
+  const chart = laneChart(section, report, lanes, () => cursor);
+
+  /** @type {(place: Cursor | null) => void} */
+  const tell = (place) =>
+    readout.replaceChildren(place ? stretchText(data, lanes[place.lane], place.at) : "");
+  /** @type {(event: MouseEvent) => Cursor | null} */
+  const under = ({ offsetX, offsetY }) => {
+    const { left, right, top, height } = chart.chartArea;
     const cycle = chart.scales.x.getValueForPixel(offsetX) ?? -1;
-    const lane =
-      lanes[
-        Math.max(1, Math.floor(((offsetY - chart.chartArea.top) / chart.chartArea.height) * lanes.length))
-      ];
-    const found = lane?.stretches.find((stretch) => stretch.start <= cycle && cycle < stretch.end);
-    if (!found) return;
-    const time = `${activities[found.activity]} for ${grouped(found.end - found.start)} cycles from ${grouped(found.start)}`;
-    readout.textContent = `Step ${found.step}, ${steps.name[found.step]}: ${time}, on ${grouped(steps.tiles_used[found.step])} tiles`;
+    const lane = Math.floor(((offsetY - top) / height) * lanes.length);
+    const at = lanes[lane]?.stretches.findIndex(({ start, end }) => start <= cycle && cycle < end) ?? -1;
+    return at < 0 || offsetX < left || offsetX > right ? null : { lane, at };
+  };
+  /** @type {(place: Cursor | null, width?: number) => void} */
+  const put = (place, width) => {
+    cursor = place;
+    tell(place);
+    if (!place) return chart.draw();
+    const { start, end } = lanes[place.lane].stretches[place.at];
+    const { min, max } = chart.scales.x;
+    const staysInView = width === undefined && start < max && end > min;
+    zoom.reveal(staysInView ? clamped((start + end) / 2, min, max) : (start + end) / 2, width);
+  };
+  const zoom = zoomable(chart, {
+    last: Math.max(1, report.cycles.total),
+    clicked: (event) => put(under(event)),
   });
-  const legend = box("legend", ...activities.map((name, at) => swatch(colour(at), name)));
-  section.append(zoomable(chart, end), box("line", readout, legend));
+
+  /** @type {(down: number, right: number) => () => void} */
+  const move = (down, right) => () => {
+    if (lanes.length === 0) return;
+    const lane = clamped((cursor?.lane ?? 0) + down, 0, lanes.length - 1);
+    const { stretches } = lanes[lane];
+    const cycle = cursor ? lanes[cursor.lane].stretches[cursor.at].start : chart.scales.x.min;
+    const next = stretches.findIndex(({ end }) => end > cycle);
+    const at = (next < 0 ? stretches.length : next) + (cursor || !Number.isFinite(right) ? right : 0);
+    put({ lane, at: clamped(at, 0, stretches.length - 1) });
+  };
+  onKeys(chart.canvas, {
+    ArrowLeft: move(0, -1),
+    ArrowRight: move(0, 1),
+    ArrowUp: move(-1, 0),
+    ArrowDown: move(1, 0),
+    Home: move(0, -Infinity),
+    End: move(0, Infinity),
+  });
+  chart.canvas.addEventListener("pointermove", (event) => tell(under(event)));
+  chart.canvas.addEventListener("pointerleave", () => tell(null));
+  controls.replaceWith(zoom.controls);
+  const drawn = new Set(lanes.flatMap(({ stretches }) => stretches.map(({ state }) => state)));
+  const entries = states.map((name, at) => (drawn.has(at) ? swatch(stateColours[at], name) : null));
+  section.append(box("legend centred", ...entries), readout);
+
+  return (layer) => {
+    const places = lanes.flatMap(({ ofLayers, stretches }, lane) =>
+      ofLayers ? stretches.flatMap((stretch, at) => (stretch.layer === layer ? { lane, at } : [])) : [],
+    );
+    const { name } = report.layers[layer];
+    const text = box("hint", `${name} has no cycles of its own on the timeline.`);
+    let visits = 0;
+    const visit = () => {
+      const turn = visits++ % places.length;
+      const { start, end } = lanes[places[turn].lane].stretches[places[turn].at];
+      text.textContent = `${name}: stretch ${turn + 1} of ${places.length}`;
+      put(places[turn], 3 * (end - start));
+    };
+    found.replaceChildren(...(places.length > 1 ? [button("Next", visit), text] : [text]));
+    if (places.length > 0) visit();
+    else put(null);
+    chart.canvas.focus({ preventScroll: true });
+    section.scrollIntoView({ block: "nearest" });
+  };
 }

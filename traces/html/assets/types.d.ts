@@ -15,6 +15,17 @@ interface Layer {
   plan: string;
 }
 
+interface Collective {
+  name: string;
+  op: string;
+  algorithm: string;
+  members: number;
+  bytes: number;
+  runs: number;
+  cycles: number;
+  bytes_per_second: number;
+}
+
 /** report.json. */
 interface RunReport {
   model: string;
@@ -40,8 +51,30 @@ interface RunReport {
     peak_tile_bytes: number;
     main_capacity_bytes: number;
     peak_main_bytes: number;
-    fullest_tile: { stage: number; tile: number; step: number };
+    shared_capacity_bytes: number;
+    peak_shared_bytes: number;
+    main_use: Figures;
+    fullest_tile: {
+      stage: number;
+      tile: number;
+      step: number;
+      bytes: Figures;
+      largest_tensors: { name: string; bytes: number }[];
+    };
   };
+  pod: {
+    replicas: number;
+    stages: number;
+    tensor_parallel: number;
+    context_parallel: number;
+    expert_parallel: number;
+    topology: string;
+    bubble_share: number;
+    collectives: Collective[];
+  };
+  decisions: { obstacles: string[] };
+  losses?: number[];
+  accuracy?: number;
   traffic: Figures;
   fabric: { topology: string; shape?: [number, number] };
   notes: string[];
@@ -51,7 +84,7 @@ interface RunReport {
   area_mm2: number;
   energy_parts: Figures;
   area_parts: Figures;
-  limits: { cause: string; share: number; of: string; most_in: string; try: string }[];
+  limits: { cause: string; share: number; of: string; most_in: string; try: string; gain?: number }[];
   remedies: { flags: string; samples_per_second: number; chips: number }[];
 }
 
@@ -60,18 +93,62 @@ type NamedColumns = Columns & { name: string[] };
 
 interface RunData {
   report: RunReport;
-  replicas: number;
+  chips: Columns;
   main_bytes_per_second: number;
   exchange_bytes_per_second: number;
   steps: NamedColumns;
   /** Stage after stage. */
   tiles: Columns;
+  /** `place` is 0 for the tiles, 1 for main memory and 2 for shared memory. */
   variables: NamedColumns;
   links: Columns;
   /** The links and controllers of a mesh, and where its tiles stand. */
   fabric: { parts: Columns; tiles: Columns };
-  /** An event starts `gap` cycles after the one before it ends. */
-  timeline: { is_whole: boolean; lanes: { name: string; events: Columns }[] };
+  /** An event starts `gap` cycles after the one before it ends. Its `step` is -1 if it sums up many. */
+  timeline: { is_whole: boolean; lanes: { stage: number; engine: string; events: Columns }[] };
+}
+
+/** generation.json. */
+interface Generation {
+  validation: string;
+  settings: Record<string, string>;
+  chips: number;
+  sequences: number;
+  prompt: number;
+  new: number;
+  first_token_seconds: number;
+  seconds_per_token: number;
+  tokens_per_second: number;
+  seconds: number;
+  joules_per_token: number;
+  cache_bytes: number;
+  memory: { weight_bytes: number; cache_bytes: number; activation_bytes: number };
+  simulated_steps: { context: number; seconds: number }[];
+  notes: string[];
+  tokens?: number[][];
+}
+
+interface FoundPlan {
+  set: Record<string, string>;
+  chips: number;
+  seconds: number;
+  samples: number;
+  samples_per_second: number;
+  limit: string;
+  command: string;
+}
+
+/** plan.json. */
+interface PlanSearch {
+  model: string;
+  arch: string;
+  goal: { chips: number; global_batch: number; max_seconds: number };
+  best: FoundPlan | null;
+  candidates: FoundPlan[];
+  others: { name: string; verdict: string }[];
+  plans: number;
+  plans_run: number;
+  fewest_chips?: FoundPlan;
 }
 
 interface ComparedRun {
@@ -109,7 +186,7 @@ interface Comparison {
 interface SweepPoint {
   model: number;
   values: string[];
-  status: "ok" | "does_not_fit" | "failed";
+  status: "ok" | "does_not_fit" | "failed" | "skipped";
   figures: Figures;
   eligible: boolean;
   pareto: boolean;
@@ -143,12 +220,13 @@ interface Errors {
 interface Prediction {
   id: string;
   arch: string;
-  unit: "seconds" | "cycles";
+  unit: "seconds" | "cycles" | "bytes";
   measured: number;
   predicted: number;
   error: number;
   fits: boolean;
   held_out: boolean;
+  total_bytes?: { measured: number; predicted: number };
 }
 
 interface ValidatedSet {

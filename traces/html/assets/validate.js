@@ -1,19 +1,32 @@
-import { axis, plot, themed } from "./charts.js";
-import { box, card, colour, element, pageData, startPage, stat } from "./dom.js";
-import { grouped, percent, scaled, sum } from "./format.js";
+import { axis, plot } from "./charts.js";
+import { themed } from "./colours.js";
+import { box, card, colour, element, hint, pageData, startPage, stat } from "./dom.js";
+import { bytes, grouped, percent, scaled, sum } from "./format.js";
 import { table } from "./table.js";
 
 /** @type {(error: number) => string} */
 const signed = (error) => (error < 0 ? "−" : "+") + percent(Math.abs(error));
 
 /** @type {(row: Prediction, value: number) => string} */
-const time = (row, value) => (row.unit === "seconds" ? scaled(value, "s") : `${scaled(value)} cycles`);
+function amount({ unit }, value) {
+  if (unit === "bytes") return bytes(value);
+  return unit === "seconds" ? scaled(value, "s") : `${scaled(value)} cycles`;
+}
+
+/** The rows whose memory was measured too, with that in place of their time. @type {(rows: Prediction[]) => Prediction[]} */
+const memoryRows = (rows) =>
+  rows.flatMap((row) => {
+    if (!row.total_bytes) return [];
+    const { measured, predicted } = row.total_bytes;
+    return { ...row, unit: "bytes", measured, predicted, error: predicted / measured - 1 };
+  });
 
 /** @type {(set: ValidatedSet) => HTMLElement} */
-function headline({ name, provenance, time: errors, bound, within_bound: within }) {
+function headline({ name, provenance, time: errors, bound, within_bound: within, total_bytes: memory }) {
   const limit = bound === null ? "no bound" : `${within ? "within" : "past"} ${percent(bound)}`;
   const verdict = element("span", within ? "" : "badge bad", limit);
-  return stat(name, name, percent(errors.mean_error), element("span", "", verdict, `, ${provenance}`));
+  const rest = `, ${provenance}${memory ? `; memory ${percent(memory.mean_error)}` : ""}`;
+  return stat(name, name, percent(errors.mean_error), element("span", "", verdict, rest));
 }
 
 /** @type {(section: HTMLElement, rows: Prediction[]) => void} */
@@ -42,7 +55,7 @@ function addScatter(section, rows) {
     pointHitRadius: 0,
   };
   /** @type {(value: number) => string} */
-  const format = (value) => time(rows[0], value);
+  const format = (value) => (rows[0].unit === "bytes" ? scaled(value, "B") : amount(rows[0], value));
   const scale = { type: "logarithmic", min, max, grid: { display: false } };
   plot(section, 380, {
     type: "scatter",
@@ -69,12 +82,12 @@ const worstFirst = (rows) =>
     rows,
     [
       { title: "row", value: (row) => row.id },
-      { title: "measured", value: (row) => row.measured, show: (row) => time(row, row.measured) },
-      { title: "predicted", value: (row) => row.predicted, show: (row) => time(row, row.predicted) },
+      { title: "measured", value: (row) => row.measured, show: (row) => amount(row, row.measured) },
+      { title: "predicted", value: (row) => row.predicted, show: (row) => amount(row, row.predicted) },
       {
         title: "error",
         value: (row) => Math.abs(row.error),
-        show: (row) => (row.fits ? signed(row.error) : "does not fit"),
+        show: (row) => (row.fits || row.unit === "bytes" ? signed(row.error) : "does not fit"),
       },
     ],
     { sortBy: 3, filter: rows.length > 20 },
@@ -89,8 +102,7 @@ function addSet(main, set, at) {
   const figures =
     summary("Time", set.time) +
     summary("Held out", set.held_out) +
-    summary("A linear formula on those rows", set.baseline) +
-    summary("Memory", set.total_bytes);
+    summary("A linear formula on those rows", set.baseline);
   const section = card(main, `set-${at}`, set.name, figures, 6);
   for (const unit of new Set(set.rows.map((row) => row.unit))) {
     addScatter(
@@ -98,9 +110,13 @@ function addSet(main, set, at) {
       set.rows.filter((row) => row.unit === unit),
     );
   }
-  if (set.source) section.append(element("p", "hint", `Source: ${set.source}.`));
-  section.append(element("p", "hint", set.caveats));
+  if (set.source) section.append(hint(`Source: ${set.source}.`));
+  section.append(hint(set.caveats));
   card(main, `rows-${at}`, "The worst rows first", "", 6).append(worstFirst(set.rows));
+  if (!set.total_bytes) return;
+  const rows = memoryRows(set.rows);
+  addScatter(card(main, `memory-${at}`, `${set.name}: memory`, summary("Memory", set.total_bytes), 6), rows);
+  card(main, `memory-rows-${at}`, "The worst rows first", "", 6).append(worstFirst(rows));
 }
 
 /** @type {(main: HTMLElement, fitted: Validation["fitted"][number], at: number) => void} */
@@ -119,7 +135,7 @@ const { sets, fitted, warnings } = /** @type {Validation} */ (pageData());
 const page = startPage("validate", "Predicted against measured", [
   `${grouped(sum(sets.map((set) => set.rows.length)))} rows`,
   "mean absolute error of each set",
-  "a positive error is a prediction that is too slow",
+  "a positive error is a prediction that is too slow or too large",
 ]);
 page.append(box("stats", ...sets.map(headline)));
 warnings.forEach((warning, at) => card(page, `warning-${at}`, "Warning", warning));
