@@ -3,13 +3,22 @@
 namespace tilesim::memory {
 
 void BusMemory::transfer(const Access& access) {
-  const sc_core::sc_time ready = sc_core::sc_time_stamp() + clock_.time_of(latency_);
-  for (Bytes left = access.bus_bytes; left > 0; left -= kTurnBytes) {
-    // A load of the same moment goes first, whatever the kernel's order of processes.
-    if (access.writes) wait(sc_core::SC_ZERO_TIME);
-    bus_free_ = std::max(bus_free_, ready) + clock_.time_to_move(std::min(left, kTurnBytes), bandwidth_);
-    wait(bus_free_ - sc_core::sc_time_stamp());
+  wait(clock_.time_of(latency_));
+  catch_up();
+  const auto own = left_.insert(left_.end(), clock_.time_to_move(access.bus_bytes, bandwidth_).value());
+  sharers_changed_.notify();
+  while (*own > 0) {
+    wait(sc_core::sc_time::from_value(*own * left_.size()), sharers_changed_);
+    catch_up();
   }
+  left_.erase(own);
+  sharers_changed_.notify();
+}
+
+void BusMemory::catch_up() {
+  const Ticks passed = (sc_core::sc_time_stamp() - caught_up_).value();
+  caught_up_ = sc_core::sc_time_stamp();
+  for (Ticks& left : left_) left -= std::min(left, passed / left_.size());
 }
 
 }  // namespace tilesim::memory

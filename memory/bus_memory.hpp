@@ -1,13 +1,15 @@
 #pragma once
 
+#include <list>
+
 #include "memory/access.hpp"
 #include "memory/clock.hpp"
 #include "memory/storage.hpp"
 
 namespace tilesim::memory {
 
-/// A memory with one data bus, which its requesters take turns on. A transfer waits for the latency once,
-/// whatever its addresses.
+/// A memory with one data bus, which the transfers under way share equally. A transfer waits for the latency
+/// once, whatever its addresses.
 class BusMemory : public Memory {
  public:
   /// `stored` is how many bytes hold values: 0 when values are off.
@@ -19,11 +21,17 @@ class BusMemory : public Memory {
   std::byte* bytes(Bytes address, Bytes length) override { return storage_.at(address, length); }
 
  private:
+  using Ticks = sc_core::sc_time::value_type;
+
+  void catch_up();
+
   double bandwidth_;
   Cycles latency_;
   Clock clock_;
   Storage storage_;
-  sc_core::sc_time bus_free_;
+  std::list<Ticks> left_;  ///< What each transfer would still take, alone on the bus.
+  sc_core::sc_time caught_up_;
+  sc_core::sc_event sharers_changed_;
 };
 
 }  // namespace tilesim::memory

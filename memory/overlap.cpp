@@ -2,7 +2,9 @@
 
 #include <bit>
 #include <functional>
+#include <unordered_map>
 
+#include "base/hash.hpp"
 #include "memory/axis_group.hpp"
 
 namespace tilesim::memory {
@@ -113,10 +115,8 @@ void measure_runs(const std::vector<AxisGroup>& groups, const View& view, Overla
   overlap.mean_run = same_inner_axis ? std::min(overlap.mean_source_run, overlap.mean_destination_run) : 1;
 }
 
-}  // namespace
-
-Overlap measure_overlap(const Mapping& source, const View& view, const Mapping& destination,
-                        const Box& window, int tile_count) {
+Overlap measure_anew(const Mapping& source, const View& view, const Mapping& destination, const Box& window,
+                     int tile_count) {
   const std::vector<AxisGroup> groups = group_axes(source.grid, view, destination.grid, window);
   Overlap overlap{std::vector<Flow>(source.grid.span()), std::vector<Flow>(destination.grid.span()),
                   std::vector<Index>(destination.grid.span())};
@@ -152,6 +152,33 @@ Overlap measure_overlap(const Mapping& source, const View& view, const Mapping& 
     }
   }
   return overlap;
+}
+
+}  // namespace
+
+Overlap measure_overlap(const Mapping& source, const View& view, const Mapping& destination,
+                        const Box& window, int tile_count) {
+  // Equal layers, and further attempts at one program, ask for the same. Small grids are quicker measured.
+  constexpr int kLeastTilesRemembered = 128;
+  constexpr Index kMostTilesRemembered = 1'000'000;
+  const int tiles = source.grid.span() + destination.grid.span();
+  if (tiles < kLeastTilesRemembered) return measure_anew(source, view, destination, window, tile_count);
+  thread_local std::unordered_map<std::uint64_t, Overlap> known;
+  thread_local Index tiles_known = 0;
+  std::uint64_t key = source.grid.hash();
+  mix(key, destination.grid.hash());
+  for (const Index number :
+       {view.offset, Index{destination.first_tile - source.first_tile}, Index{tile_count}})
+    mix(key, number);
+  for (const Dims* numbers : {&view.shape, &view.strides, &window.origin, &window.extent}) {
+    for (const Index number : *numbers) mix(key, number);
+  }
+  if (const auto found = known.find(key); found != known.end()) return found->second;
+  if ((tiles_known += tiles) > kMostTilesRemembered) {
+    known.clear();
+    tiles_known = tiles;
+  }
+  return known.emplace(key, measure_anew(source, view, destination, window, tile_count)).first->second;
 }
 
 }  // namespace tilesim::memory

@@ -10,8 +10,9 @@ namespace tilesim::memory {
 struct TcmSpec {
   Bytes size = 0;
   Bytes alignment = 8;
-  Bytes reserved = 0;      ///< Taken by the system before the program gets any.
-  bool persistent = true;  ///< Whether weights may stay in it from one step to the next.
+  Bytes reserved = 0;       ///< Taken by the system before the program gets any.
+  bool persistent = true;   ///< Whether weights may stay in it from one step to the next.
+  double largest_kept = 1;  ///< The share of it that one tensor may take from one op to the next.
 };
 
 /// A router of the network on the chip.

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <sys/mman.h>
+
 #include <cstddef>
-#include <cstdlib>
 #include <memory>
 #include <new>
 
@@ -12,9 +13,12 @@ namespace tilesim::memory {
 /// The host's bytes behind a simulated memory. The host commits only the pages that are touched.
 class Storage {
  public:
-  explicit Storage(Bytes size)
-      : size_(size), bytes_(static_cast<std::byte*>(size > 0 ? std::calloc(size, 1) : nullptr)) {
-    if (size > 0 && !bytes_) throw std::bad_alloc();
+  explicit Storage(Bytes size) : size_(size), bytes_(nullptr, Unmap{size}) {
+    if (size == 0) return;
+    void* pages =
+        mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages == MAP_FAILED) throw std::bad_alloc();
+    bytes_.reset(static_cast<std::byte*>(pages));
   }
 
   Bytes size() const { return size_; }
@@ -25,12 +29,13 @@ class Storage {
   }
 
  private:
-  struct Free {
-    void operator()(std::byte* bytes) const { std::free(bytes); }
+  struct Unmap {
+    Bytes size;
+    void operator()(std::byte* bytes) const { munmap(bytes, size); }
   };
 
   Bytes size_;
-  std::unique_ptr<std::byte, Free> bytes_;
+  std::unique_ptr<std::byte, Unmap> bytes_;
 };
 
 }  // namespace tilesim::memory

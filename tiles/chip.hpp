@@ -114,7 +114,9 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
   void wait_for_dma(Ticket& ticket);
   void begin_turn(OpenLoop& loop);
   void skip_ahead(OpenLoop& loop, const LoopBegin& begin);
-  /// Lets the kernel's time pass that loops have skipped.
+  bool is_dma_idle() const { return dma_queues_[0].started.empty() && dma_queues_[1].started.empty(); }
+  /// Other chips see the kernel's time, so what loops have skipped must pass: once no DMA would gain by that,
+  /// or else at the next step that meets them.
   void pass_skipped_time();
   void use_vector_port(const ComputeSet& set);
 

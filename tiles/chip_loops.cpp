@@ -46,10 +46,7 @@ void Chip::skip_ahead(OpenLoop& loop, const LoopBegin& begin) {
     state.push_back(since > period.total() ? -1 : since);
   }
   if (setup_.has_carrier) ports_.carrier->describe(state);
-  // Other chips see the kernel's time, which cannot jump while a transfer is under way.
-  const bool has_partners = ports_.network.size() > 0;
-  const bool is_idle = dma_queues_[0].started.empty() && dma_queues_[1].started.empty();
-  if (state == loop.state && (is_idle || !has_partners)) {
+  if (state == loop.state) {
     // The last turn is always run, so that the loop ends as any other does.
     const Index periods =
         (std::min(begin.alike_to + begin.period, begin.count - 1) - loop.turn) / begin.period;
@@ -60,7 +57,7 @@ void Chip::skip_ahead(OpenLoop& loop, const LoopBegin& begin) {
     path_ += period;
     skipped_ += period.total();
     run_start_ -= period.total();
-    if (has_partners) pass_skipped_time();
+    if (is_dma_idle()) pass_skipped_time();
     state.clear();
   }
   loop.time = times_.cycles;
@@ -69,6 +66,7 @@ void Chip::skip_ahead(OpenLoop& loop, const LoopBegin& begin) {
 }
 
 void Chip::pass_skipped_time() {
+  if (skipped_ == 0 || ports_.network.size() == 0) return;
   const Cycles skipped = std::exchange(skipped_, 0);
   run_start_ += skipped;
   for (DmaQueue& queue : dma_queues_) queue.last_landing += skipped;

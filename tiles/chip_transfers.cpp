@@ -10,6 +10,7 @@ using traces::Activity;
 void Chip::perform(const DmaStart& dma) {
   spend(Activity::Exchange, price().tile_cycles);
   catch_up();
+  if (is_dma_idle()) pass_skipped_time();
   const Transfer& first = dma.transfers.front();
   const bool stores = program_.variables[first.destination].space != memory::Space::Tcm;
   Ticket& ticket = tickets_[dma.ticket];
@@ -43,6 +44,7 @@ void Chip::perform(const DmaStart& dma) {
 }
 
 void Chip::perform(const LinkStart& links) {
+  pass_skipped_time();
   if (!links.engine) spend(Activity::Link, links.delay);
   catch_up();
   if (links.engine) {
@@ -108,6 +110,7 @@ void Chip::landed(int step, const traces::CyclesByActivity& path) {
 void Chip::perform(const Wait& wait) {
   const auto& started = program_.steps[wait.step].action;
   if (const auto* dma = std::get_if<DmaStart>(&started)) return wait_for_dma(tickets_[dma->ticket]);
+  pass_skipped_time();
   catch_up();
   wait_for_links(std::get<LinkStart>(started), in_flight_[wait.step]);
   in_flight_.erase(wait.step);

@@ -66,6 +66,7 @@ class Codelet {
   virtual VertexCost cost(const VertexShape& shape, const TileSpec& tile) const = 0;
   /// Whether an output may take the bytes of an input that has the same cells.
   virtual bool works_in_place() const { return false; }
+  virtual bool uses_matrix_unit() const { return false; }
   /// Called for many tiles at once, from several threads.
   virtual void run(const Vertex& vertex) const = 0;
 };

@@ -8,6 +8,7 @@
 #include "tiles/liveness.hpp"
 #include "tiles/messages.hpp"
 #include "tiles/step_pricer.hpp"
+#include "tiles/unit_overlap.hpp"
 
 namespace tilesim::tiles {
 namespace {
@@ -110,6 +111,7 @@ Pricing price_program(const Program& program, const Target& target) {
     ledger.add(program.steps[step], priced, runs[step]);
     pricing.steps.push_back(priced.price);
   }
+  overlap_units(program, target.tiles.vector.overlap, pricing.steps);
   add_dispatch(program, target, pricing.steps);
   pricing.tiles = ledger.finish();
   return pricing;

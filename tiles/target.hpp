@@ -80,6 +80,7 @@ struct VectorUnitSpec {
   double window_slots = 1;     ///< To start on a window of a pooling, and to store its result.
   Bytes row_bytes = 128;       ///< The least part of a vector that one row of a reduction takes.
   double float16_slots = 0;  ///< To convert a vector that is loaded or stored, on a unit that lacks float16.
+  double overlap = 0;  ///< The share of a product's time in which it can work for the ops before and after.
 
   const FunctionSlots& slots(memory::DType dtype) const { return bits_of(dtype) <= 16 ? slots_16 : slots_32; }
 };

@@ -176,7 +176,7 @@ struct Report {
   CyclesByActivity cycles;  ///< The critical path.
   Index samples = 1;        ///< Rows per step, over all replicas and micro-batches.
   Index tokens = 0;         ///< Of all those rows; 0 if it is no language model.
-  Index flops = 0;
+  long double flops = 0;    ///< A large pod's do not fit an Index.
   Index parameters = 0;
   MemoryReport memory;
   TrafficReport traffic;

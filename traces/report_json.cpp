@@ -87,7 +87,8 @@ Json report_object(const Report& report) {
               {"samples", report.samples},
               {"samples_per_second", samples_per_second(report)},
               {"samples_per_second_with_host", samples_per_second_with_host(report)},
-              {"flops", report.flops},
+              {"flops", report.flops < 0x1p63 ? Json(static_cast<Index>(report.flops))
+                                              : Json(static_cast<double>(report.flops))},
               {"peak_flops_per_second", report.peak_flops_per_second},
               {"share_of_peak", share_of_peak(report)},
               {"parameters", report.parameters},

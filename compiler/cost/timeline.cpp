@@ -16,9 +16,11 @@ class Timeline {
         setup_(static_cast<double>(problem.job.target.dma.setup)),
         stored_(graph_.tasks.size()) {}
 
-  double run(const std::vector<Choice>& choices) {
+  ScheduleTime run(const std::vector<Choice>& choices) {
     double repeat_began = 0;
-    double turns = 0;
+    double turns = 1;
+    double work = 0;
+    double dma = 0;
     double skipped = 0;
     for (const Choice& choice : choices) {
       const Task& task = problem_.task(choice.last);
@@ -27,10 +29,12 @@ class Timeline {
         repeat_began = now_;
         turns = static_cast<double>(graph_.repeats[task.begins_repeat].count);
       }
-      if (task.ends_repeat) skipped += (now_ - repeat_began) * (turns - 1);
+      if (task.ends_repeat) skipped += (now_ - repeat_began) * (std::exchange(turns, 1) - 1);
       add(choice);
+      work += turns * choice.option->cost.work;
+      dma += turns * choice.option->cost.dma;
     }
-    return std::max({now_, bus_, stores_land_}) + skipped;
+    return {std::max({now_, bus_, stores_land_}) + skipped, std::max(work, dma)};
   }
 
  private:
@@ -145,8 +149,8 @@ class Timeline {
 
 }  // namespace
 
-double time_schedule(const Problem& problem, const Residency& residency, const std::vector<Choice>& choices,
-                     Bytes capacity) {
+ScheduleTime time_schedule(const Problem& problem, const Residency& residency,
+                           const std::vector<Choice>& choices, Bytes capacity) {
   return Timeline(problem, residency, capacity).run(choices);
 }
 

@@ -14,8 +14,13 @@ struct Choice {
   Bytes bytes() const { return held + option->cost.bytes; }
 };
 
-/// The cycles of a whole schedule, in which loads start as early as `capacity` leaves them room.
-double time_schedule(const Problem& problem, const Residency& residency, const std::vector<Choice>& choices,
-                     Bytes capacity);
+struct ScheduleTime {
+  double cycles = 0;
+  double busiest = 0;  ///< The tiles' own cycles, or DMA's: what no overlap can go below.
+};
+
+/// Loads start as early as `capacity` leaves them room.
+ScheduleTime time_schedule(const Problem& problem, const Residency& residency,
+                           const std::vector<Choice>& choices, Bytes capacity);
 
 }  // namespace tilesim::compiler

@@ -1,5 +1,6 @@
 #include "compiler/lowering/schedule_lowering.hpp"
 
+#include <set>
 #include <unordered_map>
 
 #include "compiler/lowering/strip_loop.hpp"
@@ -121,7 +122,7 @@ class ScheduleLowering {
 
   VariableId main_home(int buffer) {
     std::optional<Value>& main = copies_[buffer].main;
-    if (!main) main = builder_.value_of(add_in_main_memory(buffer));
+    if (!main) main = builder_.value_of(*own_homes_.insert(add_in_main_memory(buffer)).first);
     return main->pieces()[0].variable;
   }
 
@@ -147,6 +148,7 @@ class ScheduleLowering {
       const int buffer = task.results[output];
       const Value& result = results[output];
       Copies& copies = copies_[buffer];
+      for (const Piece& piece : result.pieces()) own_homes_.erase(piece.variable);
       const bool in_main = !result.pieces().empty() && lies_in(builder_, result, Space::Main);
       if (graph_.buffers[buffer].producer != group.last) {
         if (in_main || schedule_.residency.pinned[buffer]) continue;
@@ -167,6 +169,39 @@ class ScheduleLowering {
     }
   }
 
+  /// The copy in main memory of an input that dies here, and of which each strip reads just what it then
+  /// writes.
+  std::optional<Value> dying_twin(const Group& group) const {
+    const Task& task = problem_.task(group.last);
+    const Kind& kind = problem_.kind(group.last);
+    const auto is_parallel = [](const IterationAxis& axis) {
+      return axis.kind == IterationAxis::Kind::Parallel;
+    };
+    if (task.results.size() != 1 || !std::ranges::all_of(kind.space->axes, is_parallel)) return std::nullopt;
+    const auto follows = [](const IndexMap& read, const IndexMap& written) {
+      return read.axis == written.axis && !read.window;
+    };
+    for (std::size_t input = 0; input < kind.inputs.size(); ++input) {
+      const Piece* piece = kind.views[input].sole_piece();
+      if (piece == nullptr || !piece->view.is_dense() || kind.inputs[input] != kind.outputs[0]) continue;
+      const int number = task.sources[input][0];
+      const Buffer& buffer = graph_.buffers[number];
+      const std::optional<Value>& main = copies_[number].main;
+      const auto shows_it = [&](const std::vector<int>& shown) {
+        return std::ranges::count(shown, number) > 0;
+      };
+      if (main && !main->pieces().empty() && own_homes_.contains(main->pieces()[0].variable) &&
+          buffer.type == kind.outputs[0] && !buffer.rotates && !buffer.has_fixed_place &&
+          !buffer.overwritten && problem_.task(buffer.producer).section == task.section &&
+          buffer.uses.back() == group.last && buffer.before(buffer.uses.size() - 1) < group.first &&
+          std::ranges::count_if(task.sources, shows_it) == 1 &&
+          problem_.layout_of(buffer) == problem_.layout_of(graph_.buffers[task.results[0]]) &&
+          std::ranges::equal(kind.space->inputs[input], kind.space->outputs[0], follows))
+        return main;
+    }
+    return std::nullopt;
+  }
+
   void lower_loop(const Group& group) {
     GroupOperands operands;
     for (int task = group.first; task <= group.last; ++task)
@@ -178,6 +213,7 @@ class ScheduleLowering {
         homes.push_back(add_on_tiles(builder_, name_of(buffer), whole.type, problem_.layout_of(whole)));
         copies_[buffer].tcm = builder_.value_of(homes.back());
       }
+      if (stored(buffer) && !copies_[buffer].main) copies_[buffer].main = dying_twin(group);
       if (stored(buffer)) homes.push_back(main_home(buffer));
     }
     lower_strip_loop(problem_, group, operands, lowering_);
@@ -237,6 +273,7 @@ class ScheduleLowering {
   ProgramBuilder& builder_;
   std::vector<Copies> copies_;
   std::unordered_map<TensorId, Value> resolved_;
+  std::set<VariableId> own_homes_;  ///< Variables in main memory that only one buffer shows.
   const Repeat* repeat_ = nullptr;
   std::vector<std::pair<int, Copies>> outside_repeat_;  ///< Of the buffers that stand for their families.
 };

@@ -1,6 +1,7 @@
 #include "compiler/schedule/grouping.hpp"
 
 #include "compiler/schedule/residency.hpp"
+#include "kernels/softmax/softmax.hpp"
 
 namespace tilesim::compiler {
 namespace {
@@ -12,6 +13,10 @@ constexpr double kLeastDelay = 0.1;
 
 bool can_chain(const Problem& problem, const Residency& residency, int task) {
   if (chained_input(problem.graph, task) < 0) return false;
+  const auto is_softmax = [&](int own) { return kernels::softmax_axis(*problem.kind(own).op).has_value(); };
+  if (problem.job.plan.attention == graph::AttentionForm::Materialised &&
+      (is_softmax(task - 1) || is_softmax(task)))
+    return false;
   const int buffer = problem.task(task - 1).results[0];
   return !residency.kept[buffer][0] && can_keep(problem, buffer, 0);
 }

@@ -89,7 +89,10 @@ Residency Keeper::choose(Bytes budget, double working_share) const {
   const auto for_strips = static_cast<Bytes>(working_share * static_cast<double>(budget));
   Residency residency = uniform_residency(problem_.graph, false);
   std::vector<Load> loads = loads_;
+  const memory::TcmSpec& tcm = problem_.job.target.tcm;
+  const double largest = tcm.largest_kept * static_cast<double>(std::min(budget, tcm.size));
   for (const Wait& wait : waits_) {
+    if (static_cast<double>(wait.bytes) > largest) continue;
     const auto at_end = [&](int task) {
       Load load = loads[task];
       if (is_held(problem_.graph, residency, wait.buffer, task)) return load;

@@ -27,7 +27,7 @@ constexpr int kMostTimed = 8;
 constexpr int kTimedBeforeTrust = 3;
 /// These bound the time to the verdict that a model does not fit.
 constexpr int kMostOverflows = 10;
-constexpr int kMostVainOverflows = 3;
+constexpr int kMostVainOverflows = 2;
 
 struct Style {
   double working_share;
@@ -114,7 +114,10 @@ const Candidate& Search::candidate_for(int rung, int style) {
   candidate.choices =
       choose_groups(problem_, options_, candidate.residency, {budget, exposure}, keeper_.has_value());
   for (const Choice& choice : candidate.choices) candidate.bytes = std::max(candidate.bytes, choice.bytes());
-  candidate.cycles = time_schedule(problem_, candidate.residency, candidate.choices, problem_.capacity());
+  const ScheduleTime time =
+      time_schedule(problem_, candidate.residency, candidate.choices, problem_.capacity());
+  candidate.cycles = time.cycles;
+  candidate.busiest = time.busiest;
   return candidate;
 }
 
@@ -125,15 +128,21 @@ const Candidate* Search::with_main_memory() {
   for (int rung = top, slow_rungs = 0; rung >= bottom && slow_rungs < kMostSlowRungs; --rung) {
     if (tried_.empty()) problem_.job.progress(0.6 * (top - rung) / (top - bottom + 1));
     ++slow_rungs;
+    double least_busy = std::numeric_limits<double>::infinity();
     for (int style = 0; style < std::ssize(kStyles); ++style) {
       const Candidate& candidate = candidate_for(rung, style);
+      least_busy = std::min(least_busy, candidate.busiest);
       if (candidate.cycles <
-          std::min(fewest_cycles_, best != nullptr ? best->cycles : fewest_cycles_) * kSlow)
+          std::min(best_estimate_, best != nullptr ? best->cycles : best_estimate_) * kSlow)
         slow_rungs = 0;
       if (candidate.bytes <= most_bytes_ && !tried_.contains({candidate.cycles, candidate.bytes}) &&
           (best == nullptr || candidate.cycles < best->cycles * (1 - kLeastLead)))
         best = &candidate;
     }
+    // A smaller budget only adds strips and spills, and so cannot win once they alone take as long.
+    if (least_busy >
+        (1 - kLeastPromise) * std::min(best_estimate_, best != nullptr ? best->cycles : best_estimate_))
+      break;
     // Where a group overflows with nothing held beside it, no budget helps.
     const auto is_hopeless = [&](const Choice& choice) {
       return choice.held == 0 && choice.bytes() > std::max(most_bytes_, budget_of(rung));
@@ -150,10 +159,12 @@ void Search::learn(const Candidate& candidate, const Stage& stage) {
     ++timed_;
     fewest_cycles_ = std::min(fewest_cycles_, stage.expected_cycles);
     least_surplus_ = std::min(least_surplus_, stage.expected_cycles / std::max(1.0, candidate.cycles));
+    best_estimate_ = fewest_cycles_ / least_surplus_;
     vain_overflows_ = 0;
     return;
   }
-  vain_overflows_ = peak < least_peak_ ? 0 : vain_overflows_ + 1;
+  // With main memory, smaller strips help in the end.
+  vain_overflows_ = peak < least_peak_ || !problem_.is_all_on_tiles() ? 0 : vain_overflows_ + 1;
   least_peak_ = std::min(least_peak_, peak);
   // Each overflow backs off further, since what the search does not count may have grown in turn.
   const Bytes margin = overflows_++ < 2 ? 0 : (size << overflows_) / 1024;

@@ -12,7 +12,8 @@ struct Candidate {
   Residency residency;
   std::vector<Choice> choices;
   double cycles = 0;
-  Bytes bytes = 0;  ///< At the peak, on the fullest tile. With all on the tiles: every task's temporaries.
+  double busiest = 0;  ///< As in ScheduleTime.
+  Bytes bytes = 0;     ///< At the peak, on the fullest tile. With all on the tiles: every task's temporaries.
 
   Schedule schedule() const;
 };
@@ -48,6 +49,8 @@ class Search {
   double fewest_cycles_ = std::numeric_limits<double>::infinity();
   double least_surplus_ =
       std::numeric_limits<double>::infinity();  ///< Of a program's cycles over its estimate.
+  /// The estimate that another schedule must beat.
+  double best_estimate_ = std::numeric_limits<double>::infinity();
 };
 
 }  // namespace tilesim::compiler

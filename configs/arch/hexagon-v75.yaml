@@ -47,6 +47,7 @@ tiles:
   vector:                             # HVX
     workers: 4                        # published: Hao (4 to 6 contexts)
     issue_cycles: 3                   # fitted: hexagon-models, hexagon-zoo
+    overlap: 0.3                      # fitted: hexagon-models, hexagon-zoo
     bytes: 128                        # published: Hao
     row_bytes: 32                     # assumed: a chunk lays four pixels of 8-bit channels in a vector
     main_bandwidth: 26 GB/s           # published: Hao

@@ -51,6 +51,7 @@ memory:
 links:
   wrap_from: 0                        # published: Jia (an open ladder of cards)
   bandwidth: 27.7 GB/s                # published: Jia (between cards)
+  collective_setup: 0                 # assumed: no measured row of this chip has one
   rung:
     bandwidth: 55 GB/s                # published: Jia (within a card)
   rack:

@@ -119,6 +119,7 @@ links:
   bandwidth: 16 GB/s                  # assumed: Knowles' 320 GB/s, over ten links and both ways
   latency: 160 ns                     # published: Jia (each further hop)
   setup: 364 ns                       # published: Jia (524 ns over one link, less the hop)
+  collective_setup: 20 us             # fitted: pod-resnet50-training
   rung:
     bandwidth: 48 GB/s                # assumed: three links, as within a Mk1 card
     latency: 269 ns                   # published: Jia (633 ns within a card, less the setup)
@@ -126,6 +127,7 @@ links:
     chips: 64                         # published: Datasheet (POD64)
     bandwidth: 3.125 GB/s             # published: Datasheet (a quarter of a 100 Gbit/s gateway link)
     latency: 2 us                     # assumed
+    barrier: 500 us                   # fitted: pod-resnet50-training
   host:
     bandwidth: 3.125 GB/s             # assumed: a quarter of a 100 Gbit/s network card
     latency: 8.81 us                  # published: Jia

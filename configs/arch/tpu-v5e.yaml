@@ -54,6 +54,7 @@ tiles:                                # A tile is a TensorCore.
     row_bytes: 512                    # published: Book (each of the 8 sublanes holds a row)
     row_slots: 5                      # fitted: v4-core
     float16_slots: 28                 # fitted: v4-vector (the unit lacks float16, and emulates it)
+    overlap: 1                        # assumed: a bundle has slots for both units, and XLA fuses ops into products
     # A unit beside the ALUs gives one register of exp, log, tanh, reciprocal or rsqrt at a time.
     slots_32: {reciprocal: 3, divide: 6, sqrt: 5, rsqrt: 3, exp: 3, log: 3, tanh: 3, sigmoid: 7, erf: 8, gelu_tanh: 10, gelu_erf: 11}  # assumed
     slots_16: {reciprocal: 3, divide: 6, sqrt: 5, rsqrt: 3, exp: 3, log: 3, tanh: 3, sigmoid: 7, erf: 8, gelu_tanh: 10, gelu_erf: 11}  # assumed
@@ -79,6 +80,7 @@ memory:
     size: 128 MiB                     # published: JAX
     alignment: 512                    # assumed: one row of a register
     persistent: false                 # assumed: XLA reads a program's weights from HBM at every step
+    largest_kept: 0.25                # fitted: v6e-attention, whose scores stay at 25 MiB and go to HBM at 39
   main:                               # HBM
     size: 16 GiB                      # published: Book (16 GB, read as binary)
     bandwidth: 810 GB/s               # published: Book

@@ -50,6 +50,7 @@ tiles:                                # A tile is a Tensix core.
       - {input: float16, partials: float32, block_in: 32, block_out: 32, row_cycles: 2}   # assumed: four passes (HiFi4)
       - {input: int8, partials: int32, block_in: 32, block_out: 32, row_cycles: 2}        # assumed: four passes
       - {input: float32, partials: float32, block_in: 32, block_out: 32, row_cycles: 4}   # assumed
+    efficiency: 0.72                  # fitted: tenstorrent-matmul
     row_grain: 32                     # published: Metal (operands are tiles of 32 x 32)
     load_bytes_per_cycle: 64          # assumed: a block in the time of its 32 rows
     load_overlaps: true               # assumed: the unpackers run ahead

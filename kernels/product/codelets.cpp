@@ -54,6 +54,7 @@ class ProductCodelet : public tiles::Codelet {
 
   /// Assumed, from a dense layer's 2.4 KiB of vertex code in a Poplar profile.
   Index instructions() const override { return method_.unit == Method::Unit::Vector ? 120 : 300; }
+  bool uses_matrix_unit() const override { return method_.unit != Method::Unit::Vector; }
 
   tiles::VertexCost cost(const tiles::VertexShape& shape, const tiles::TileSpec& tile) const override {
     const Loops share = share_of(shape.inputs[1].shape, shape.outputs[0].shape);

@@ -1,7 +1,7 @@
+// A product that is too large for the tiles at once runs in turns along one of its loops.
 #include "kernels/product/lower_product.hpp"
 
-#include "kernels/product/codelets.hpp"
-#include "kernels/product/staging.hpp"
+#include "kernels/product/lower_turn.hpp"
 
 namespace tilesim::kernels {
 namespace {
@@ -13,153 +13,8 @@ using memory::Cut;
 constexpr std::array<int, kLoopCount> kAxisOfX{0, 1, 2, 3, -1, 1, 2, 4};
 constexpr std::array<int, kLoopCount> kAxisOfW{-1, -1, -1, 3, 4, 0, 1, 2};
 
-struct Operands {
-  Value x;
-  Value w;
-  Window window;
-  Decoding decoding;
-  Values widening;  ///< Its operands, each of w's shape.
-};
-
-/// The tiles' shares of one turn, as grids of the operands.
-class Shares {
- public:
-  Shares(const Geometry& geometry, const ProductPlan& plan) : geometry_(geometry) {
-    std::array order{kFilters, kColumns, kRows, kBatch, kChannels, kKernelColumns, kKernelRows, kGroups};
-    if (!plan.pairs_share_x) std::rotate(order.begin(), order.begin() + 1, order.begin() + 4);
-    int stride = 1;
-    for (const int loop : order) {
-      cuts_[loop] = memory::cut_evenly(geometry.loops[loop], plan.parts[loop], stride, plan.grains[loop]);
-      stride *= static_cast<int>(cuts_[loop].size());
-    }
-  }
-
-  Grid x() const {
-    return {geometry_.x_shape(),
-            {cuts_[kBatch], with_halos(0), with_halos(1), cuts_[kGroups], cuts_[kChannels]},
-            tiles_along({kFilters})};
-  }
-
-  Grid w(const Dims& shape) const {
-    return {shape,
-            {cuts_[kKernelRows], cuts_[kKernelColumns], cuts_[kChannels], cuts_[kGroups], cuts_[kFilters]},
-            tiles_along({kBatch, kRows, kColumns})};
-  }
-
-  /// The tiles that share a sum each hold a copy.
-  Grid y() const {
-    return {geometry_.y_shape(),
-            {cuts_.begin(), cuts_.begin() + kKernelRows},
-            tiles_along({kKernelRows, kKernelColumns, kChannels})};
-  }
-
- private:
-  AxisCuts with_halos(int axis) const {
-    const Slide& slide = geometry_.window[axis];
-    AxisCuts cuts;
-    for (const Cut& outputs : cuts_[kRows + axis]) {
-      for (const Cut& taps : cuts_[kKernelRows + axis]) {
-        const Index begin = slide.first_input(outputs.begin) + taps.begin * slide.dilation;
-        cuts.push_back(
-            {begin, begin + geometry_.reach(axis, outputs.size(), taps.size()), outputs.tile + taps.tile});
-      }
-    }
-    return cuts;
-  }
-
-  std::vector<int> tiles_along(std::initializer_list<int> loops) const {
-    std::vector<int> tiles{0};
-    for (const int loop : loops) {
-      std::vector<int> steps;
-      for (const Cut& cut : cuts_[loop]) steps.push_back(cut.tile);
-      tiles = memory::combine_offsets(tiles, steps);
-    }
-    return tiles;
-  }
-
-  const Geometry& geometry_;
-  std::array<AxisCuts, kLoopCount> cuts_;
-};
-
-/// y's cells behind a new first axis, which has one element for each of these tile offsets.
-Grid with_parts(const Grid& y, const std::vector<int>& offsets, std::vector<int> copies = {0}) {
-  std::vector<AxisCuts> cuts = y.cuts();
-  AxisCuts parts;
-  for (const int tile : offsets) parts.push_back({std::ssize(parts), std::ssize(parts) + 1, tile});
-  cuts.insert(cuts.begin(), parts);
-  return {y.shape().inserted(0, std::ssize(parts)), std::move(cuts), std::move(copies)};
-}
-
-/// Sums runs of `run` neighbouring partial sums. Afterwards `y` has one copy for each run.
-VariableId sum_runs(ProgramBuilder& builder, VariableId sums, Mapping& y, Index run) {
-  const std::vector<int>& copies = y.grid.copies();
-  std::vector<int> firsts;
-  for (std::size_t copy = 0; copy < copies.size(); copy += run) firsts.push_back(copies[copy]);
-  const Grid owners = with_parts(y.grid, firsts, {copies.begin(), copies.begin() + run}).ownership();
-  const Value runs = builder.reshape(builder.value_of(sums), owners.shape().inserted(1, run))
-                         .transposed({1, 0, 2, 3, 4, 5, 6});
-  const std::vector<VariableId> parts =
-      builder.gather({{runs, {owners.with_whole_axis(0, run), y.first_tile}}});
-  const VariableId summed = builder.add_variable("partial sums", runs.dtype(), {owners, y.first_tile});
-  builder.compute(finish_codelet(Expr::operand(0), runs.dtype()), parts, {summed});
-  // Every run's cells are cut alike, so the first run's cuts serve for all.
-  y.grid = Grid(y.shape(), {owners.cuts().begin() + 1, owners.cuts().end()}, firsts);
-  return summed;
-}
-
-void add_broadcast_needs(const Values& operands, const Mapping& y, std::vector<Need>& needs) {
-  for (const Value& operand : operands) {
-    Need need{operand, y};
-    for (int axis = 0; axis < y.shape().size(); ++axis) {
-      if (y.shape()[axis] == 1 || !operand.is_broadcast(axis)) continue;
-      need.value = need.value.sliced(axis, 0, 1);
-      need.mapping.grid = need.mapping.grid.broadcast_along(axis);
-    }
-    needs.push_back(std::move(need));
-  }
-}
-
-/// Every turn of a product starts on the same tile, which `first_tile` remembers.
-Value lower_turn(ProgramBuilder& builder, const Operands& operands, const ProductPlan& plan,
-                 const Epilogue& epilogue, DType result_type, std::optional<int>& first_tile) {
-  const Geometry geometry = Geometry::of(operands.x.type(), operands.w.type(), operands.window);
-  const Shares shares(geometry, plan);
-  const Grid y_grid = shares.y();
-  Mapping y = first_tile ? Mapping{y_grid, *first_tile} : builder.lay(y_grid);
-  first_tile = y.first_tile;
-  const tiles::MatrixUnitSpec& unit = builder.target().tiles.matrix;
-  const bool packs = unit.packs_operands && plan.method.unit != Method::Unit::Vector;
-  std::vector<Need> needs{{operands.x, {shares.x(), y.first_tile}, operands.decoding.x_zero, packs},
-                          {operands.w, {shares.w(operands.w.shape()), y.first_tile}, 0, packs}};
-  for (Need& need : needs) need = staged_if_scattered(builder, need);
-  add_broadcast_needs(operands.widening, {shares.w(operands.w.shape()), y.first_tile}, needs);
-  const DType partials = plan.method.mode.partials;
-
-  if (y.grid.owns() && (unit.output_stage || (!epilogue.formula && partials == result_type))) {
-    add_broadcast_needs(epilogue.operands, y, needs);
-    const std::vector<VariableId> inputs = builder.gather(needs);
-    const VariableId result = builder.add_variable("", result_type, y, Category::Activations);
-    builder.compute(product_codelet(plan.method, operands.window, operands.decoding, epilogue.formula),
-                    inputs, {result});
-    return builder.value_of(result);
-  }
-
-  const std::vector<VariableId> inputs = builder.gather(needs);
-  VariableId sums =
-      builder.add_variable("partial sums", partials, {with_parts(y.grid, y.grid.copies()), y.first_tile});
-  builder.compute(product_codelet(plan.method, operands.window, operands.decoding, std::nullopt), inputs,
-                  {sums});
-  if (const Index run = first_stage_run(std::ssize(y.grid.copies())); run > 1)
-    sums = sum_runs(builder, sums, y, run);
-  const Mapping owners{y.grid.ownership(), y.first_tile};
-  needs = {
-      {builder.value_of(sums), {owners.grid.with_whole_axis(0, std::ssize(y.grid.copies())), y.first_tile}}};
-  add_broadcast_needs(epilogue.operands, owners, needs);
-  const std::vector<VariableId> parts = builder.gather(needs);
-  const VariableId result = builder.add_variable("", result_type, owners, Category::Activations);
-  builder.compute(finish_codelet(epilogue.formula.value_or(Expr::operand(0)), partials), parts, {result});
-  return builder.value_of(result);
-}
+/// Fewer equal turns are not worth the copy of each one's result that a loop needs. Assumed.
+constexpr Index kLeastTurnsLooped = 3;
 
 Operands part_of(Operands operands, const Geometry& geometry, int loop, const Cut& cut) {
   if (kAxisOfW[loop] >= 0) {
@@ -191,6 +46,125 @@ Epilogue carrying(const Value& earlier, Epilogue epilogue) {
   return epilogue;
 }
 
+/// A mapping in which every tile has a part of each turn, if that leaves most tiles a share.
+Mapping spread_along_others(ProgramBuilder& builder, const TensorType& type, int axis) {
+  const Mapping along_others = builder.spread(type, {axis});
+  return along_others.grid.span() * 2 > builder.target().tiles.count ? along_others : builder.spread(type);
+}
+
+/// Equal turns run as a loop that slices its operands, and so share their code.
+class Turns {
+ public:
+  Turns(ProgramBuilder& builder, Operands whole, const ProductPlan& plan, Epilogue epilogue,
+        DType result_type)
+      : builder_(builder),
+        whole_(std::move(whole)),
+        geometry_(Geometry::of(whole_.x.type(), whole_.w.type(), whole_.window)),
+        plan_(plan),
+        epilogue_(std::move(epilogue)),
+        result_type_(result_type),
+        loop_(plan.serial_loop),
+        cuts_(memory::cut_evenly(geometry_.loops[loop_], plan.turns, 0, plan.grains[loop_])) {
+    each_sliced(whole_, epilogue_, [&](const Value& operand, int axis) {
+      for (const Piece& piece : operand.pieces()) {
+        may_loop_ = may_loop_ && piece.view.shape[axis] == operand.shape()[axis] &&
+                    builder_.variable(piece.variable).space == memory::Space::Tcm;
+      }
+    });
+  }
+
+  /// Each turn adds to the sums of those before, and the last finishes them.
+  Value sum() {
+    const DType partials = plan_.method.mode.partials;
+    std::optional<Value> sums;
+    for (auto cut = cuts_.begin(); cut + 1 != cuts_.end();) {
+      const Index count = sums ? turns_to_loop(cut, cuts_.end() - 1) : 1;
+      const Epilogue own = sums ? carrying(*sums, {}) : Epilogue{};
+      if (count == 1) {
+        sums = lower(*cut, own, partials);
+      } else {
+        const int depth = builder_.begin_loop(count);
+        builder_.write(lower(*cut, own, partials, depth), sums->sole_piece()->variable,
+                       Dims::filled(sums->shape().size(), 0));
+        builder_.end_loop();
+      }
+      cut += count;
+    }
+    return lower(cuts_.back(), sums ? carrying(*sums, epilogue_) : epilogue_, result_type_);
+  }
+
+  /// Each turn gives a part of the result.
+  Value join() {
+    if (turns_to_loop(cuts_.begin(), cuts_.end()) == 1) {
+      Values parts;
+      for (const Cut& cut : cuts_) parts.push_back(lower(cut, epilogue_, result_type_));
+      return *Value::concatenate(parts, loop_);
+    }
+    const TensorType type{result_type_, geometry_.y_shape()};
+    const VariableId result = builder_.add_variable(
+        "", result_type_, spread_along_others(builder_, type, loop_), Category::Activations);
+    const Dims zero = Dims::filled(type.shape.size(), 0);
+    for (auto cut = cuts_.begin(); cut != cuts_.end();) {
+      const Index count = turns_to_loop(cut, cuts_.end());
+      const int depth = count > 1 ? builder_.begin_loop(count) : -1;
+      std::optional<tiles::LoopShift> shift;
+      if (count > 1) shift = {depth, 0, zero.with(loop_, cut->size())};
+      builder_.write(lower(*cut, epilogue_, result_type_, depth), result, zero.with(loop_, cut->begin),
+                     shift);
+      if (count > 1) builder_.end_loop();
+      cut += count;
+    }
+    return builder_.value_of(result);
+  }
+
+ private:
+  /// Visits each operand that the turns cut, with the axis.
+  void each_sliced(Operands& operands, Epilogue& epilogue,
+                   const std::function<void(Value&, int)>& visit) const {
+    if (kAxisOfX[loop_] >= 0) visit(operands.x, kAxisOfX[loop_]);
+    if (kAxisOfW[loop_] >= 0) {
+      visit(operands.w, kAxisOfW[loop_]);
+      for (Value& operand : operands.widening) visit(operand, kAxisOfW[loop_]);
+    }
+    if (is_summed(loop_)) return;
+    for (Value& operand : epilogue.operands) visit(operand, loop_);
+  }
+
+  Index turns_to_loop(AxisCuts::const_iterator first, AxisCuts::const_iterator end) const {
+    const Index equal =
+        std::find_if(first, end, [&](const Cut& cut) { return cut.size() != first->size(); }) - first;
+    return may_loop_ && equal >= kLeastTurnsLooped ? equal : 1;
+  }
+
+  /// With the depth of a loop, the cut moves on by its own size at each turn of that.
+  Value lower(const Cut& cut, Epilogue epilogue, DType type, int depth = -1) {
+    Operands operands = part_of(whole_, geometry_, loop_, cut);
+    if (!is_summed(loop_)) {
+      for (Value& operand : epilogue.operands) operand = operand.sliced(loop_, cut.begin, cut.size());
+    }
+    if (depth >= 0) {
+      each_sliced(operands, epilogue, [&](Value& operand, int axis) {
+        std::vector<Piece> pieces = operand.pieces();
+        for (Piece& piece : pieces) piece.shifts.push_back({depth, cut.size() * piece.view.strides[axis]});
+        operand = {operand.type(), std::move(pieces), operand.fill()};
+      });
+    }
+    return lower_turn(builder_, operands, plan_, epilogue, type, first_tile_);
+  }
+
+  ProgramBuilder& builder_;
+  Operands whole_;
+  Geometry geometry_;
+  const ProductPlan& plan_;
+  Epilogue epilogue_;
+  DType result_type_;
+  int loop_;
+  AxisCuts cuts_;
+  /// Turns along an image differ in their halos.
+  bool may_loop_ = kAxisOfX[loop_] != 1 && kAxisOfX[loop_] != 2;
+  std::optional<int> first_tile_;
+};
+
 }  // namespace
 
 Expr adding_operand(const std::optional<Expr>& epilogue, int operand) {
@@ -206,30 +180,13 @@ Value lower_product(ProgramBuilder& builder, const Value& x, const Value& w, con
   std::optional<int> first_tile;
   if (plan.turns == 1) return lower_turn(builder, whole, plan, epilogue, result_type, first_tile);
 
-  // So that every tile has a part of each turn's operands to send.
   const int loop = plan.serial_loop;
   for (const auto& [operand, axis] : {std::pair(&x, kAxisOfX[loop]), std::pair(&w, kAxisOfW[loop])}) {
-    if (axis < 0 || !builder.is_unplaced(*operand)) continue;
-    const Mapping along_others = builder.spread(operand->type(), {axis});
-    const bool balanced = along_others.grid.span() * 2 > builder.target().tiles.count;
-    builder.place(*operand, balanced ? along_others : builder.spread(operand->type()));
+    if (axis >= 0 && builder.is_unplaced(*operand))
+      builder.place(*operand, spread_along_others(builder, operand->type(), axis));
   }
-
-  const Geometry geometry = Geometry::of(x.type(), w.type(), window);
-  const AxisCuts turns = memory::cut_evenly(geometry.loops[loop], plan.turns, 0, plan.grains[loop]);
-  Values results;
-  for (const Cut& turn : turns) {
-    const bool finishes = !is_summed(loop) || &turn == &turns.back();
-    Epilogue own = finishes ? epilogue : Epilogue{};
-    if (!is_summed(loop)) {
-      for (Value& operand : own.operands) operand = operand.sliced(loop, turn.begin, turn.size());
-    } else if (!results.empty()) {
-      own = carrying(results.back(), own);
-    }
-    const DType type = finishes ? result_type : plan.method.mode.partials;
-    results.push_back(lower_turn(builder, part_of(whole, geometry, loop, turn), plan, own, type, first_tile));
-  }
-  return is_summed(loop) ? results.back() : *Value::concatenate(results, loop);
+  Turns turns(builder, whole, plan, epilogue, result_type);
+  return is_summed(loop) ? turns.sum() : turns.join();
 }
 
 }  // namespace tilesim::kernels

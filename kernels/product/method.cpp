@@ -83,9 +83,14 @@ double vector_cycles(const Method& method, const Loops& share, const tiles::Tile
   const double along_channels =
       as_real(ceil_div(outputs_of(share), workers)) *
       (as_real(taps_of(share) * ceil_div(share[kChannels], lanes)) + kSlotsPerDotProduct);
-  const double along_outputs =
-      as_real(ceil_div(pixels_of(share) * ceil_div(share[kGroups] * share[kFilters], lanes), workers)) *
-      (as_real(taps_of(share) * share[kChannels]) + kSlotsPerDotProduct);
+  // One element of x serves a whole row of the vector, so groups that have several filters take rows of their
+  // own.
+  const Index rows = rows_in_vector(tile);
+  const Index vectors = share[kFilters] == 1 || share[kGroups] == 1
+                            ? ceil_div(share[kGroups] * share[kFilters], lanes)
+                            : ceil_div(share[kGroups] * ceil_div(share[kFilters] * rows, lanes), rows);
+  const double along_outputs = as_real(ceil_div(pixels_of(share) * vectors, workers)) *
+                               (as_real(taps_of(share) * share[kChannels]) + kSlotsPerDotProduct);
   return (kVectorStartSlots + std::min(along_channels, along_outputs)) * tile.vector.issue_cycles;
 }
 

@@ -2,6 +2,7 @@
 
 #include "graph/layer.hpp"
 #include "graph/value.hpp"
+#include "kernels/layout/conversion.hpp"
 #include "kernels/reduce/reduce.hpp"
 
 namespace tilesim::kernels {
@@ -49,6 +50,9 @@ class Softmax : public Op {
     const Expr shifted = first - Expr::operand(1);
     const Expr power = call(Fn::Exp, shifted);
     Values inputs = lowering.inputs;
+    // Its three passes load it once.
+    if (!inputs[0].pieces().empty() && lies_in(builder, inputs[0], memory::Space::Main))
+      inputs[0] = fill_tcm(builder, inputs[0], builder.label.name);
     inputs.push_back(lower_reduce(builder, "softmax_max", inputs,
                                   {Reduction::Max, {axis_}, {first}, {{first, dtype}}})[0]);
     const Expr divisor = call(logarithm_ ? Fn::Log : Fn::Reciprocal, first);

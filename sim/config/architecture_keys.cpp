@@ -168,6 +168,7 @@ void add_tile_keys(KeyTable& keys, tiles::TileSpec& tile) {
   keys.number("tiles.vector.row_slots", &tile.vector.row_slots, None, kSlots, "to sum across a vector's lanes, at the end of its rows");
   keys.number("tiles.vector.window_slots", &tile.vector.window_slots, None, kSlots, "to start on a window of a pooling, and to store its result");
   keys.number("tiles.vector.row_bytes", &tile.vector.row_bytes, Size, {4, kMiB}, "the least part of a vector that one row of a reduction takes");
+  keys.number("tiles.vector.overlap", &tile.vector.overlap, None, {0, 1}, "the share of a product's time in which it works for the ops before and after");
   keys.number("tiles.vector.float16_slots", &tile.vector.float16_slots, None, kSlots, "to convert a vector that is loaded or stored; 0: the unit has float16");
 }
 
@@ -240,6 +241,7 @@ void add_memory_keys(KeyTable& keys, tiles::Target& target) {
   keys.number("memory.tcm.size", &target.tcm.size, Size, {1, 0x1p40}, "one tile's memory");
   keys.number("memory.tcm.alignment", &target.tcm.alignment, Size, {1, kMiB}, "of every variable; a power of two");
   keys.number("memory.tcm.reserved", &target.tcm.reserved, Size, {0, 0x1p40}, "taken by the system on each tile");
+  keys.number("memory.tcm.largest_kept", &target.tcm.largest_kept, None, {0, 1}, "the share of it that one tensor may take from one op to the next");
   keys.flag("memory.tcm.persistent", &target.tcm.persistent, "weights may stay in it from one step to the next");
   keys.number("memory.shared.size", &target.shared.size, Size, {0, 0x1p50}, "a memory between the TCMs and main memory; 0: none");
   keys.number("memory.shared.bandwidth", &target.shared.bandwidth, Bandwidth, {0, 1e16}, "shared by all tiles");

@@ -1,10 +1,7 @@
 #include "sim/planning/trials.hpp"
 
-#include <mutex>
-
 #include "base/parallel.hpp"
 #include "base/text.hpp"
-#include "compiler/executable.hpp"
 #include "traces/figures.hpp"
 
 namespace tilesim::sim {
@@ -26,15 +23,10 @@ Trial trial_of(const traces::Report& report) {
   return trial;
 }
 
-/// Reading a model may fold constants on a machine, and only one thread may simulate at a time.
-Trial run_trial(const JobSpec& spec, std::mutex& simulating) {
+Trial run_trial(const JobSpec& spec) {
   try {
-    std::unique_lock lock(simulating);
     Job job = load_job(spec);
-    lock.unlock();
-    compiler::Executable executable = compiler::compile(std::move(job.model), job.target, job.request, false);
-    lock.lock();
-    Session session(std::move(executable), {.share_from = spec.session.share_from});
+    Session session(std::move(job.model), job.target, job.request, {.share_from = spec.session.share_from});
     session.step();
     return trial_of(session.report());
   } catch (const FitError& error) {
@@ -48,12 +40,11 @@ Trial run_trial(const JobSpec& spec, std::mutex& simulating) {
 
 std::vector<Trial> run_trials(const JobSpec& spec, const std::vector<Settings>& settings) {
   std::vector<Trial> trials(settings.size());
-  std::mutex simulating;
   parallel_for(std::ssize(settings), [&](Index number) {
     JobSpec own = spec;
     own.settings = settings[number];
     own.request.progress = nullptr;
-    trials[number] = run_trial(own, simulating);
+    trials[number] = run_trial(own);
   });
   return trials;
 }

@@ -1,5 +1,7 @@
 #include "sim/runtime/machine.hpp"
 
+#include <mutex>
+
 #include "sim/runtime/kernel.hpp"
 #include "sim/runtime/link_patterns.hpp"
 #include "sim/runtime/parts.hpp"
@@ -10,6 +12,12 @@ namespace {
 
 /// Replicas run alike, so the trace shows the first in full and others only up to this many chips.
 constexpr int kChipsTraced = 4;
+
+/// SystemC has one current kernel for the whole process.
+std::unique_lock<std::recursive_mutex> lock_systemc() {
+  static std::recursive_mutex in_use;
+  return std::unique_lock(in_use);
+}
 
 void trace_chip(sc_core::sc_trace_file* file, const tiles::Chip& chip) {
   const tiles::ChipSignals& signals = chip.signals();
@@ -77,8 +85,9 @@ struct Machine::Modules {
 };
 
 Machine::Machine(const compiler::Executable& executable, const SessionOptions& options,
-                 traces::EventSink& sink, tiles::Host* host)
-    : modules_(std::make_unique<Modules>()) {
+                 traces::EventSink& sink, tiles::Host* host) {
+  const auto lock = lock_systemc();
+  modules_.reset(new Modules);
   const tiles::Target& target = executable.target;
   const graph::PlanOptions& plan = executable.model.plan;
   const exchange::ChipOrder order = modules_->order = {plan.programs(), plan.shards()};
@@ -110,9 +119,14 @@ Machine::Machine(const compiler::Executable& executable, const SessionOptions& o
   sc_core::sc_get_curr_simcontext()->initialize(true);
 }
 
-Machine::~Machine() { modules_->kernel.make_current(); }
+void Machine::Dismantle::operator()(Modules* modules) const {
+  const auto lock = lock_systemc();
+  modules->kernel.make_current();
+  delete modules;
+}
 
 void Machine::run() {
+  const auto lock = lock_systemc();
   modules_->kernel.make_current();
   if (modules_->network) modules_->network->begin_run();
   for (const auto& chip : modules_->chips) chip->start();
@@ -124,6 +138,8 @@ void Machine::run() {
 }
 
 void Machine::measure(traces::Report& report) {
+  const auto lock = lock_systemc();
+  modules_->kernel.make_current();
   const auto& chips = modules_->chips;
   report.cycles =
       (*std::ranges::max_element(chips, {}, [](const auto& chip) { return chip->path().total(); }))->path();

@@ -9,13 +9,13 @@
 namespace tilesim::sim {
 
 /// The SystemC modules that run an executable: chips, each with its main memory, and the links between
-/// them. Where many chips run a program alike and values are off, the first stands for all.
+/// them. Where many chips run a program alike and values are off, the first stands for all. Threads that have
+/// a machine each take turns at simulating.
 class Machine {
  public:
   /// Without a host, values are off.
   Machine(const compiler::Executable& executable, const SessionOptions& options, traces::EventSink& sink,
           tiles::Host* host);
-  ~Machine();
 
   /// Runs every chip's program once.
   void run();
@@ -28,7 +28,10 @@ class Machine {
 
  private:
   struct Modules;
-  std::unique_ptr<Modules> modules_;
+  struct Dismantle {
+    void operator()(Modules* modules) const;
+  };
+  std::unique_ptr<Modules, Dismantle> modules_;
 };
 
 }  // namespace tilesim::sim

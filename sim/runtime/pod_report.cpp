@@ -61,7 +61,8 @@ void describe_pod(const compiler::Executable& executable, traces::Report& report
     for (Index* total : totals) *total = checked_mul(*total, count);
   };
   traces::TrafficReport& traffic = report.traffic;
-  multiply({&report.samples, &report.tokens, &report.flops}, plan.replicas);
+  multiply({&report.samples, &report.tokens}, plan.replicas);
+  report.flops *= plan.replicas;
   multiply({&traffic.exchange_bytes, &traffic.main_bytes, &traffic.host_bytes, &traffic.shared_bytes,
             &traffic.hop_bytes},
            plan.copies());

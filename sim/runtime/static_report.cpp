@@ -164,7 +164,7 @@ traces::Report describe(const compiler::Executable& executable, const std::vecto
       2 * peak_macs_per_cycle(target.tiles, type, type) * target.tiles.count * target.clock;
   report.samples = batch_size(graph, report.notes) * executable.model.plan.micro_batches;
   report.tokens = checked_mul(report.samples, executable.model.tokens);
-  report.flops = executable.summary.total.flops;
+  report.flops = static_cast<long double>(executable.summary.total.flops);
   report.parameters = executable.summary.total.parameters;
   report.memory = {.fits = executable.fits(),
                    .tile_capacity_bytes = target.tcm.size,

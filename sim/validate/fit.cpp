@@ -139,14 +139,13 @@ class KeyFit {
     return settings;
   }
 
-  double error_at(const Factors& factors, std::size_t row, const std::string& task) const {
-    progress_(task, static_cast<double>(row) / static_cast<double>(rows_.size()));
+  double error_at(const Factors& factors, std::size_t row) const {
     return predict(*rows_[row], settings_at(factors, *rows_[row])).error();
   }
 
   std::vector<double> errors_at(const Factors& factors, const std::string& task) const {
     std::vector<double> errors(rows_.size());
-    for (std::size_t row = 0; row < rows_.size(); ++row) errors[row] = error_at(factors, row, task);
+    each_row(rows_.size(), task, progress_, [&](std::size_t row) { errors[row] = error_at(factors, row); });
     return errors;
   }
 
@@ -169,10 +168,9 @@ class KeyFit {
           std::clamp(most - from >= std::min(step, from - least) ? from + step : from - step, least, most);
       const std::string& name = first_keys()[key].name();
       std::vector<double>& slopes = model_.slopes[key];
-      for (std::size_t row = 0; row < rows_.size(); ++row) {
-        if (slopes[row] != 0)
-          slopes[row] = (error_at(probe, row, name) - model_.errors[row]) / (probe[key] - from);
-      }
+      each_row(rows_.size(), name, progress_, [&](std::size_t row) {
+        if (slopes[row] != 0) slopes[row] = (error_at(probe, row) - model_.errors[row]) / (probe[key] - from);
+      });
       if (is_first && std::ranges::count(slopes, 0.0) == std::ssize(slopes))
         refuse("--fit {}: no row's time depends on this key, so these rows cannot fit it", name);
     }

@@ -30,7 +30,8 @@ FreeKey::FreeKey(const std::string& word, tiles::Target target) {
   first_value_ = key.show();
   unit_ = slot.unit;
   is_rate_ = is_a_rate(key, unit_);
-  if (!is_rate_ && unit_ != Unit::Time && name_.find("slots") == std::string::npos)
+  if (!is_rate_ && unit_ != Unit::Time && name_.find("slots") == std::string::npos &&
+      !name_.ends_with(".overlap"))
     refuse("only times and rates can be fitted, and '{}' is neither", name_);
   is_whole_ = !std::holds_alternative<double*>(slot.member);
   first_ = slot.get();

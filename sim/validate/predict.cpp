@@ -1,5 +1,8 @@
 #include "sim/validate/predict.hpp"
 
+#include <thread>
+
+#include "base/parallel.hpp"
 #include "base/suggest.hpp"
 #include "frontends/yaml/yaml_model.hpp"
 #include "sim/runtime/job.hpp"
@@ -34,7 +37,9 @@ std::string row_place(const Measurement& row) { return fmt::format("{}: '{}'", r
 }  // namespace
 
 void check_rows(const MeasurementSet& set) {
-  for (const Measurement& row : set.rows) at_place(row_place(row), [&] { job_of_row(row, {}); });
+  parallel_for(std::ssize(set.rows), [&](Index row) {
+    at_place(row_place(set.rows[row]), [&] { job_of_row(set.rows[row], {}); });
+  });
 }
 
 traces::Prediction predict(const Measurement& row, const Settings& settings) {
@@ -61,12 +66,20 @@ traces::Prediction predict(const Measurement& row, const Settings& settings) {
   return prediction;
 }
 
+void each_row(std::size_t count, const std::string& task, const ValidationProgress& progress,
+              const std::function<void(std::size_t row)>& work) {
+  const std::thread::id caller = std::this_thread::get_id();
+  parallel_for(static_cast<Index>(count), [&](Index row) {
+    if (std::this_thread::get_id() == caller)
+      progress(task, static_cast<double>(row) / static_cast<double>(count));
+    work(row);
+  });
+}
+
 traces::SetResult predict_set(const MeasurementSet& set, const ValidationProgress& progress) {
-  traces::SetResult result{set.origin};
-  for (const Measurement& row : set.rows) {
-    progress(set.origin.name, static_cast<double>(result.rows.size()) / static_cast<double>(set.rows.size()));
-    result.rows.push_back(predict(row));
-  }
+  traces::SetResult result{set.origin, std::vector<traces::Prediction>(set.rows.size())};
+  each_row(set.rows.size(), set.origin.name, progress,
+           [&](std::size_t row) { result.rows[row] = predict(set.rows[row]); });
   const std::vector<int> folds = Folds().deal(set);
   fit_baseline(result.rows, folds);
   for (std::size_t row = 0; set.was_fitted && row < folds.size(); ++row)

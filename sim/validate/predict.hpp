@@ -15,6 +15,10 @@ void check_rows(const MeasurementSet& set);
 /// Simulates the row, with `settings` over its own.
 traces::Prediction predict(const Measurement& row, const Settings& settings = {});
 
+/// Calls `work` for each of so many rows, on all cores. Only the calling thread tells of progress.
+void each_row(std::size_t count, const std::string& task, const ValidationProgress& progress,
+              const std::function<void(std::size_t row)>& work);
+
 traces::SetResult predict_set(const MeasurementSet& set, const ValidationProgress& progress);
 
 }  // namespace tilesim::sim

@@ -94,7 +94,7 @@ Cycles fewest_cycles_by_exhaustion(const compiler::Executable& executable) {
           choose_groups(problem, options, candidate.residency, {job.target.tcm.size, 0.5}, true);
       const auto overflows = [&](const compiler::Choice& one) { return one.bytes() > job.target.tcm.size; };
       if (std::ranges::any_of(candidate.choices, overflows) ||
-          time_schedule(problem, candidate.residency, candidate.choices, job.target.tcm.size) >
+          time_schedule(problem, candidate.residency, candidate.choices, job.target.tcm.size).cycles >
               1.1 * static_cast<double>(fewest))
         continue;
       compiler::Stage stage = lower_schedule(problem, candidate.schedule(), [](double) {});

@@ -249,6 +249,29 @@ TEST_CASE("sharding: gathers and scatters of weights hide behind the products") 
   CHECK(beside.cycles.total() < in_turn.cycles.total());
 }
 
+TEST_CASE("sharding: a product in parts hides some of its own sum, and gives the same values") {
+  Settings plan{{"plan.tensor_parallel", "4"}, {"model.rows", "16384"}};
+  const traces::Report beside = time_wide_layers("tpu-v4", plan);
+  plan["plan.overlap_collectives"] = "false";
+  const traces::Report in_turn = time_wide_layers("tpu-v4", plan);
+  CHECK(beside.collectives.size() > in_turn.collectives.size());
+  CHECK(beside.cycles.total() < in_turn.cycles.total());
+
+  // On so slow a chip, even the perceptron's products are worth splitting.
+  const Settings slow{{"plan.tensor_parallel", "2"},     {"arch.links.collective_setup", "0"},
+                      {"arch.links.latency", "0"},       {"arch.links.bandwidth", "1MB/s"},
+                      {"arch.tiles.matrix.modes", "[]"}, {"arch.tiles.vector.issue_cycles", "10000"},
+                      {"arch.tiles.vector.bytes", "4"},  {"arch.tiles.vector.row_bytes", "4"},
+                      {"arch.tiles.count", "1"}};
+  Settings whole = slow;
+  whole["plan.overlap_collectives"] = "false";
+  const auto collectives = [](const Settings& settings) {
+    return run_job(yaml_job(kPerceptron, "tpu-v4", settings)).report.collectives.size();
+  };
+  REQUIRE(collectives(slow) > collectives(whole));
+  check_against_one_chip(kPerceptron, "tpu-v4", slow);
+}
+
 TEST_CASE("one chip that stands for its like takes their time, and counts their traffic") {
   const std::string arch = GENERATE("ipu-mk2", "tpu-v4");
   const Settings plan = GENERATE(values<Settings>({

@@ -1,6 +1,7 @@
 // Writes the step again as one chip's part of it.
 #include "compiler/passes/sharding/search.hpp"
 #include "compiler/passes/sharding/sharding.hpp"
+#include "compiler/passes/sharding/split_sum.hpp"
 #include "kernels/reduce/reduce.hpp"
 #include "kernels/views/views.hpp"
 
@@ -11,13 +12,14 @@ using kernels::Expr;
 
 class Partitioner {
  public:
-  Partitioner(Model& model, const SiteGraph& sites, const ShardingChoice& choice)
+  Partitioner(Model& model, const SiteGraph& sites, const ShardingChoice& choice, const tiles::Target& target)
       : graph_(model.graph),
         plan_(model.plan),
         sites_(sites),
         choice_(choice),
         mesh_(choice.mesh),
         resharder_(mesh_, plan_.copies()),
+        splitter_(mesh_, plan_, target),
         parts_(graph_.tensor_count()) {}
 
   void run(Gradients& gradients, std::vector<SentTensor>& sent) {
@@ -44,6 +46,7 @@ class Partitioner {
     Held made;
     Held home;  ///< As it was made, or as its summands were first added up.
     std::map<std::tuple<traces::Phase, int, Sharding>, Tensor> brought;
+    std::optional<Node> product;  ///< That made its summands.
   };
 
   void divide_source(TensorId id, int site) {
@@ -59,12 +62,17 @@ class Partitioner {
     Parts& parts = parts_[id];
     const Held& from = has_summands(wanted) ? parts.made : parts.home;
     if (from.sharding == wanted) return from.part;
-    const Origin& origin = graph_.origin;
+    const Origin origin = graph_.origin;
     Tensor& brought = parts.brought[{origin.phase, origin.stage, wanted}];
-    if (!brought) brought = resharder_.reshard(from.part, parts.shape, from.sharding, wanted);
     const bool beside_maker = origin.phase == parts.origin.phase && origin.stage == parts.origin.stage;
-    if (beside_maker && has_summands(parts.home.sharding) && !has_summands(wanted))
-      parts.home = {brought, wanted};
+    const bool adds_up = beside_maker && has_summands(parts.home.sharding) && !has_summands(wanted);
+    if (!brought && adds_up && parts.product && parts.brought.size() == 1) {
+      const Origin reader = std::exchange(graph_.origin, parts.origin);
+      brought = splitter_.split(graph_, *parts.product, parts.shape, from.sharding, wanted);
+      graph_.origin = reader;
+    }
+    if (!brought) brought = resharder_.reshard(from.part, parts.shape, from.sharding, wanted);
+    if (adds_up) parts.home = {brought, wanted};
     return brought;
   }
 
@@ -131,6 +139,8 @@ class Partitioner {
              "an op's part has the shape that its iteration space gives");
       if (held.part.info().name.empty()) held.part.info().name = whole.name;
       parts_[node.outputs[output]] = {whole.type.shape, node.origin, held, held};
+      if (site.is_product() && has_summands(held.sharding))
+        parts_[node.outputs[output]].product = graph_.nodes().back();
     }
   }
 
@@ -158,6 +168,7 @@ class Partitioner {
   const ShardingChoice& choice_;
   const Mesh& mesh_;
   Resharder resharder_;
+  SumSplitter splitter_;
   std::vector<Parts> parts_;
   std::multimap<TensorId, Gradient*> gradients_;
   std::multimap<TensorId, SentTensor*> sent_;
@@ -200,7 +211,7 @@ void shard_step(Executable& executable, Gradients& gradients, const std::set<Ten
   }
   const SiteGraph sites(model.graph, needs);
   const ShardingChoice choice = choose_shardings(sites, model.plan, executable.target);
-  Partitioner(model, sites, choice).run(gradients, executable.sent);
+  Partitioner(model, sites, choice, executable.target).run(gradients, executable.sent);
   note_undivided_weights(model, sites);
 }
 

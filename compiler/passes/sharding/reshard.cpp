@@ -140,6 +140,7 @@ double reshard_cycles(const TensorType& whole, const Sharding& from, const Shard
 const kernels::Collective& Resharder::along(AxisSet set) {
   const auto [entry, is_new] = collectives_.try_emplace(set);
   if (is_new) entry->second = kernels::among(mesh_.groups(set, copies_));
+  entry->second.in_background = in_background_;
   return entry->second;
 }
 

@@ -37,7 +37,8 @@ double reshard_cycles(const TensorType& whole, const Sharding& from, const Shard
 /// Adds collectives over the axes of a mesh.
 class Resharder {
  public:
-  Resharder(const Mesh& mesh, int copies) : mesh_(mesh), copies_(copies) {}
+  Resharder(const Mesh& mesh, int copies, bool in_background = false)
+      : mesh_(mesh), copies_(copies), in_background_(in_background) {}
 
   /// x is one chip's part of a tensor of that shape. Where `to` has a summand, `from` has too.
   Tensor reshard(Tensor x, const Dims& shape, const Sharding& from, const Sharding& to);
@@ -46,6 +47,7 @@ class Resharder {
  private:
   const Mesh& mesh_;
   int copies_;
+  bool in_background_;
   std::map<AxisSet, kernels::Collective> collectives_;
 };
 

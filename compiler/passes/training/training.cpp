@@ -141,7 +141,10 @@ void add_updates(Model& model, const tiles::Target& target, const Gradients& gra
   if (!model.training) return;
   Graph& graph = model.graph;
   Updater updater(model, target);
-  for (const Gradient& gradient : gradients) {
+  // The shares of equal layers then follow each other, and run as a loop while the buckets are still summed.
+  Gradients shares_first = gradients;
+  std::ranges::stable_partition(shares_first, &Gradient::is_mean);
+  for (const Gradient& gradient : shares_first) {
     if (!is_updated(model, gradient)) continue;
     graph.origin = {gradient.origin.layer, Phase::Update, gradient.origin.stage};
     updater.update(graph.tensor(gradient.of), graph.tensor(gradient.value));

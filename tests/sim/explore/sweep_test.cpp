@@ -190,126 +190,128 @@ TEST_CASE("a bad sweep is refused before any point runs") {
 TEST_CASE("a sweep follows a quiet, held job to another cluster, and waits for late results") {
   const Bench bench;
   // Stand-ins for Slurm: the job is held for one look, and its result appears a second after it has ended.
-  const std::map<std::string, std::string> commands {
-    {"scontrol", "echo 'MaxArraySize = 10'"},
-        {"sbatch", R"([ "$1" = --version ] || for script; do echo "$script" > "$here/held"; done)"}, {"squeue", R"(case "$*$SQUEUE_PARTITION" in *--clusters=far) ;; *) exit 0 ;; esac
+  const std::map<std::string, std::string> commands{
+      {"scontrol", "echo 'MaxArraySize = 10'"},
+      {"sbatch", R"([ "$1" = --version ] || for script; do echo "$script" > "$here/held"; done)"},
+      {"squeue", R"sh(case "$*$SQUEUE_PARTITION" in *--clusters=far) ;; *) exit 0 ;; esac
 echo 'CLUSTER: far'
 case "$*" in *--states=all*) echo '42;COMPLETED;None'; exit 0 ;; esac
 [ -f "$here/held" ] || exit 0
 echo '42;PENDING;JobHeldAdmin'
 queue=$(dirname "$(cat "$here/held")")/queue.json
 rm "$here/held"
-(sleep 1.5; )" TILESIM_PROGRAM R"( sweep-task "$queue" 0) >/dev/null 2>&1 &)"}};
+(sleep 1.5; )sh" TILESIM_BUILD_DIR R"(/tilesim sweep-task "$queue" 0) >/dev/null 2>&1 &)"}};
   for (const auto& [name, script] : commands)
-    std::filesystem::permissions(bench.folder.write("bin/" + name, "#!/bin/sh\nhere=$(dirname \"$0\")\n" + script + "\n"), std::filesystem::perms::owner_all);
-      const std::string path = std::getenv("PATH");
-      setenv("PATH", (bench.folder.path("bin") + ":" + path).c_str(), 1);
-      setenv("SQUEUE_PARTITION", "other", 1);
-      const CliResult result = bench.sweep("model: model.yaml\nvary: {arch.tiles.count: [2]}",
-                                           {"--slurm", "--sbatch", "clusters=far", "--sbatch", "quiet"});
-      unsetenv("SQUEUE_PARTITION");
-      setenv("PATH", path.c_str(), 1);
-      CHECK(result.status == 0);
-      CHECK_THAT(result.err, Contains("job 42 is waiting, for the reason JobHeldAdmin"));
-    }
+    std::filesystem::permissions(
+        bench.folder.write("bin/" + name, "#!/bin/sh\nhere=$(dirname \"$0\")\n" + script + "\n"),
+        std::filesystem::perms::owner_all);
+  const std::string path = std::getenv("PATH");
+  setenv("PATH", (bench.folder.path("bin") + ":" + path).c_str(), 1);
+  setenv("SQUEUE_PARTITION", "other", 1);
+  const CliResult result = bench.sweep("model: model.yaml\nvary: {arch.tiles.count: [2]}",
+                                       {"--slurm", "--sbatch", "clusters=far", "--sbatch", "quiet"});
+  unsetenv("SQUEUE_PARTITION");
+  setenv("PATH", path.c_str(), 1);
+  CHECK(result.status == 0);
+  CHECK_THAT(result.err, Contains("job 42 is waiting, for the reason JobHeldAdmin"));
+}
 
-    TEST_CASE("a sweep names a missing sbatch, and keeps its results") {
-      const Bench bench;
-      const std::string text = "model: model.yaml\nvary: {arch.tiles.count: [2]}";
-      REQUIRE(bench.sweep(text).status == 0);
-      const std::string results = bench.folder.read("out/results.csv");
-      const std::string path = std::getenv("PATH");
-      setenv("PATH", bench.folder.path().c_str(), 1);
-      const CliResult result = bench.sweep(text, {"--slurm"});
-      setenv("PATH", path.c_str(), 1);
-      CHECK(result.status == 2);
-      CHECK_THAT(result.err, Contains("needs sbatch"));
-      CHECK(bench.folder.read("out/results.csv") == results);
-    }
+TEST_CASE("a sweep names a missing sbatch, and keeps its results") {
+  const Bench bench;
+  const std::string text = "model: model.yaml\nvary: {arch.tiles.count: [2]}";
+  REQUIRE(bench.sweep(text).status == 0);
+  const std::string results = bench.folder.read("out/results.csv");
+  const std::string path = std::getenv("PATH");
+  setenv("PATH", bench.folder.path().c_str(), 1);
+  const CliResult result = bench.sweep(text, {"--slurm"});
+  setenv("PATH", path.c_str(), 1);
+  CHECK(result.status == 2);
+  CHECK_THAT(result.err, Contains("needs sbatch"));
+  CHECK(bench.folder.read("out/results.csv") == results);
+}
 
-    TEST_CASE("names stay text in a sweep's table, page and commands") {
-      const Bench bench;
-      bench.folder.write("a;b.yaml", kDenseModel);
-      const json points = bench.points(
-          "name: </script>\nmodels: [{name: =1+1, model: a;b.yaml}, {name: '</script>,\"', model: "
-          "model.yaml}]\n"
-          "vary: {arch.tiles.count: [2]}");
-      CHECK_THAT(points[0]["command"], Contains("tilesim run '") && Contains("/a;b.yaml' "));
-      CHECK_THAT(bench.folder.read("out/results.csv"),
-                 Contains("\n'=1+1,2,ok,") && Contains("\n\"</script>,\"\"\",2,ok,"));
-      const auto closing_tags = [](std::string_view page) {
-        int count = 0;
-        for (auto at = page.find("</script"); at != std::string_view::npos;
-             at = page.find("</script", at + 1))
-          ++count;
-        return count;
-      };
-      REQUIRE(bench.sweep("model: model.yaml\nvary: {arch.tiles.count: [2]}", {}, "plain").status == 0);
-      CHECK(closing_tags(bench.folder.read("out/report.html")) ==
-            closing_tags(bench.folder.read("plain/report.html")));
-    }
+TEST_CASE("names stay text in a sweep's table, page and commands") {
+  const Bench bench;
+  bench.folder.write("a;b.yaml", kDenseModel);
+  const json points = bench.points(
+      "name: </script>\nmodels: [{name: =1+1, model: a;b.yaml}, {name: '</script>,\"', model: "
+      "model.yaml}]\n"
+      "vary: {arch.tiles.count: [2]}");
+  CHECK_THAT(points[0]["command"], Contains("tilesim run '") && Contains("/a;b.yaml' "));
+  CHECK_THAT(bench.folder.read("out/results.csv"),
+             Contains("\n'=1+1,2,ok,") && Contains("\n\"</script>,\"\"\",2,ok,"));
+  const auto closing_tags = [](std::string_view page) {
+    int count = 0;
+    for (auto at = page.find("</script"); at != std::string_view::npos; at = page.find("</script", at + 1))
+      ++count;
+    return count;
+  };
+  REQUIRE(bench.sweep("model: model.yaml\nvary: {arch.tiles.count: [2]}", {}, "plain").status == 0);
+  CHECK(closing_tags(bench.folder.read("out/report.html")) ==
+        closing_tags(bench.folder.read("plain/report.html")));
+}
 
-    TEST_CASE("a sweep takes imported models, each with its own shapes") {
-      namespace onnx = testing::onnx;
-      const Bench bench;
-      bench.folder.write("a.onnx", onnx::model(onnx::input("x", {"N", "8"}) +
-                                               onnx::node("Relu", {"x"}, {"y"}) + onnx::output("y")));
-      bench.folder.write("b.pbtxt", R"(
+TEST_CASE("a sweep takes imported models, each with its own shapes") {
+  namespace onnx = testing::onnx;
+  const Bench bench;
+  bench.folder.write("a.onnx", onnx::model(onnx::input("x", {"N", "8"}) + onnx::node("Relu", {"x"}, {"y"}) +
+                                           onnx::output("y")));
+  bench.folder.write("b.pbtxt", R"(
 node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
 node { name: "y" op: "Relu" input: "x" })");
-      bench.folder.write("c.json", R"({"class_name": "Sequential", "config": {"layers": [
+  bench.folder.write("c.json", R"({"class_name": "Sequential", "config": {"layers": [
       {"class_name": "InputLayer", "config": {"name": "x", "batch_shape": [null, 8]}},
       {"class_name": "Dense", "config": {"name": "y", "units": 4}}]}})");
-      const json points = bench.points(
-          "shapes: {x: [2, 8]}\nvary: {arch.tiles.count: [2]}\n"
-          "models: [a.onnx, {model: b.pbtxt, shapes: {x: 3x8}}, {model: c.json, shapes: {x: [4, 8]}}]");
-      REQUIRE(points.size() == 3);
-      for (int model = 0; model < 3; ++model) {
-        const json& figures = points[model]["figures"];
-        CHECK(figures["samples_per_second"].get<double>() * figures["seconds"].get<double>() ==
-              Approx(model + 2));
-        CHECK_THAT(points[model]["command"], Contains(fmt::format("--shape x={}x8", model + 2)));
-      }
-    }
+  const json points = bench.points(
+      "shapes: {x: [2, 8]}\nvary: {arch.tiles.count: [2]}\n"
+      "models: [a.onnx, {model: b.pbtxt, shapes: {x: 3x8}}, {model: c.json, shapes: {x: [4, 8]}}]");
+  REQUIRE(points.size() == 3);
+  for (int model = 0; model < 3; ++model) {
+    const json& figures = points[model]["figures"];
+    CHECK(figures["samples_per_second"].get<double>() * figures["seconds"].get<double>() ==
+          Approx(model + 2));
+    CHECK_THAT(points[model]["command"], Contains(fmt::format("--shape x={}x8", model + 2)));
+  }
+}
 
-    TEST_CASE("a sweep passes op packages on to its points") {
-      const Bench bench;
-      const std::string package = TILESIM_BUILD_DIR "/tests/packages/libexample_ops.so";
-      const std::string text =
-          "model: " TILESIM_SOURCE_DIR "/examples/op-package/pyramid.yaml\nvary: {arch: [hexagon-v73]}";
-      CHECK(bench.sweep(text).status == 2);
-      const json given = bench.points(text, {"--op-package", package});
-      CHECK(given[0]["status"] == "ok");
-      CHECK_THAT(given[0]["command"], Contains("--op-package") && Contains(package));
-      CHECK(bench.points(fmt::format("{}\nop_packages: ['{}']", text, package)) == given);
-    }
+TEST_CASE("a sweep passes op packages on to its points") {
+  const Bench bench;
+  const std::string package = TILESIM_BUILD_DIR "/tests/packages/libexample_ops.so";
+  const std::string text =
+      "model: " TILESIM_SOURCE_DIR "/examples/op-package/pyramid.yaml\nvary: {arch: [hexagon-v73]}";
+  CHECK(bench.sweep(text).status == 2);
+  const json given = bench.points(text, {"--op-package", package});
+  CHECK(given[0]["status"] == "ok");
+  CHECK_THAT(given[0]["command"], Contains("--op-package") && Contains(package));
+  CHECK(bench.points(fmt::format("{}\nop_packages: ['{}']", text, package)) == given);
+}
 
-    TEST_CASE("ipu-mk2 has its published area and shares, and draws 150 to 300 W on a large matmul") {
-      const testing::TempFolder folder;
-      const std::string model = folder.write("model.yaml",
-                                             "format: 1\ndtype: float16\ninputs: {a: [4096, 4096], b: [4096, "
-                                             "4096]}\nlayers: [{op: matmul, inputs: [a, b]}]");
-      const traces::Report report = run_job(load_job({.model = model})).report;
-      REQUIRE(report.memory.fits);
-      const traces::Estimates& estimates = report.findings.estimates;
-      // Knowles, Hot Chips 2021: SRAM, tile logic, the fabric and the rest.
-      constexpr std::array kShares{0.49, 0.26, 0.09, 0.16};
-      for (std::size_t part = 0; part < kShares.size(); ++part)
-        CHECK(estimates.area_parts[part] == Approx(823 * kShares[part]).epsilon(0.002));
-      CHECK(estimates.energy_joules() / report.seconds() == Approx(225).margin(75));
-    }
+TEST_CASE("ipu-mk2 has its published area and shares, and draws 150 to 300 W on a large matmul") {
+  const testing::TempFolder folder;
+  const std::string model = folder.write("model.yaml",
+                                         "format: 1\ndtype: float16\ninputs: {a: [4096, 4096], b: [4096, "
+                                         "4096]}\nlayers: [{op: matmul, inputs: [a, b]}]");
+  const traces::Report report = run_job(load_job({.model = model})).report;
+  REQUIRE(report.memory.fits);
+  const traces::Estimates& estimates = report.findings.estimates;
+  // Knowles, Hot Chips 2021: SRAM, tile logic, the fabric and the rest.
+  constexpr std::array kShares{0.49, 0.26, 0.09, 0.16};
+  for (std::size_t part = 0; part < kShares.size(); ++part)
+    CHECK(estimates.area_parts[part] == Approx(823 * kShares[part]).epsilon(0.002));
+  CHECK(estimates.energy_joules() / report.seconds() == Approx(225).margin(75));
+}
 
-    TEST_CASE("the largest batch fits, while the next does not") {
-      const testing::TempFolder folder;
-      const CliResult largest =
-          testing::run_yaml(folder, kDenseModel, {"--set", "arch.tiles.count=2", "--largest", "model.batch"});
-      REQUIRE(largest.status == 0);
-      const int batch = std::stoi(json::parse(largest.out)["settings"]["model.batch"].get<std::string>());
-      const CliResult next = testing::run_yaml(
-          folder, kDenseModel,
-          {"--set", "arch.tiles.count=2", "--set", fmt::format("model.batch={}", batch + 1)});
-      CHECK(next.status == 3);
-    }
+TEST_CASE("the largest batch fits, while the next does not") {
+  const testing::TempFolder folder;
+  const CliResult largest =
+      testing::run_yaml(folder, kDenseModel, {"--set", "arch.tiles.count=2", "--largest", "model.batch"});
+  REQUIRE(largest.status == 0);
+  const int batch = std::stoi(json::parse(largest.out)["settings"]["model.batch"].get<std::string>());
+  const CliResult next =
+      testing::run_yaml(folder, kDenseModel,
+                        {"--set", "arch.tiles.count=2", "--set", fmt::format("model.batch={}", batch + 1)});
+  CHECK(next.status == 3);
+}
 
-  }  // namespace
+}  // namespace
 }  // namespace tilesim::sim
