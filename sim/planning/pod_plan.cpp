@@ -40,9 +40,23 @@ std::vector<int> counts_to_try(int chips, int most, int all_to = 1) {
   return counts;
 }
 
+/// A file may leave its batch open, since the search chooses one.
+Job load_at_any_batch(JobSpec spec) {
+  try {
+    return load_job(spec);
+  } catch (const InputError& error) {
+    if (!spec.shapes.empty() || !spec.settings.emplace("model.batch", "1").second) throw;
+    try {
+      return load_job(spec);
+    } catch (const InputError&) {
+      throw error;
+    }
+  }
+}
+
 }  // namespace
 
-PlanSpace::PlanSpace(const JobSpec& spec) : job_(load_job(spec)), settings_(spec.settings) {
+PlanSpace::PlanSpace(const JobSpec& spec) : job_(load_at_any_batch(spec)), settings_(spec.settings) {
   graph::PlanOptions plan = job_.model.plan;
   if (!plan.stage_starts.empty()) plan.stages = static_cast<int>(plan.stage_starts.size()) + 1;
   const int recomputed = plan.keep_products ? PodPlan::kButProducts : PodPlan::kAll;
