@@ -10,6 +10,7 @@
 #include <memory>
 #include <system_error>
 
+#include "base/held_files.hpp"
 #include "base/text.hpp"
 
 namespace tilesim {
@@ -30,6 +31,10 @@ void check_file_size(const std::string& path, Bytes limit) {
 }
 
 std::string read_file(const std::string& path, Bytes limit) {
+  if (const std::string* held = held_file(path)) {
+    if (std::ssize(*held) > limit) refuse_too_large(path, limit);
+    return *held;
+  }
   check_file_size(path, limit);
   const OpenFile file(std::fopen(path.c_str(), "rb"), std::fclose);
   std::string content;

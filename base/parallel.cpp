@@ -8,24 +8,30 @@
 #include <thread>
 #include <vector>
 
+#include "base/interrupt.hpp"
+
 namespace tilesim {
 namespace {
 
 thread_local bool inside_parallel_for = false;
 
+/// The variable is read each time, because a sweep's processes set it after their parent may have got here.
 Index thread_count() {
+  static const Index cores = std::thread::hardware_concurrency();
   const char* asked = std::getenv("TILESIM_THREADS");
-  return std::max<Index>(
-      1, asked != nullptr ? std::strtol(asked, nullptr, 10) : std::thread::hardware_concurrency());
+  return std::max<Index>(1, asked != nullptr ? std::strtol(asked, nullptr, 10) : cores);
 }
 
 }  // namespace
 
 void parallel_for(Index count, const std::function<void(Index)>& work) {
-  static const Index available = thread_count();
-  const Index threads = inside_parallel_for ? 1 : std::min(available, count);
+  const Index threads = inside_parallel_for ? 1 : std::min(thread_count(), count);
+  const auto work_on = [&](Index index) {
+    check_interrupt();
+    work(index);
+  };
   if (threads <= 1) {
-    for (Index index = 0; index < count; ++index) work(index);
+    for (Index index = 0; index < count; ++index) work_on(index);
     return;
   }
 
@@ -37,7 +43,7 @@ void parallel_for(Index count, const std::function<void(Index)>& work) {
     inside_parallel_for = true;
     for (Index index = next++; index < count; index = next++) {
       try {
-        work(index);
+        work_on(index);
       } catch (...) {
         const std::lock_guard guard(failure_lock);
         if (index < failed_index) {

@@ -1,8 +1,9 @@
 # What users see of the build: the program, and tilesim::tilesim, which is the library with only its public headers.
-set(tilesim_public_headers sim/runtime/fabric.hpp sim/runtime/main_memory.hpp sim/api/tilesim.hpp)
+set(tilesim_public_headers sim/runtime/fabric.hpp sim/runtime/main_memory.hpp sim/api/commands.hpp sim/api/tilesim.hpp)
 
 # The library finds its presets at ../share/tilesim, so the build tree is laid out like an installation.
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share ${PROJECT_BINARY_DIR}/include/tilesim)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/share ${PROJECT_BINARY_DIR}/include/tilesim)
+file(CREATE_LINK ../tilesim ${PROJECT_BINARY_DIR}/bin/tilesim SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/share/tilesim SYMBOLIC)
 foreach(header IN LISTS tilesim_public_headers)
   cmake_path(GET header FILENAME name)

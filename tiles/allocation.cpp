@@ -1,5 +1,6 @@
 #include "tiles/allocation.hpp"
 
+#include "base/interrupt.hpp"
 #include "memory/arena.hpp"
 #include "tiles/far_allocation.hpp"
 #include "tiles/step_pricer.hpp"
@@ -38,6 +39,7 @@ class Allocator {
       if (!program_.variables[id].persistent) dying[result_.lifetimes[id].last].push_back(id);
     }
     for (std::size_t step = 0; step < steps; ++step) {
+      check_interrupt();
       // What is released first should lie on top.
       std::ranges::stable_sort(born[step], std::greater(), [&](VariableId id) {
         return std::pair(program_.variables[id].persistent, result_.lifetimes[id].last);

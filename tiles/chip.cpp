@@ -2,6 +2,7 @@
 // and chip_loops.cpp the loops.
 #include "tiles/chip.hpp"
 
+#include "base/interrupt.hpp"
 #include "tiles/addresses.hpp"
 #include "tiles/messages.hpp"
 
@@ -102,6 +103,7 @@ void Chip::run_steps() {
       step_ = stretch.end - 1;
       continue;
     }
+    check_interrupt();
     if (datapath_) datapath_->poison_newborns(step_);
     std::visit([this](const auto& action) { perform(action); }, program_.steps[step_].action);
   }

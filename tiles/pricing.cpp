@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "base/interrupt.hpp"
 #include "base/overloaded.hpp"
 #include "memory/dram_standards.hpp"
 #include "tiles/liveness.hpp"
@@ -107,6 +108,7 @@ Pricing price_program(const Program& program, const Target& target) {
   Routines routines;
   const std::vector<Index> runs = count_runs(program);
   for (std::size_t step = 0; step < program.steps.size(); ++step) {
+    check_interrupt();
     const PricedStep priced = price_in_detail(program, program.steps[step], target, routines);
     ledger.add(program.steps[step], priced, runs[step]);
     pricing.steps.push_back(priced.price);

@@ -63,6 +63,15 @@ bool holds_weights(const std::string& name) { return name == "weights.json" || n
 
 OutputFolder::OutputFolder(std::string path, std::string list_name)
     : path_(std::move(path)), list_name_(std::move(list_name)) {
+  take_folder();
+}
+
+OutputFolder::OutputFolder(const std::optional<std::string>& path, Receiver receive)
+    : path_(path.value_or("")), receive_(std::move(receive)) {
+  if (path) take_folder();
+}
+
+void OutputFolder::take_folder() {
   std::error_code error;
   created_ = fs::create_directories(path_, error);
   if (error) refuse("cannot make the output folder '{}': {}", path_, error.message());
@@ -74,6 +83,7 @@ OutputFolder::OutputFolder(std::string path, std::string list_name)
 }
 
 OutputFolder::~OutputFolder() {
+  if (path_.empty()) return;
   std::error_code ignored;
   fs::remove_all(staging_folder(), ignored);
   if (created_) rmdir(path_.c_str());  // Succeeds only if nothing was committed.
@@ -102,6 +112,7 @@ std::string OutputFolder::add_named_after(const std::string& text, const std::st
 }
 
 std::string OutputFolder::scratch_path(const std::string& name) const {
+  if (path_.empty()) refuse("writing the {} needs a folder; give --out", name);
   fs::create_directories(staging_folder());
   return staging_folder() + "/" + name;
 }
@@ -118,6 +129,11 @@ std::set<std::string> OutputFolder::earlier_files() const {
 }
 
 void OutputFolder::commit() {
+  if (!path_.empty()) write_files();
+  if (receive_) receive_(std::move(contents_));
+}
+
+void OutputFolder::write_files() const {
   const fs::path folder = path_;
   const fs::path staging = staging_folder();
   std::set<std::string> ours = earlier_files();

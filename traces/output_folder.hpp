@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -11,9 +13,14 @@ namespace tilesim::traces {
 /// removed.
 class OutputFolder {
  public:
+  static constexpr const char* kListName = ".tilesim-files";
+  using Receiver = std::function<void(std::map<std::string, std::string> contents)>;
+
   /// Creates the folder, and waits until no other process writes to it. Results with lists of different
   /// names can share a folder.
-  explicit OutputFolder(std::string path, std::string list_name = ".tilesim-files");
+  explicit OutputFolder(std::string path, std::string list_name = kListName);
+  /// commit() also hands the files to `receive`, if it is set. Without a path, nothing is written.
+  OutputFolder(const std::optional<std::string>& path, Receiver receive);
   OutputFolder(const OutputFolder&) = delete;
   OutputFolder& operator=(const OutputFolder&) = delete;
   ~OutputFolder();
@@ -29,11 +36,14 @@ class OutputFolder {
   void commit();
 
  private:
+  void take_folder();
+  void write_files() const;
   std::string staging_folder() const;
   std::set<std::string> earlier_files() const;
 
-  std::string path_;
-  std::string list_name_;
+  std::string path_;  // Empty: none.
+  std::string list_name_ = kListName;
+  Receiver receive_;
   bool created_ = false;
   int lock_ = -1;
   std::map<std::string, std::string> contents_;

@@ -1,3 +1,4 @@
+#include "base/interrupt.hpp"
 #include "compiler/executable.hpp"
 #include "compiler/passes/canonical_order.hpp"
 #include "compiler/passes/expand.hpp"
@@ -73,6 +74,7 @@ void lower_stages(Executable& executable, const Request& request, bool values) {
   std::vector<Node> all;
   std::vector<std::vector<Node>> stages = split_pipeline(executable.model);
   const auto progress = [&](double done) {
+    check_interrupt();
     const auto finished = static_cast<double>(executable.stages.size());
     if (request.progress)
       request.progress("compiling", (finished + done) / static_cast<double>(stages.size()));

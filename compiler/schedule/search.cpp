@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/interrupt.hpp"
 #include "compiler/schedule/grouping.hpp"
 
 namespace tilesim::compiler {
@@ -102,6 +103,7 @@ Candidate Search::on_tiles() {
 }
 
 const Candidate& Search::candidate_for(int rung, int style) {
+  check_interrupt();
   const auto [entry, is_new] = candidates_.try_emplace({rung, style});
   Candidate& candidate = entry->second;
   if (!is_new) return candidate;

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/file.hpp"
+#include "base/held_files.hpp"
 #include "base/host_memory.hpp"
 #include "base/suggest.hpp"
 #include "base/text.hpp"
@@ -80,7 +81,7 @@ std::string find_huggingface_config(const std::string& path) {
   if (const fs::path name = fs::path(path).filename();
       name == "model.safetensors" || name == "model.safetensors.index.json")
     return fs::path(path).replace_filename("config.json");
-  if (!fold_spelling(path).ends_with(".json") || !fs::is_regular_file(path, missing)) return {};
+  if (!fold_spelling(path).ends_with(".json") || !is_file(path)) return {};
   // Keras's files are JSON too, and have a class_name.
   const std::string text = read_text_file(path, 16 * kMiB);
   const bool named =

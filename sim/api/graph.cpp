@@ -4,6 +4,7 @@
 #include "base/overloaded.hpp"
 #include "base/suggest.hpp"
 #include "frontends/import/reach.hpp"
+#include "frontends/npy.hpp"
 #include "frontends/onnx/onnx.hpp"
 #include "frontends/tensorflow/graph_def.hpp"
 #include "frontends/tensorflow/tensorflow.hpp"
@@ -58,9 +59,7 @@ frontends::Attribute to_attribute(const Attributes::mapped_type& value) {
                     value);
 }
 
-Op binary_op(const std::string& type, const Op& a, const Op& b) {
-  return Handles::graph(Handles::state_of(a)).op(type, {a, b});
-}
+Op binary_op(const std::string& type, const Op& a, const Op& b) { return a.graph().op(type, {a, b}); }
 
 Graph imported_graph(frontends::SourceGraph source, const frontends::Dialect& dialect) {
   return Handles::graph(std::make_shared<sim::GraphState>(sim::GraphState{std::move(source), &dialect}));
@@ -75,7 +74,13 @@ Graph from_graph_def(const std::string& content, frontends::GraphDefFormat forma
 }  // namespace
 
 Array sim::to_array(const memory::HostTensor& tensor) {
-  return {{tensor.shape.begin(), tensor.shape.end()}, tensor.doubles()};
+  Array array{{tensor.shape.begin(), tensor.shape.end()},
+              tensor.doubles(),
+              is_float(tensor.dtype) ? Type::Float32 : Type::Int32};
+  for (const Type type : {Type::Float16, Type::BFloat16, Type::Bool}) {
+    if (stored_type(type).dtype() == tensor.dtype) array.type = type;
+  }
+  return array;
 }
 
 memory::HostTensor sim::from_array(const Array& array, memory::DType dtype) {
@@ -91,6 +96,14 @@ memory::HostTensor sim::from_array(const Array& array, memory::DType dtype) {
 }
 
 Array read_array(const std::string& path) { return sim::to_array(sim::read_data_file(path).rows); }
+
+Array from_npy(std::string_view content) { return sim::to_array(frontends::decode_npy(content)); }
+
+std::string to_npy(const Array& array) {
+  return frontends::encode_npy(sim::from_array(array, stored_type(array.type).dtype()));
+}
+
+Graph Op::graph() const { return Handles::graph(graph_); }
 
 Shape Op::shape() const {
   compiler::Model model = frontends::import_model(

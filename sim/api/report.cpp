@@ -16,10 +16,20 @@ std::int64_t Report::peak_tile_bytes() const { return report_->memory.peak_tile_
 std::string Report::json() const { return traces::report_json(*report_); }
 std::string Report::summary() const { return traces::summary_text(*report_); }
 
-void Report::write(const std::string& folder) const {
-  traces::OutputFolder files(folder);
-  traces::add_report_files(*report_, files);
-  files.commit();
+Files Report::files() const {
+  Files files;
+  traces::OutputFolder nowhere(std::nullopt, [&](Files contents) { files = std::move(contents); });
+  traces::add_report_files(*report_, nowhere);
+  nowhere.commit();
+  return files;
+}
+
+void Report::write(const std::string& folder) const { write_files(files(), folder); }
+
+void write_files(const Files& files, const std::string& folder) {
+  traces::OutputFolder output(folder);
+  for (const auto& [name, content] : files) output.add(name, content);
+  output.commit();
 }
 
 }  // namespace tilesim

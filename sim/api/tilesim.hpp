@@ -1,4 +1,5 @@
-// tilesim as a library: import or build a graph, declare its computations, and call them on a simulated chip.
+// tilesim as a library: import or build a graph, declare its computations, and call them on a simulated chip;
+// or call a command.
 //
 // Graph, Op, Computation and Report are handles: copies share what they refer to, and keep it alive. Bad
 // input and misuse throw std::runtime_error with a message that names the cause. Only one thread may use the
@@ -9,9 +10,13 @@
 #include <initializer_list>
 #include <map>
 #include <memory>
+#include <stop_token>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
+
+#include "commands.hpp"
 
 namespace tilesim {
 
@@ -33,15 +38,24 @@ enum class Type { Float32, Float16, BFloat16, Int32, Bool };
 struct Array {
   Shape shape;
   std::vector<double> values;
+  /// Of a result or a file, where narrow integers count as Int32. An argument takes its parameter's type.
+  Type type = Type::Float32;
 };
 
 /// Reads a .npy or an IDX file, with its values as they are stored.
 Array read_array(const std::string& path);
 
+/// From and to the bytes of a .npy file, converted as --feed and --fetch do.
+Array from_npy(std::string_view content);
+std::string to_npy(const Array& array);
+
+class Graph;
+
 /// A tensor of a graph, or something to do: the variables' initialiser, or an optimiser's updates.
 class Op {
  public:
   const std::string& name() const { return name_; }
+  Graph graph() const;
   Shape shape() const;
   /// Gives a placeholder's open dimensions their sizes.
   void fix_shape(const Shape& shape) const;
@@ -133,7 +147,8 @@ class Report {
   std::string json() const;
   /// What `tilesim run` prints.
   std::string summary() const;
-  /// Writes the files that `tilesim run` does.
+  /// The files that `tilesim run` writes.
+  Files files() const;
   void write(const std::string& folder) const;
 
  private:
@@ -170,6 +185,7 @@ struct TransformerOptions {
   std::map<std::string, std::string> settings;  ///< As --set: "arch.tiles.count" to "368".
   bool values = true;                           ///< Without, calls give only their reports.
   std::uint64_t seed = 0;
+  Files files;  ///< Read in place of the architecture files of these names.
 };
 
 /// Declare every computation, then initialize(), then call them. They share their variables.
@@ -188,8 +204,9 @@ class Transformer {
     return computation(std::vector<Op>{result}, parameters...);
   }
 
-  /// Compiles the computations, and gives the variables their initial values.
-  void initialize();
+  /// Compiles the computations, and gives the variables their initial values. After a stop request it
+  /// throws, and can be called again.
+  void initialize(const std::stop_token& stop = {});
 
   /// Writes the variables as `tilesim train` does, for --weights and `tilesim export`.
   void save_weights(const std::string& folder) const;

@@ -1,5 +1,7 @@
 // Each computation is a Session of its own. A variable moves between them through the host, when a call
 // follows another computation's updates.
+#include "base/held_files.hpp"
+#include "base/interrupt.hpp"
 #include "base/yaml/files.hpp"
 #include "frontends/import/reach.hpp"
 #include "graph/initial_values.hpp"
@@ -100,7 +102,9 @@ void compile_computation(Declared& declared, const TransformerState& state) {
   declared.parameter_types.clear();
   for (const Op& parameter : declared.parameters) {
     given.insert(model.graph.get(parameter.name()).info().name);
-    declared.parameter_types.push_back(model.graph.get(parameter.name()).dtype());
+    // The session narrows floats itself, and refuses those out of range.
+    const memory::DType dtype = model.graph.get(parameter.name()).dtype();
+    declared.parameter_types.push_back(is_float(dtype) ? memory::DType::Float32 : dtype);
   }
   for (const std::string& output : model.outputs) {
     for (const std::string& input : inputs_behind(model.graph.get(output))) {
@@ -156,6 +160,7 @@ using sim::Handles;
 
 Transformer::Transformer(const TransformerOptions& options) {
   check_sections(options.settings);
+  const HeldFiles held(options.files);
   state_ = std::make_shared<sim::TransformerState>(
       sim::TransformerState{options, sim::load_target(options.arch, options.settings)});
 }
@@ -179,8 +184,9 @@ Computation Transformer::computation(const std::vector<Op>& results, const std::
   return Handles::computation(state_, state_->computations.size() - 1);
 }
 
-void Transformer::initialize() {
+void Transformer::initialize(const std::stop_token& stop) {
   if (state_->initialized) refuse("initialize() was called already");
+  const Interruptible interruptible(stop);
   for (sim::Declared& declared : state_->computations) sim::compile_computation(declared, *state_);
   state_->initialized = true;
 }

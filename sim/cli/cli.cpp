@@ -21,6 +21,8 @@ std::string general_help() {
       traces::text_table(rows, "ll"));
 }
 
+}  // namespace
+
 int dispatch(const std::vector<std::string>& words, const Console& console) {
   if (words.empty()) {
     console.err(general_help());
@@ -43,8 +45,6 @@ int dispatch(const std::vector<std::string>& words, const Console& console) {
   console.out(command_help(command));
   return kExitDone;
 }
-
-}  // namespace
 
 int run_cli(const std::vector<std::string>& words, const Console& console) {
   try {

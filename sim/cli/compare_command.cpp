@@ -7,31 +7,28 @@
 namespace tilesim::sim {
 namespace {
 
-void write_page(const std::string& json, const std::string& out, const std::vector<std::string>& runs) {
+void check_no_run_in(const std::string& out, const std::vector<std::string>& runs) {
   for (const std::string& run : runs) {
     std::error_code missing;
     if (std::filesystem::equivalent(traces::report_path(run), out + "/report.json", missing))
       refuse("--out {} holds one of the two runs, which the comparison would replace; choose another folder",
              out);
   }
-  traces::OutputFolder folder(out);
+}
+
+int compare_folders(const Arguments& arguments, const Console& console) {
+  const std::vector<std::string>& runs = arguments.operands;
+  const traces::Comparison comparison = compare_with_values(runs[0], runs[1]);
+  const std::string json = traces::comparison_json(comparison);
+  const std::string out = output_path(arguments, "tilesim-compare");
+  if (writes_files(arguments, console)) check_no_run_in(out, runs);
+  traces::OutputFolder folder = open_folder(out, arguments, console);
   folder.add("comparison.json", json);
   folder.add("report.html",
              traces::html_page(fmt::format("{} and {}", runs[0], runs[1]), "compare.js", json));
   folder.commit();
-}
-
-int compare_folders(const Arguments& arguments, const Console& console) {
-  const traces::Comparison comparison = compare_with_values(arguments.operands[0], arguments.operands[1]);
-  const std::string json = traces::comparison_json(comparison);
-  const std::string out = arguments.text("out", "tilesim-compare");
-  write_page(json, out, arguments.operands);
-  if (arguments.has("json")) {
-    console.out(json);
-  } else {
-    console.show(traces::comparison_text(comparison, arguments.has("all-layers")));
-    console.show(fmt::format("\nreport.html is in {}\n", out));
-  }
+  print_result(json, traces::comparison_text(comparison, arguments.has("all-layers")),
+               "report.html is in " + out, arguments, console);
   return kExitDone;
 }
 

@@ -13,6 +13,7 @@ namespace tilesim::sim {
 void Console::show(std::string_view text) const { out(traces::printable(text)); }
 
 void Console::tell(std::string_view text) const {
+  if (result != nullptr) return err(traces::printable(text));
   err(fmt::format("tilesim: {}{}", traces::printable(text), text.ends_with('\n') ? "" : "\n"));
 }
 

@@ -11,7 +11,7 @@ int generate_tokens(const Arguments& arguments, const Console& console) {
   if (!arguments.has("new")) refuse("generate needs --new N, the tokens that it adds to each sequence");
   GenerateSpec spec{read_job_spec(arguments), arguments.integer("prompt", 0, 1),
                     arguments.integer("new", 1, 1), arguments.has("every-step")};
-  traces::OutputFolder folder(output_path(arguments));
+  traces::OutputFolder folder = open_folder(output_path(arguments), arguments, console);
   ProgressBar bar(console);
   spec.job.request.progress = [&bar](const std::string& task, double done) { bar.show(task, done); };
   const traces::Generation generation = generate(spec);
@@ -19,10 +19,8 @@ int generate_tokens(const Arguments& arguments, const Console& console) {
   traces::add_generation_files(generation, folder);
   folder.commit();
   for (const std::string& note : generation.last.notes) console.tell("note: " + note);
-  arguments.has("json")
-      ? console.out(traces::generation_json(generation))
-      : console.show(fmt::format("{}\nreport.html is in {}\n", traces::generation_text(generation),
-                                 output_path(arguments)));
+  print_result(traces::generation_json(generation), traces::generation_text(generation),
+               "report.html is in " + output_path(arguments), arguments, console);
   if (generation.last.memory.fits) return kExitDone;
   console.tell(traces::overflow_text(generation.last));
   return kExitDoesNotFit;

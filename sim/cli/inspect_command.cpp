@@ -96,11 +96,7 @@ int inspect_model(const Arguments& arguments, const Console& console) {
   const compiler::Model model = load_with_any_batch(spec);
   const compiler::GraphSummary summary = compiler::summarize(model.graph);
   for (const std::string& note : model.notes) console.tell("note: " + note);
-  if (arguments.has("json")) {
-    console.out(inspection_json(model, summary));
-  } else {
-    console.show(inspection_text(model, summary));
-  }
+  print_result(inspection_json(model, summary), inspection_text(model, summary), "", arguments, console);
   return kExitDone;
 }
 

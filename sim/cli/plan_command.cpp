@@ -84,8 +84,8 @@ PlanGoal goal_of(const Arguments& arguments) {
 int plan_model(const Arguments& arguments, const Console& console) {
   const PlanGoal goal = goal_of(arguments);
   JobSpec spec = read_job_spec(arguments);
-  const std::string out = arguments.text("out", "tilesim-plan");
-  traces::OutputFolder folder(out);
+  const std::string out = output_path(arguments, "tilesim-plan");
+  traces::OutputFolder folder = open_folder(out, arguments, console);
   ProgressBar bar(console);
   spec.request.progress = [&bar](const std::string& task, double done) { bar.show(task, done); };
   const PlanResults results = find_plans(spec, goal);
@@ -96,9 +96,7 @@ int plan_model(const Arguments& arguments, const Console& console) {
   folder.add("plan.json", json);
   folder.add("report.html", traces::html_page("Plans for " + spec.model, "plan.js", json));
   folder.commit();
-  arguments.has("json")
-      ? console.out(json)
-      : console.show(fmt::format("{}\nreport.html is in {}\n", plans_text(arguments, results), out));
+  print_result(json, plans_text(arguments, results), "report.html is in " + out, arguments, console);
   if (!results.candidates.empty()) return kExitDone;
   console.tell(fmt::format("no plan fits on {} chips{}; {}", goal.chips,
                            goal.max_seconds > 0 ? fmt::format(" within {} s a step", goal.max_seconds) : "",

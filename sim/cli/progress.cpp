@@ -18,12 +18,13 @@ ProgressBar::ProgressBar(const Console& console, std::chrono::milliseconds quiet
     : console_(console), next_draw_(std::chrono::steady_clock::now() + quiet) {}
 
 void ProgressBar::show(const std::string& task, double done) {
-  if (!console_.is_terminal) return;
+  done = done > 0 ? std::min(done, 1.0) : 0;
   const std::lock_guard lock(mutex_);
+  if (console_.progress) console_.progress(task, done);
+  if (!console_.is_terminal) return;
   const auto now = std::chrono::steady_clock::now();
   if (now < next_draw_) return;
   next_draw_ = now + kRedrawPeriod;
-  done = done > 0 ? std::min(done, 1.0) : 0;
   const std::string filled(static_cast<std::size_t>(done * kBarWidth), '#');
   console_.err(fmt::format("{}[{:<{}}] {:3.0f}% {:.46}", kEraseLine, filled, kBarWidth, 100 * done,
                            traces::printable(task)));

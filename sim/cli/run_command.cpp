@@ -53,7 +53,7 @@ int run_model(const Arguments& arguments, const Console& console) {
   }
   Job job = load_job(spec);
 
-  traces::OutputFolder folder(output_path(arguments));
+  traces::OutputFolder folder = open_folder(output_path(arguments), arguments, console);
   const std::string vcd_path = arguments.has("vcd") ? folder.scratch_path("waves") : "";
   job.session.vcd_path = vcd_path;
   JobResult result = run_job(std::move(job));

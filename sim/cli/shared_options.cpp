@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "base/words.hpp"
 #include "frontends/npy.hpp"
+#include "sim/api/commands.hpp"
 #include "traces/writers.hpp"
 
 namespace tilesim::sim {
@@ -52,7 +53,32 @@ Options json_options() { return {{"json", "", "print JSON on standard output, an
 
 Options folder_options() { return {{"out", "DIR", "where the files go; default tilesim-out"}}; }
 
-std::string output_path(const Arguments& arguments) { return arguments.text("out", "tilesim-out"); }
+std::string output_path(const Arguments& arguments, const std::string& fallback) {
+  return arguments.text("out", fallback);
+}
+
+bool writes_files(const Arguments& arguments, const Console& console) {
+  return console.result == nullptr || arguments.has("out");
+}
+
+traces::OutputFolder open_folder(const std::string& path, const Arguments& arguments,
+                                 const Console& console) {
+  if (console.result == nullptr) return traces::OutputFolder(path);
+  return {writes_files(arguments, console) ? std::optional(path) : std::nullopt,
+          [result = console.result](Files files) { result->files = std::move(files); }};
+}
+
+void print_result(const std::string& json, const std::string& text, const std::string& whereabouts,
+                  const Arguments& arguments, const Console& console) {
+  if (console.result != nullptr) {
+    console.result->json = json;
+    console.show(text);
+  } else if (arguments.has("json")) {
+    console.out(json);
+  } else {
+    console.show(whereabouts.empty() ? text : fmt::format("{}\n{}\n", text, whereabouts));
+  }
+}
 
 JobSpec read_job_spec(const Arguments& arguments) {
   JobSpec spec{.model = arguments.operands.at(0),
@@ -81,12 +107,8 @@ int deliver(JobResult result, traces::OutputFolder& folder, const Arguments& arg
   folder.commit();
 
   for (const std::string& note : report.notes) console.tell("note: " + note);
-  if (arguments.has("json")) {
-    console.out(traces::report_json(report));
-  } else {
-    console.show(fmt::format("{}\nThe report and the traces are in {}\n", traces::summary_text(report),
-                             output_path(arguments)));
-  }
+  print_result(traces::report_json(report), traces::summary_text(report),
+               "The report and the traces are in " + output_path(arguments), arguments, console);
   if (report.memory.fits) return kExitDone;
   console.tell(traces::overflow_text(report));
   return kExitDoesNotFit;

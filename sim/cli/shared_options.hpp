@@ -22,7 +22,17 @@ Options folder_options();
 JobSpec read_job_spec(const Arguments& arguments);
 
 /// The value of --out.
-std::string output_path(const Arguments& arguments);
+std::string output_path(const Arguments& arguments, const std::string& fallback = "tilesim-out");
+
+/// A program that calls the command gets its files in memory, and in a folder only with --out.
+bool writes_files(const Arguments& arguments, const Console& console);
+
+/// Takes the files to `path`, to a calling program, or to both.
+traces::OutputFolder open_folder(const std::string& path, const Arguments& arguments, const Console& console);
+
+/// Prints the JSON under --json. Otherwise prints the text, and a line that says where the files are.
+void print_result(const std::string& json, const std::string& text, const std::string& whereabouts,
+                  const Arguments& arguments, const Console& console);
 
 /// Writes the tensors and the report's files, and prints the notes and the summary or the JSON. Returns the
 /// exit status.

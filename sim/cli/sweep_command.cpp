@@ -55,7 +55,7 @@ Losses run_unfinished(const std::vector<PointTask>& tasks, const std::string& st
   const Index jobs = arguments.integer("jobs", 0, 1);
   std::optional<SlurmArray> slurm;
   if (arguments.has("slurm")) {
-    slurm.emplace(store + "/slurm", [&](const std::string& text) { console.tell(text); });
+    slurm.emplace(store + "/slurm", console.program, [&](const std::string& text) { console.tell(text); });
     slurm->await_earlier();
   }
   std::filesystem::create_directories(store);
@@ -75,6 +75,7 @@ Losses run_unfinished(const std::vector<PointTask>& tasks, const std::string& st
 }
 
 int run_sweep(const Arguments& arguments, const Console& console) {
+  if (!writes_files(arguments, console)) refuse("a sweep needs --out, where it keeps its points");
   const Sweep sweep = read_sweep(arguments.operands[0], arguments.text("arch"), arguments.bindings("set"),
                                  arguments.all("op-package"));
   std::vector<traces::SweepRow> rows = list_rows(sweep);
@@ -93,7 +94,7 @@ int run_sweep(const Arguments& arguments, const Console& console) {
     to_run.push_back(&row);
     tasks.push_back({point, fmt::format("{}/{}.json", store, fingerprint(point))});
   }
-  traces::OutputFolder folder(output_path(arguments));
+  traces::OutputFolder folder = open_folder(output_path(arguments), arguments, console);
   Losses losses = run_unfinished(tasks, store, arguments, console);
   for (std::size_t at = 0; at < tasks.size(); ++at) {
     const std::string& path = tasks[at].outcome_path;
@@ -108,12 +109,8 @@ int run_sweep(const Arguments& arguments, const Console& console) {
   folder.add("results.json", json);
   folder.add("report.html", traces::html_page(results.name, "sweep.js", json));
   folder.commit();
-  if (arguments.has("json")) {
-    console.out(json);
-  } else {
-    console.show(fmt::format("{}\nresults.csv and report.html are in {}\n", traces::sweep_text(results),
-                             output_path(arguments)));
-  }
+  print_result(json, traces::sweep_text(results),
+               "results.csv and report.html are in " + output_path(arguments), arguments, console);
   if (losses.empty()) return kExitDone;
   console.tell(
       fmt::format("{} points have no result, and the same command runs only those again. The first: {}",

@@ -19,7 +19,7 @@ int train_model(const Arguments& arguments, const Console& console) {
                              .place = fmt::format("--{}", option)});
   }
 
-  traces::OutputFolder folder(output_path(arguments));
+  traces::OutputFolder folder = open_folder(output_path(arguments), arguments, console);
   ProgressBar bar(console);
   spec.job.request.progress = [&bar](const std::string& task, double done) { bar.show(task, done); };
   TrainResult result = train(spec);

@@ -70,9 +70,9 @@ int run_validate(const Arguments& arguments, const Console& console) {
     refuse("--fit needs the measurements to fit to: a file, or some of {}", join(shelf_names(kMeasurements)));
   const Settings settings = arguments.bindings("set");
   const std::vector<MeasurementSet> sets = read_sets(names, arguments);
-  const std::string out = arguments.text("out", keys.empty() ? "tilesim-validate" : "tilesim-fit");
-  check_not_replaced(sets, out);
-  traces::OutputFolder folder(out);
+  const std::string out = output_path(arguments, keys.empty() ? "tilesim-validate" : "tilesim-fit");
+  if (writes_files(arguments, console)) check_not_replaced(sets, out);
+  traces::OutputFolder folder = open_folder(out, arguments, console);
 
   ProgressBar bar(console);
   const ValidationProgress progress = [&](const std::string& task, double done) { bar.show(task, done); };
@@ -90,12 +90,9 @@ int run_validate(const Arguments& arguments, const Console& console) {
   for (const traces::FittedArchitecture& architecture : validation.fitted)
     folder.add(architecture.file, fitted_file(validation, architecture, settings));
   folder.commit();
-  if (arguments.has("json")) {
-    console.out(json);
-  } else {
-    console.show(fmt::format("{}\n{} in {}\n", traces::validation_text(validation),
-                             keys.empty() ? "report.html is" : "The architecture and report.html are", out));
-  }
+  print_result(json, traces::validation_text(validation),
+               (keys.empty() ? "report.html is in " : "The architecture and report.html are in ") + out,
+               arguments, console);
   return report_failures(validation, console);
 }
 

@@ -11,6 +11,7 @@
 #include <map>
 
 #include "base/file.hpp"
+#include "base/interrupt.hpp"
 #include "sim/explore/point.hpp"
 
 namespace tilesim::sim {
@@ -57,22 +58,51 @@ void finish_task(const PointTask& task, int status, double time_limit) {
                                         : fmt::format("its process was ended: {}", strsignal(signal))});
 }
 
+/// Waits only for its own, because a program that calls a sweep may have other children. Those that are left
+/// after an exception are ended.
+class RunningTasks {
+ public:
+  RunningTasks() = default;
+  RunningTasks(const RunningTasks&) = delete;
+  RunningTasks& operator=(const RunningTasks&) = delete;
+  ~RunningTasks() {
+    for (const auto& entry : tasks_) kill(entry.first, SIGKILL);
+    for (const auto& entry : tasks_) waitpid(entry.first, nullptr, 0);
+  }
+
+  Index count() const { return std::ssize(tasks_); }
+  void add(pid_t child, const PointTask& task) { tasks_[child] = &task; }
+
+  /// A task whose process has ended, and that process's status.
+  std::pair<const PointTask*, int> await_one() {
+    for (;; pause_for(std::chrono::milliseconds(1))) {
+      for (auto entry = tasks_.begin(); entry != tasks_.end(); ++entry) {
+        int status = 0;
+        const pid_t ended = waitpid(entry->first, &status, WNOHANG);
+        if (ended == 0) continue;
+        const int error = errno;
+        const PointTask* task = tasks_.extract(entry).mapped();
+        if (ended < 0) throw std::system_error(error, std::generic_category(), "cannot wait for a point");
+        return {task, status};
+      }
+    }
+  }
+
+ private:
+  std::map<pid_t, const PointTask*> tasks_;
+};
+
 }  // namespace
 
 void run_in_processes(const Batch& batch, Index jobs, const BatchProgress& progress) {
-  std::map<pid_t, const PointTask*> running;
+  RunningTasks running;
   auto next = batch.tasks.begin();
   for (Index ended = 0; ended < std::ssize(batch.tasks);) {
-    for (; next != batch.tasks.end() && std::ssize(running) < jobs; ++next)
-      running[start_task(*next, batch.time_limit, jobs > 1)] = &*next;
-    int status = 0;
-    const pid_t child = wait(&status);
-    if (child < 0 && errno != EINTR)
-      throw std::system_error(errno, std::generic_category(), "cannot wait for a point");
-    if (const auto task = running.extract(child)) {
-      finish_task(*task.mapped(), status, batch.time_limit);
-      progress(++ended);
-    }
+    for (; next != batch.tasks.end() && running.count() < jobs; ++next)
+      running.add(start_task(*next, batch.time_limit, jobs > 1), *next);
+    const auto [task, status] = running.await_one();
+    finish_task(*task, status, batch.time_limit);
+    progress(++ended);
   }
 }
 

@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
-#include <thread>
 
 #include "base/file.hpp"
+#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "base/words.hpp"
 #include "sim/explore/fingerprint.hpp"
@@ -104,9 +104,10 @@ Index count_ended(const Batch& batch) {
 
 }  // namespace
 
-SlurmArray::SlurmArray(const std::string& folder, Tell tell)
+SlurmArray::SlurmArray(const std::string& folder, const std::string& program, Tell tell)
     : folder_(fs::weakly_canonical(fs::absolute(folder))),
       job_name_("tilesim-" + digest(folder_).substr(0, 12)),
+      program_(fs::canonical(program)),
       tell_(std::move(tell)) {
   call({"sbatch", "--version"});
 }
@@ -130,7 +131,7 @@ std::vector<SlurmTask> SlurmArray::tasks(bool ended_too) const {
     }
     if (attempt == kAttempts)
       throw std::runtime_error("squeue failed; finished points are kept: " + reply.text);
-    std::this_thread::sleep_for(attempt * 1s);
+    pause_for(attempt * 1s);
   }
 }
 
@@ -145,7 +146,7 @@ void SlurmArray::await(const std::function<void()>& meanwhile) const {
         tell_(fmt::format("Slurm job {} is waiting, for the reason {}", task.job, task.reason));
     }
     meanwhile();
-    std::this_thread::sleep_for(pause);
+    pause_for(pause);
   }
 }
 
@@ -162,7 +163,7 @@ void SlurmArray::await_results(const Batch& batch, const std::string& job) const
     if (waited == kUsualDelay)
       tell_(fmt::format("the job has ended; waiting up to {} s for the file system to show its results",
                         kLongestDelay));
-    std::this_thread::sleep_for(1s);
+    pause_for(1s);
   }
 }
 
@@ -176,8 +177,7 @@ std::string SlurmArray::submit(Index elements, const std::vector<std::string>& s
                                Index jobs) const {
   const std::string script = folder_ + "/job.sh";
   write_file(script, fmt::format("#!/bin/sh\nexec {} sweep-task {} \"$SLURM_ARRAY_TASK_ID\"\n",
-                                 shell_word(fs::read_symlink("/proc/self/exe").string()),
-                                 shell_word(folder_ + "/queue.json")));
+                                 shell_word(program_), shell_word(folder_ + "/queue.json")));
   std::vector<std::string> words{"sbatch", "--chdir=" + folder_, "--output=task-%A_%a.log"};
   words.insert(words.end(), sbatch_options.begin(), sbatch_options.end());
   // The last of two equal options holds, and collecting depends on these.

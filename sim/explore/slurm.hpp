@@ -10,13 +10,13 @@ struct SlurmTask {
   std::string reason;
 };
 
-/// A sweep's job array. The nodes must see the folder, the models' files and this program at the same paths.
+/// A sweep's job array. The nodes must see the folder, the models' files and the program at the same paths.
 class SlurmArray {
  public:
   using Tell = std::function<void(const std::string&)>;
 
   /// Refuses if Slurm's commands are missing. The queue, the job script and the logs go into `folder`.
-  SlurmArray(const std::string& folder, Tell tell);
+  SlurmArray(const std::string& folder, const std::string& program, Tell tell);
 
   /// Waits for the array that an interrupted sweep into this folder left running, if there is one.
   void await_earlier() const;
@@ -35,6 +35,7 @@ class SlurmArray {
 
   std::string folder_;
   std::string job_name_;
+  std::string program_;
   Tell tell_;
 };
 

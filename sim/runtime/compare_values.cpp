@@ -3,6 +3,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "base/held_files.hpp"
 #include "frontends/npy.hpp"
 
 namespace tilesim::sim {
@@ -15,9 +16,7 @@ std::optional<memory::HostTensor> fetched_by(const traces::ComparedRun& run, con
     refuse("{}: the file of '{}' lies outside the run's folder", run.path, name);
   const std::filesystem::path path =
       std::filesystem::path(traces::report_path(run.path)).parent_path() / file;
-  std::error_code missing;
-  return std::filesystem::is_regular_file(path, missing) ? std::optional(frontends::read_npy(path))
-                                                         : std::nullopt;
+  return is_file(path) ? std::optional(frontends::read_npy(path)) : std::nullopt;
 }
 
 traces::ComparedTensor difference(const std::string& name, const std::vector<double>& a,

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/file.hpp"
+#include "base/held_files.hpp"
 #include "base/narrow.hpp"
 #include "base/text.hpp"
 #include "frontends/npy.hpp"
@@ -100,7 +101,7 @@ HostTensor one_hot_rows(const HostTensor& labels, Index classes) {
 DataFile read_data_file(const std::string& path) {
   check_file_size(path, kLargestDataFile);
   return at_place(path, [&] {
-    const std::string content = read_unzipped(path);
+    const std::string content = held_file(path) != nullptr ? *held_file(path) : read_unzipped(path);
     const bool is_npy = content.starts_with("\x93NUMPY");
     DataFile file{path, is_npy ? frontends::decode_npy(content) : decode_idx(content)};
     if (file.rows.shape.empty() || file.rows.elements() == 0) refuse("holds no rows");

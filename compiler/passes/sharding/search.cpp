@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "kernels/collectives/link_steps.hpp"
 
@@ -247,6 +248,7 @@ class ShardingSearch {
   }
 
   bool improve(int site) {
+    check_interrupt();
     bool improved = false;
     for (const SiteCut& cut : sites_.vertices[site].site.choices(cuts_[site], axis_, mesh_))
       improved = (is_worth_trying(site, cut) && try_move(site, cut)) || improved;
