@@ -3,6 +3,7 @@ project(tilesim VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "A cycle-approximate simulator of tiled AI accelerators")
 
 option(TILESIM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TILESIM_PYTHON "Build the Python package" ${PROJECT_IS_TOP_LEVEL})
 option(TILESIM_WERROR "Treat warnings as errors" OFF)
 option(TILESIM_FUZZ "Link the fuzzer, which needs the flags of the fuzz preset" OFF)
 set(TILESIM_APART "" CACHE STRING "Directories whose sources compile one by one, which is faster while you edit them")
@@ -19,6 +20,10 @@ endforeach()
 
 include(cmake/Public.cmake)
 include(cmake/Install.cmake)
+
+if(TILESIM_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(packaging)

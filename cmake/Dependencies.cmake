@@ -1,3 +1,8 @@
+# pip may run in a conda environment, whose own fmt, protobuf and HDF5 do not go with the system's other libraries.
+if(SKBUILD)
+  list(APPEND CMAKE_PREFIX_PATH /usr)
+endif()
+
 find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
 find_package(Ceres 2.1 REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)

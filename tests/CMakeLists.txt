@@ -41,4 +41,14 @@ add_test(NAME "Installed: the .deb runs outside the checkout, with its man page 
 add_test(NAME "Capped: input past a limit is refused in little memory"
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/limits/refusals.py $<TARGET_FILE:tilesim_cli>)
 
+if(TILESIM_PYTHON)
+  file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
+  foreach(file IN LISTS python_tests)
+    cmake_path(GET file STEM name)
+    add_test(NAME "Python: ${name}" COMMAND ${Python_EXECUTABLE} -m pytest ${file})
+    set_tests_properties("Python: ${name}" PROPERTIES ENVIRONMENT_MODIFICATION
+      "PYTHONPATH=set:${PROJECT_BINARY_DIR}/python;PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin")
+  endforeach()
+endif()
+
 add_subdirectory(fuzz)
