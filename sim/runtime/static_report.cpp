@@ -10,12 +10,15 @@
 namespace tilesim::sim {
 namespace {
 
-const char* kind_of(const tiles::Step& step) {
+const char* kind_of(const tiles::Program& program, const tiles::Step& step) {
+  if (const auto* wait = std::get_if<tiles::Wait>(&step.action)) {
+    const auto* links = std::get_if<tiles::LinkStart>(&program.steps[wait->step].action);
+    return links != nullptr && links->between_stages ? "bubble" : "wait";
+  }
   return std::visit(
       Overloaded{[](const tiles::ComputeSet&) { return "compute"; },
                  [](const tiles::Exchange&) { return "exchange"; },
-                 [](const tiles::DmaStart&) { return "dma"; }, [](const tiles::Wait&) { return "wait"; },
-                 [](const tiles::LinkStart&) { return "link"; },
+                 [](const tiles::DmaStart&) { return "dma"; }, [](const tiles::LinkStart&) { return "link"; },
                  [](const tiles::HostWrite&) { return "host"; },
                  [](const tiles::HostRead&) { return "host"; }, [](const auto&) { return "control"; }},
       step.action);
@@ -44,8 +47,9 @@ void describe_steps(const compiler::Stage& stage, int stage_number, traces::Repo
   for (std::size_t index = 0; index < program.steps.size(); ++index) {
     const tiles::Step& step = program.steps[index];
     const tiles::StepPrice& price = pricing.steps[index];
-    report.steps.push_back({step.name, kind_of(step), step.layer, step.phase, stage_number, runs[index], 0,
-                            price.tiles_used, allocation.live[index], allocation.live_tile_bytes[index]});
+    report.steps.push_back({step.name, kind_of(program, step), step.layer, step.phase, stage_number,
+                            runs[index], 0, price.tiles_used, allocation.live[index],
+                            allocation.live_tile_bytes[index]});
     report.memory.peak_total_bytes = std::max(report.memory.peak_total_bytes, allocation.live[index].total());
     report.traffic.exchange_bytes += price.exchange_bytes * runs[index];
     report.traffic.main_bytes += price.main_bytes * runs[index];
