@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <systemc>
+#include <vector>
 
 #include "base/dims.hpp"
 
@@ -27,6 +28,8 @@ class MemoryInterface : public virtual sc_core::sc_interface {
   /// Suspends the calling thread until the last byte has moved. Only time passes: values move through
   /// bytes().
   virtual void transfer(const Access& access) = 0;
+  /// Adds what decides how the transfers under way go on. Only a steady memory is asked.
+  virtual void describe(std::vector<Cycles>& /*state*/) const {}
   /// Only with values on.
   virtual std::byte* bytes(Bytes address, Bytes length) = 0;
 };

@@ -13,6 +13,13 @@ void BusMemory::transfer(const Access& access) {
   }
   left_.erase(own);
   sharers_changed_.notify();
+  clock_.wait_until(clock_.now());
+}
+
+void BusMemory::describe(std::vector<Cycles>& state) const {
+  for (const Ticks left : left_)
+    state.push_back(
+        static_cast<Cycles>(left * left_.size() - (sc_core::sc_time_stamp() - caught_up_).value()));
 }
 
 void BusMemory::catch_up() {

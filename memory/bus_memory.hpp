@@ -18,6 +18,7 @@ class BusMemory : public Memory {
       : Memory(name), bandwidth_(bandwidth), latency_(latency), clock_(clock), storage_(stored) {}
 
   void transfer(const Access& access) override;
+  void describe(std::vector<Cycles>& state) const override;
   std::byte* bytes(Bytes address, Bytes length) override { return storage_.at(address, length); }
 
  private:

@@ -5,8 +5,3 @@ set_source_files_properties(cli/cli.cpp PROPERTIES COMPILE_DEFINITIONS TILESIM_V
 
 add_executable(tilesim_cli cli/main.cpp)
 target_link_libraries(tilesim_cli PRIVATE tilesim tilesim_settings)
-# Planning spends a third of its time in malloc. The sanitizers bring their own.
-if(CMAKE_BUILD_TYPE STREQUAL Release)
-  find_library(TILESIM_MIMALLOC mimalloc REQUIRED)
-  target_link_libraries(tilesim_cli PRIVATE -Wl,--push-state,--no-as-needed ${TILESIM_MIMALLOC} -Wl,--pop-state)
-endif()

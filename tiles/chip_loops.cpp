@@ -45,6 +45,8 @@ void Chip::skip_ahead(OpenLoop& loop, const LoopBegin& begin) {
     const Cycles since = clock_.now() - queue.last_landing;
     state.push_back(since > period.total() ? -1 : since);
   }
+  if (ports_.main.size() > 0) ports_.main->describe(state);
+  if (ports_.shared.size() > 0) ports_.shared->describe(state);
   if (setup_.has_carrier) ports_.carrier->describe(state);
   if (state == loop.state) {
     // The last turn is always run, so that the loop ends as any other does.

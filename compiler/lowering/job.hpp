@@ -12,6 +12,8 @@ struct PlacementJob {
   bool keep_addresses = false;
   /// Told the share of the work that is done, which only grows.
   std::function<void(double done)> progress = [](double) {};
+  /// The chip may have more tiles than the target that is planned for.
+  int chip_tiles = target.tiles.count;
 };
 
 }  // namespace tilesim::compiler

@@ -43,6 +43,7 @@ class StripLoop {
   StripLoop(const Problem& problem, const Group& group, const GroupOperands& operands,
             GraphLowering& lowering)
       : group_(group),
+        chip_tiles_(problem.job.chip_tiles),
         builder_(lowering.builder()),
         program_(builder_.program()),
         depth_(builder_.loop_depth()),
@@ -88,7 +89,7 @@ class StripLoop {
  private:
   /// A variable with room, on every tile, for any of these. Its elements are plain bytes.
   VariableId add_room_for(const std::vector<VariableId>& variables) {
-    const int tiles = builder_.target().tiles.count;
+    const int tiles = chip_tiles_;
     std::vector<Bytes> most(tiles);
     for (const VariableId id : variables) {
       const tiles::Variable& variable = builder_.variable(id);
@@ -266,6 +267,7 @@ class StripLoop {
   }
 
   const Group& group_;
+  int chip_tiles_;
   ProgramBuilder& builder_;
   tiles::Program& program_;
   int depth_;

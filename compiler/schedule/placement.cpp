@@ -23,26 +23,72 @@ void add_expectations(const tiles::Target& target, Stage& stage) {
   }
 }
 
+/// First how far it overflows, and then how long it takes.
+std::pair<Bytes, double> rank(const Stage& stage, const tiles::Target& chip) {
+  return {std::max(stage.loaded.allocation.peak_tile_bytes(), chip.tcm.size), stage.expected_cycles};
+}
+
 /// The fastest program that fits, or else the one that comes closest.
-std::pair<Candidate, Stage> try_candidates(const Problem& problem, Search& search) {
+std::pair<Candidate, Stage> try_candidates(const Problem& problem, Search& search,
+                                           const tiles::Target& chip) {
   const PlacementJob& job = problem.job;
   std::optional<std::pair<Candidate, Stage>> best;
-  const auto rank = [&](const Stage& stage) {
-    return std::pair(std::max(stage.loaded.allocation.peak_tile_bytes(), job.target.tcm.size),
-                     stage.expected_cycles);
-  };
   while (std::optional<Candidate> candidate = search.next()) {
     Stage stage = lower_schedule(problem, candidate->schedule(), [&](double done) {
       if (!best) job.progress(0.6 + 0.3 * done);
     });
-    if (job.plan.placement == Placement::Auto) use_shared_memory(stage.loaded.program, job.target);
-    stage.loaded = load_program(std::move(stage.loaded.program), job.target, job.keep_addresses);
-    if (!problem.is_all_on_tiles()) overlap_transfers(stage.loaded, job.target, job.keep_addresses);
-    add_expectations(job.target, stage);
+    if (job.plan.placement == Placement::Auto) use_shared_memory(stage.loaded.program, chip);
+    stage.loaded = load_program(std::move(stage.loaded.program), chip, job.keep_addresses);
+    if (!problem.is_all_on_tiles()) overlap_transfers(stage.loaded, chip, job.keep_addresses);
+    add_expectations(chip, stage);
     search.learn(*candidate, stage);
-    if (!best || rank(stage) < rank(best->second)) best.emplace(*std::move(candidate), std::move(stage));
+    if (!best || rank(stage, chip) < rank(best->second, chip))
+      best.emplace(*std::move(candidate), std::move(stage));
   }
   return *std::move(best);
+}
+
+Stage plan_stage(const PlacementJob& job, const tiles::Target& chip) {
+  TaskGraph graph = find_tasks(job);
+  fold_repeats(job, graph);
+  Fronts fronts(job);
+  Problem problem{job, graph, fronts};
+  Options options(problem);
+  choose_forms(problem, options);
+  Search search(problem, options);
+  auto [candidate, stage] = try_candidates(problem, search, chip);
+  stage.decisions = explain(problem, candidate, stage.loaded);
+  return std::move(stage);
+}
+
+/// Among few tiles, each further one changes how everything divides. And what all but fits may fit if it is
+/// cut otherwise. The constants are assumed.
+bool may_gain_on(int tiles, int setbacks, const Stage& best, const tiles::Target& chip) {
+  constexpr int kFewTiles = 16;
+  constexpr int kMostSetbacks = 3;
+  constexpr double kLeastShareOfWork = 0.75;  // That remains when fewer tiles share it.
+  constexpr double kBoundByDma = 0.9;
+  constexpr double kNearMiss = 1.03;
+  constexpr Index kMostStepsOfNearMisses = 2000;
+  const auto& [program, pricing, allocation] = best.loaded;
+  if (tiles == 0 || chip.fabric.mesh) return false;
+  if (allocation.peak_tile_bytes() > chip.tcm.size) {
+    return static_cast<double>(allocation.peak_tile_bytes()) <
+               kNearMiss * static_cast<double>(chip.tcm.size) &&
+           (chip.tiles.count - tiles) * std::max<Index>(200, std::ssize(program.steps)) <=
+               kMostStepsOfNearMisses;
+  }
+  if (chip.tiles.count > kFewTiles || setbacks == kMostSetbacks) return false;
+  double work = 0;
+  for (const traces::TileReport& tile : allocation.tiles) work += static_cast<double>(tile.compute_cycles);
+  double moving = 0;
+  const std::vector<Index> runs = count_runs(program);
+  for (std::size_t step = 0; step < runs.size(); ++step) {
+    if (pricing.steps[step].main_bytes > 0)
+      moving += dma_time(chip, pricing.steps[step]).moving * static_cast<double>(runs[step]);
+  }
+  return kLeastShareOfWork * work / tiles < best.expected_cycles &&
+         moving < kBoundByDma * best.expected_cycles;
 }
 
 }  // namespace
@@ -58,18 +104,18 @@ Placement placement_of(const PlanOptions& plan, const tiles::Target& target) {
 Stage place_and_lower(const PlacementJob& asked) {
   PlanOptions plan = asked.plan;
   plan.placement = placement_of(asked.plan, asked.target);
-  const PlacementJob job{asked.graph, asked.target, plan, asked.keep_addresses, asked.progress};
-  job.progress(0);
-  TaskGraph graph = find_tasks(job);
-  fold_repeats(job, graph);
-  Fronts fronts(job);
-  Problem problem{job, graph, fronts};
-  Options options(problem);
-  choose_forms(problem, options);
-  Search search(problem, options);
-  auto [candidate, stage] = try_candidates(problem, search);
-  stage.decisions = explain(problem, candidate, stage.loaded);
-  return std::move(stage);
+  asked.progress(0);
+  Stage best =
+      plan_stage({asked.graph, asked.target, plan, asked.keep_addresses, asked.progress}, asked.target);
+  tiles::Target fewer = asked.target;
+  for (int setbacks = 0; may_gain_on(--fewer.tiles.count, setbacks, best, asked.target);) {
+    Stage other =
+        plan_stage({asked.graph, fewer, plan, asked.keep_addresses, [](double) {}, asked.target.tiles.count},
+                   asked.target);
+    setbacks = rank(other, asked.target) < rank(best, asked.target) ? 0 : setbacks + 1;
+    if (setbacks == 0) best = std::move(other);
+  }
+  return best;
 }
 
 }  // namespace tilesim::compiler

@@ -57,7 +57,7 @@ Keeper::Keeper(const Problem& problem, Options& options) : problem_(problem) {
     if (buffer.producer >= 0 && buffer.stand_in < 0) add_operand(number, buffer.producer);
     for (std::size_t use = 0; use < buffer.uses.size(); ++use) {
       add_operand(number, buffer.uses[use]);
-      if (can_keep(problem, number, use))
+      if (may_keep(number, use))
         waits_.push_back({number, use, buffer.before(use), buffer.uses[use], problem.tile_bytes(buffer)});
     }
     const auto needs_it_in_main = [&](int task) { return wanted_in_main(problem, task, number); };
@@ -71,6 +71,13 @@ Keeper::Keeper(const Problem& problem, Options& options) : problem_(problem) {
                            [](const Wait& wait) { return std::pair(wait.to - wait.from, -wait.bytes); });
   std::ranges::stable_sort(weights_, std::greater(),
                            [&](int buffer) { return graph.buffers[buffer].uses.size(); });
+}
+
+bool Keeper::may_keep(int buffer, std::size_t use) const {
+  const memory::TcmSpec& tcm = problem_.job.target.tcm;
+  return can_keep(problem_, buffer, use) &&
+         static_cast<double>(problem_.tile_bytes(problem_.graph.buffers[buffer])) <=
+             tcm.largest_kept * static_cast<double>(tcm.size);
 }
 
 void Keeper::add_operand(int buffer, int task) {
@@ -89,10 +96,7 @@ Residency Keeper::choose(Bytes budget, double working_share) const {
   const auto for_strips = static_cast<Bytes>(working_share * static_cast<double>(budget));
   Residency residency = uniform_residency(problem_.graph, false);
   std::vector<Load> loads = loads_;
-  const memory::TcmSpec& tcm = problem_.job.target.tcm;
-  const double largest = tcm.largest_kept * static_cast<double>(std::min(budget, tcm.size));
   for (const Wait& wait : waits_) {
-    if (static_cast<double>(wait.bytes) > largest) continue;
     const auto at_end = [&](int task) {
       Load load = loads[task];
       if (is_held(problem_.graph, residency, wait.buffer, task)) return load;

@@ -18,6 +18,8 @@ class Keeper {
   /// Keeps the buffers whose next use is nearest, then pins weights in what is left of the budget. A task
   /// that can be cut is left `working_share` of that for its strips; any other, all that it needs.
   Residency choose(Bytes budget, double working_share) const;
+  /// Whether choose() would consider that.
+  bool may_keep(int buffer, std::size_t use) const;
 
  private:
   /// From one use of a buffer, or its producer, to the next.

@@ -21,6 +21,8 @@ constexpr Bytes kLeastShareOfTcm = 16;
 /// A schedule for a smaller budget must gain this share to be preferred.
 constexpr double kLeastLead = 0.001;
 
+constexpr std::size_t kMostTasksVaried = 16;
+
 /// Programs that fit are compared until the next one's estimate is within this share of the best one's time.
 constexpr double kLeastPromise = 0.01;
 constexpr int kMostTimed = 8;
@@ -113,14 +115,39 @@ const Candidate& Search::candidate_for(int rung, int style) {
   candidate.residency = keeps_alike ? candidate_for(rung, style - 1).residency
                         : keeper_   ? keeper_->choose(budget, working_share)
                                     : uniform_residency(problem_.graph, false);
-  candidate.choices =
-      choose_groups(problem_, options_, candidate.residency, {budget, exposure}, keeper_.has_value());
+  estimate(candidate, {budget, exposure});
+  return candidate;
+}
+
+void Search::estimate(Candidate& candidate, const Wish& wish) {
+  candidate.choices = choose_groups(problem_, options_, candidate.residency, wish, keeper_.has_value());
   for (const Choice& choice : candidate.choices) candidate.bytes = std::max(candidate.bytes, choice.bytes());
   const ScheduleTime time =
       time_schedule(problem_, candidate.residency, candidate.choices, problem_.capacity());
   candidate.cycles = time.cycles;
   candidate.busiest = time.busiest;
-  return candidate;
+}
+
+bool Search::is_new_and_fits(const Candidate& candidate) const {
+  return candidate.bytes <= most_bytes_ && !tried_.contains({candidate.cycles, candidate.bytes});
+}
+
+/// In a small graph, one tensor's place decides much. So each is changed in turn, for as long as that gains.
+const Candidate* Search::improve_residency(const Candidate* best) {
+  for (const Candidate* start = nullptr; std::exchange(start, best) != best;) {
+    for (int buffer = 0; buffer < std::ssize(problem_.graph.buffers); ++buffer) {
+      for (std::size_t use = 0; use < problem_.graph.buffers[buffer].uses.size(); ++use) {
+        if (!keeper_->may_keep(buffer, use) || start->residency.pinned[buffer]) continue;
+        Residency residency = start->residency;
+        residency.kept[buffer][use].flip();
+        const auto [entry, is_new] = variations_.try_emplace(residency.kept, Candidate{residency});
+        if (is_new) estimate(entry->second, {most_bytes_, 0.5});
+        if (is_new_and_fits(entry->second) && entry->second.cycles < best->cycles * (1 - kLeastLead))
+          best = &entry->second;
+      }
+    }
+  }
+  return best;
 }
 
 const Candidate* Search::with_main_memory() {
@@ -137,7 +164,7 @@ const Candidate* Search::with_main_memory() {
       if (candidate.cycles <
           std::min(best_estimate_, best != nullptr ? best->cycles : best_estimate_) * kSlow)
         slow_rungs = 0;
-      if (candidate.bytes <= most_bytes_ && !tried_.contains({candidate.cycles, candidate.bytes}) &&
+      if (is_new_and_fits(candidate) &&
           (best == nullptr || candidate.cycles < best->cycles * (1 - kLeastLead)))
         best = &candidate;
     }
@@ -151,7 +178,7 @@ const Candidate* Search::with_main_memory() {
     };
     if (best == nullptr && std::ranges::any_of(candidate_for(rung, 0).choices, is_hopeless)) break;
   }
-  return best;
+  return keeper_ && problem_.graph.tasks.size() <= kMostTasksVaried ? improve_residency(best) : best;
 }
 
 void Search::learn(const Candidate& candidate, const Stage& stage) {

@@ -32,6 +32,9 @@ class Search {
   Candidate on_tiles();
   const Candidate* with_main_memory();
   const Candidate& candidate_for(int rung, int style);
+  void estimate(Candidate& candidate, const Wish& wish);
+  const Candidate* improve_residency(const Candidate* best);
+  bool is_new_and_fits(const Candidate& candidate) const;
   void shrink_overflowing(const Candidate& candidate, const tiles::LoadedProgram& loaded, Bytes margin);
 
   const Problem& problem_;
@@ -41,6 +44,7 @@ class Search {
   std::vector<Bytes> room_of_kind_;  ///< For temporaries, with everything on the tiles.
   std::deque<Option> own_options_;
   std::map<std::pair<int, int>, Candidate> candidates_;
+  std::map<std::vector<std::vector<bool>>, Candidate> variations_;  ///< By what they keep.
   std::set<std::pair<double, Bytes>> tried_;  ///< By their estimates, which tell schedules apart.
   int overflows_ = 0;
   int vain_overflows_ = 0;  ///< Those in a row that came no closer.

@@ -209,8 +209,9 @@ std::vector<std::string> Importer::unimplemented_ops() const {
   for (int at = 0; at < std::ssize(nodes); ++at) {
     if (!nodes[at].initializes.empty()) initializers.push_back(at);
   }
-  const std::vector<int> behind =
-      frontends::needed_nodes(graph.source, initializers, {}, [](int /*node*/) { return false; });
+  const std::vector<int> behind = frontends::needed_nodes(
+      graph.source, initializers, [](int /*node*/, std::size_t /*position*/) { return true; },
+      [](int /*node*/) { return false; });
   const std::set<int> setting_up(behind.begin(), behind.end());
   std::set<std::string> ops;
   for (int at = 0; at < std::ssize(nodes); ++at) {

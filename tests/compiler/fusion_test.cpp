@@ -280,7 +280,8 @@ TEST_CASE("plans: weight_dtype narrows what is only multiplied by, behind any vi
   Bytes weights = 0;
   for (const traces::VariableReport& variable : testing::time_model(model, one_tile_ipu(), {{"y"}}).variables)
     weights += variable.category == traces::Category::Weights ? variable.bytes : 0;
-  CHECK(weights == 64 * 64 * 3);
+  // One matrix of 16 bits, two of 4, and a float32 scale for each of their columns.
+  CHECK(weights == 64 * 64 * 3 + 128 * 4);
 }
 
 TEST_CASE("plans: weight_dtype narrows experts") {

@@ -260,16 +260,18 @@ TEST_CASE("sharding: a product in parts hides some of its own sum, and gives the
   // On so slow a chip, even the perceptron's products are worth splitting.
   const Settings slow{{"plan.tensor_parallel", "2"},     {"arch.links.collective_setup", "0"},
                       {"arch.links.latency", "0"},       {"arch.links.bandwidth", "1MB/s"},
-                      {"arch.tiles.matrix.modes", "[]"}, {"arch.tiles.vector.issue_cycles", "10000"},
+                      {"arch.tiles.matrix.modes", "[]"}, {"arch.tiles.vector.issue_cycles", "1000"},
                       {"arch.tiles.vector.bytes", "4"},  {"arch.tiles.vector.row_bytes", "4"},
                       {"arch.tiles.count", "1"}};
+  std::string wide = kPerceptron;
+  wide.replace(wide.find("units: 16"), 9, "units: 64");
   Settings whole = slow;
   whole["plan.overlap_collectives"] = "false";
-  const auto collectives = [](const Settings& settings) {
-    return run_job(yaml_job(kPerceptron, "tpu-v4", settings)).report.collectives.size();
+  const auto collectives = [&](const Settings& settings) {
+    return run_job(yaml_job(wide, "tpu-v4", settings)).report.collectives.size();
   };
   REQUIRE(collectives(slow) > collectives(whole));
-  check_against_one_chip(kPerceptron, "tpu-v4", slow);
+  check_against_one_chip(wide, "tpu-v4", slow);
 }
 
 TEST_CASE("one chip that stands for its like takes their time, and counts their traffic") {

@@ -18,6 +18,8 @@ sim::Job link_job(const std::string& layers, Index elements, const std::string& 
   settings.insert({{"plan.replicas", std::to_string(chips)},
                    {"arch.links.topology", topology},
                    {"arch.links.wrap_from", "0"},
+                   {"arch.links.collective_setup", "0"},
+                   {"arch.links.rack.barrier", "0"},
                    {"arch.links.bandwidth", fmt::format("{}", kLinkRate)},
                    {"arch.links.rung.bandwidth", "0"}});
   return yaml_job(fmt::format("inputs: {{x: {{shape: [{}]}}}}\nlayers: [{}]\n", elements, layers), "ipu-mk2",

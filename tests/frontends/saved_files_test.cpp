@@ -56,8 +56,10 @@ TEST_CASE("TensorFlow: a SavedModel's export gives the values of the folder") {
   REQUIRE(
       cli({"export", model.folder.path(), "--fetch", "prediction", "--out", model.folder.path("frozen.pb")})
           .status == 0);
+  sim::NamedTensors with_targets = feeds;
+  with_targets["targets"] = float_tensor({1, 3}, {0, 0, 0});
   CHECK(ModelFile("frozen.pb", model.folder.read("frozen.pb")).fetch("prediction", feeds) ==
-        model.fetch("prediction", feeds));
+        model.fetch("prediction", with_targets));
 }
 
 TEST_CASE("TensorFlow: a SavedModel with missing or damaged variables is refused") {

@@ -81,7 +81,9 @@ compiler::Model matmul_model(DType dtype, const Dims& a, const Dims& b, bool tra
 
 Index macs_of(const compiler::Executable& executable) {
   Index macs = 0;
-  for (const tiles::StepPrice& price : executable.stages[0].loaded.pricing.steps) macs += price.macs;
+  const tiles::LoadedProgram& loaded = executable.stages[0].loaded;
+  const std::vector<Index> runs = count_runs(loaded.program);
+  for (std::size_t step = 0; step < runs.size(); ++step) macs += loaded.pricing.steps[step].macs * runs[step];
   return macs;
 }
 

@@ -206,6 +206,8 @@ layers: [{name: y, op: 'Example::Warp', inputs: [image, flow]}])",
                                                     "hexagon-v73",
                                                     {{"arch.memory.tcm.size", "4 KiB"},
                                                      {"arch.clock", "1 GHz"},
+                                                     {"arch.launch_latency", "0"},
+                                                     {"arch.dispatch_latency", "0"},
                                                      {"arch.tiles.vector.main_bandwidth", "2 GB/s"},
                                                      {"arch.memory.main.latency", "100"}}))
                                     .report;

@@ -95,7 +95,7 @@ TEST_CASE("plan: with nothing that fits, it names the fewest chips that would") 
   CHECK(plan(model, {}).status == 2);
 }
 
-TEST_CASE("--advise gives the gain that a run with the flag has") {
+TEST_CASE("run --advise gives the gain that a run with the flag has") {
   const TempFolder folder;
   const json report =
       json::parse(cli({"run", "mnist-mlp", "--advise", "--json", "--out", folder.path()}).out);
