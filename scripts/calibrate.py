@@ -35,16 +35,28 @@ FITS = [
     Fit("ipu", "ipu-mk2", "bow-matmul", "tiles.matrix.pack_bytes_per_cycle tiles.matrix.finish_cycles"),
     Fit("ipu", "ipu-mk2", "mk1-conv", "tiles.matrix.image_row_cycles"),
     Fit("ipu", "ipu-mk2", "mk1-reduce", "tiles.vector.combine_cycles tiles.vector.reduce_bytes_per_cycle"),
+    Fit("ipu", "ipu-c600", "c600-models", "launch_latency"),
+    Fit("ipu", "ipu-mk2", "pod-resnet50-training", "links.collective_setup links.rack.barrier"),
     Fit(
         "hexagon",
         "hexagon-v75",
         "hexagon-zoo hexagon-models",
         "launch_latency dispatch_latency tiles.shuffle_bytes_per_cycle tiles.vector.issue_cycles"
-        " tiles.matrix.load_bytes_per_cycle tiles.matrix.start_cycles",
+        " tiles.vector.overlap tiles.matrix.load_bytes_per_cycle tiles.matrix.start_cycles"
+        " tiles.matrix.pack_bytes_per_cycle",
     ),
     Fit("tpu", "tpu-v5e", "v4-core", "tiles.vector.issue_cycles tiles.vector.row_slots"),
     Fit("tpu", "tpu-v5e", "v4-vector", "launch_latency tiles.vector.float16_slots"),
-    Fit("tpu", "tpu-v5e", "v6e-matmul v6e-feed-forward", "strip_latency tiles.matrix.efficiency memory.main.efficiency"),
+    Fit(
+        "tpu",
+        "tpu-v5e",
+        "v6e-matmul v6e-feed-forward",
+        "strip_latency tiles.matrix.efficiency memory.main.efficiency",
+    ),
+    Fit("tpu", "tpu-v5e", "v4-all-reduce", "links.collective_setup"),
+    Fit("tenstorrent", "wormhole-n150", "wormhole-noc", "exchange.sync_latency"),
+    Fit("tenstorrent", "wormhole-n150", "wormhole-dram", "memory.main.latency exchange.dma_bytes_per_cycle"),
+    Fit("tenstorrent", "wormhole-n150", "tenstorrent-matmul", "launch_latency tiles.matrix.efficiency"),
 ]
 
 
@@ -61,7 +73,7 @@ def validate(tilesim: str, *words: str) -> Result:
 
 def replace_once(path: Path, pattern: str, new: str) -> None:
     """Keeps the pattern's first group, and replaces the rest."""
-    text, count = re.subn(pattern, lambda match: match[1] + new, path.read_text(), flags=re.MULTILINE)
+    text, count = re.subn(pattern, lambda match: str(match[1]) + new, path.read_text(), flags=re.MULTILINE)
     if count != 1:
         sys.exit(f"{path}: {count} places match {pattern}")
     path.write_text(text)

@@ -32,16 +32,11 @@ Cycles fill_cycles(const Program& program, const std::vector<Fill>& fills, const
   return cycles_at(bytes, target.tiles.copy_bytes_per_cycle);
 }
 
-/// A copy moves whole vectors unless it reorders axes or parts neighbouring elements.
-double copy_rate(const memory::View& view, const memory::Overlap& overlap, const TileSpec& tile) {
-  if (tile.shuffle_bytes_per_cycle == 0) return tile.copy_bytes_per_cycle;
-  bool shuffles = overlap.mean_run < 2 && overlap.mean_message >= 2;
-  Index outer = std::numeric_limits<Index>::max();
-  for (int axis = 0; axis < view.rank(); ++axis) {
-    const Index stride = std::abs(view.strides[axis]);
-    if (view.shape[axis] > 1 && stride > 0 && stride > std::exchange(outer, stride)) shuffles = true;
-  }
-  return shuffles ? tile.shuffle_bytes_per_cycle : tile.copy_bytes_per_cycle;
+/// A copy moves whole vectors unless it parts neighbouring elements.
+double copy_rate(const memory::Overlap& overlap, const TileSpec& tile) {
+  const bool shuffles = overlap.mean_run < 2 && overlap.mean_message >= 2;
+  return shuffles && tile.shuffle_bytes_per_cycle > 0 ? tile.shuffle_bytes_per_cycle
+                                                      : tile.copy_bytes_per_cycle;
 }
 
 /// A transfer whose routine is already on the tiles costs each end only its buffer's address.
@@ -54,7 +49,7 @@ void add_transfer(const Program& program, const Transfer& transfer, const Target
   const CodeSpec& code = target.tiles.code;
   const double size = std::max(element_bytes(source), element_bytes(destination));
   const double on_wire = size / exchange::bytes_per_cycle(target.fabric, destination.mapping.grid);
-  const double on_tile = size / copy_rate(transfer.view, overlap, target.tiles);
+  const double on_tile = size / copy_rate(overlap, target.tiles);
   const double pack_rate = target.tiles.matrix.pack_bytes_per_cycle;
   const double staying = transfer.packs && pack_rate > 0 ? size / pack_rate : on_tile;
   // Runs too short for the receiver to follow, as in a transposition, are packed by the sender first.

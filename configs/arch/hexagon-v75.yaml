@@ -59,6 +59,7 @@ tiles:
       - {input: int8, partials: int32, block_in: 32, block_out: 32, row_cycles: 0.0625}     # assumed
     row_grain: 32                     # published: Hao (one row costs a whole tile)
     load_bytes_per_cycle: 35          # fitted: hexagon-models, hexagon-zoo
+    pack_bytes_per_cycle: 3           # fitted: hexagon-models, hexagon-zoo
     load_overlaps: true               # assumed
     block_cycles: 0                   # assumed
     drain_cycles: 32                  # assumed

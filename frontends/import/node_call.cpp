@@ -135,7 +135,7 @@ std::string NodeCall::text(const std::string& key, const std::optional<std::stri
 Dims NodeCall::dims(const std::string& key, const std::optional<Dims>& fallback) {
   if (!has(key) && fallback) return *fallback;
   const Attribute& given = attribute(key);
-  if (!given.numbers.empty() || !given.texts.empty()) reject(key);
+  if (std::max(given.numbers.size(), given.texts.size()) > given.integers.size()) reject(key);
   return given.integers.empty() && fallback ? *fallback : Dims(given.integers);
 }
 

@@ -9,8 +9,10 @@ namespace {
 using ChainPlans = std::vector<ProductPlan>;
 
 Geometry geometry_of(const ProductChain& chain, const ProductChain::Link& link) {
-  return Geometry::of({chain.x_type, {chain.rows, 1, 1, chain.groups, link.depth}},
-                      {link.w_type, {1, 1, link.depth, chain.groups, link.columns}}, {});
+  Geometry geometry = Geometry::of({chain.x_type, {chain.rows, 1, 1, chain.groups, link.depth}},
+                                   {link.w_type, {1, 1, link.depth, chain.groups, link.columns}}, {});
+  geometry.is_batch = true;
+  return geometry;
 }
 
 /// Adds what the scores on the fullest tile cost between the products.

@@ -37,6 +37,7 @@ struct Geometry {
   Window window;
   DType x_type = DType::Float32;
   DType w_type = DType::Float32;
+  bool is_batch = false;  ///< Of matrix products, or a part of one.
 
   static Geometry of(const TensorType& x, const TensorType& w, const Window& window) {
     return {{x.shape[0], window[0].output_extent(x.shape[1]), window[1].output_extent(x.shape[2]), x.shape[3],

@@ -37,7 +37,8 @@ class MatMul : public ProductOp {
     return {reshape(a, {groups, rows, 1, 1, depth}).transposed({1, 2, 3, 0, 4}),
             reshape(b, {groups, 1, 1, depth, b.shape().back()}).transposed({1, 2, 3, 0, 4}),
             {},
-            {3, 0, 1, 2, 4}};
+            {3, 0, 1, 2, 4},
+            b.shape().size() > 2};
   }
 
   void map_operands(const Dims& a, const Dims& b, IterationSpace& space) const override {

@@ -59,6 +59,11 @@ double matrix_cycles(const Method& method, const Loops& share, const tiles::Tile
     const Index patches = pixels_of(share) * share[kGroups] * taps_of(share) * share[kChannels];
     cycles += as_real(bytes_of(mode.input, patches)) / tile.copy_bytes_per_cycle;
   }
+  if (method.packs_held) {
+    const Index held =
+        share[kGroups] * share[kChannels] * (method.swaps ? pixels_of(share) : share[kFilters]);
+    cycles += as_real(bytes_of(mode.input, held)) / unit.pack_bytes_per_cycle;
+  }
   if (unit.zeroes_partials && (passes.image_rows > 0 || bits_of(mode.input) > 16))
     cycles += as_real(bytes_of(mode.partials, outputs_of(share))) / tile.copy_bytes_per_cycle;
   return as_real(unit.start_cycles) + cycles;
@@ -145,6 +150,11 @@ std::vector<Method> methods_for(const Geometry& geometry, const tiles::TileSpec&
     if (unfolds) methods.push_back({Method::Unit::Matrix, *mode, true});
     if (unfolds || one_tap) methods.push_back({Method::Unit::Matrix, *mode, unfolds, true});
   }
+  // Weights lie ready in the unit's own order. What it holds of a batch of products, as in attention, does
+  // not.
+  for (Method& method : methods)
+    method.packs_held =
+        geometry.is_batch && !tile.matrix.packs_operands && tile.matrix.pack_bytes_per_cycle > 0;
   const bool few_channels = loops[kChannels] <= kGroupedWidth && loops[kFilters] <= kGroupedWidth;
   if (tile.matrix.grouped_macs_per_cycle > 0 && bits_of(input) <= 16 && few_channels && !one_tap) {
     methods.push_back({Method::Unit::Grouped, plain});

@@ -15,9 +15,10 @@ DType exact_sums(DType input);
 struct Method {
   enum class Unit { Matrix, Grouped, Vector };
   Unit unit = Unit::Vector;
-  tiles::MatrixMode mode;  ///< Of the matrix unit. The other units use only its types.
-  bool unfolds = false;    ///< Copies each pixel's patch out as a row, which makes the taps into channels.
-  bool swaps = false;      ///< The unit holds blocks of x, and the filters stream through it.
+  tiles::MatrixMode mode;   ///< Of the matrix unit. The other units use only its types.
+  bool unfolds = false;     ///< Copies each pixel's patch out as a row, which makes the taps into channels.
+  bool swaps = false;       ///< The unit holds blocks of x, and the filters stream through it.
+  bool packs_held = false;  ///< First rearranges the operand that the unit holds.
 
   std::string_view name() const;
 };

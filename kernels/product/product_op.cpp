@@ -22,7 +22,9 @@ Geometry ProductOp::geometry(const Types& inputs) const {
     return Value::uniform({value.dtype(), shape}, 0);
   };
   const Canonical form = canonical(Value::uniform(inputs[0], 0), Value::uniform(inputs[1], 0), reshape);
-  return Geometry::of(form.x.type(), form.w.type(), form.window);
+  Geometry geometry = Geometry::of(form.x.type(), form.w.type(), form.window);
+  geometry.is_batch = form.is_batch;
+  return geometry;
 }
 
 Index ProductOp::flops(const Types& inputs, const Types& outputs) const {

@@ -31,6 +31,7 @@ class ProductOp : public Op {
     Value w;
     Window window;
     Dims output_order = Dims::iota(5);  ///< y, transposed by this, has the output's elements in order.
+    bool is_batch = false;
   };
   /// Reshapes a value, by a copy if need be.
   using Reshaper = std::function<Value(const Value&, const Dims&)>;

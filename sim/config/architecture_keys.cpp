@@ -202,7 +202,7 @@ void add_matrix_keys(KeyTable& keys, tiles::MatrixUnitSpec& matrix, const double
   keys.number("tiles.matrix.start_cycles", &matrix.start_cycles, Time, kDelay, "once for each vertex");
   keys.number("tiles.matrix.image_row_cycles", &matrix.image_row_cycles, Time, kDelay, "for each block, when a worker starts on another row of an image");
   keys.flag("tiles.matrix.packs_operands", &matrix.packs_operands, "operands are copied into the unit's own order, even on their own tile");
-  keys.number("tiles.matrix.pack_bytes_per_cycle", &matrix.pack_bytes_per_cycle, BytesPerCycle, kOptionalRate, "of that copy, for bytes that are already on the tile; 0: tiles.copy_bytes_per_cycle");
+  keys.number("tiles.matrix.pack_bytes_per_cycle", &matrix.pack_bytes_per_cycle, BytesPerCycle, kOptionalRate, "of that copy, for bytes that are already on the tile; 0: tiles.copy_bytes_per_cycle. Without packs_operands, only what the unit holds of a batch of products is packed; 0: nothing");
   keys.flag("tiles.matrix.zeroes_partials", &matrix.zeroes_partials, "sums over taps or of 32-bit operands are first cleared, in a pass of their own");
   keys.number("tiles.matrix.finish_cycles", &matrix.finish_cycles, Time, kDelay, "to start the vertex that adds up or narrows partial sums");
   keys.number("tiles.matrix.least_channels", &matrix.least_channels, None, {0, 65536}, "the planner leaves a convolution of fewer input channels to the workers");

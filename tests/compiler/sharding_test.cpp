@@ -250,21 +250,29 @@ TEST_CASE("sharding: gathers and scatters of weights hide behind the products") 
 }
 
 TEST_CASE("sharding: a product in parts hides some of its own sum, and gives the same values") {
-  Settings plan{{"plan.tensor_parallel", "4"}, {"model.rows", "16384"}};
-  const traces::Report beside = time_wide_layers("tpu-v4", plan);
-  plan["plan.overlap_collectives"] = "false";
-  const traces::Report in_turn = time_wide_layers("tpu-v4", plan);
+  const auto prefill = [](const char* overlaps) {
+    return run_job(sim::load_job({.model = "llama-70b",
+                                  .arch = "tpu-v5e",
+                                  .settings = {{"model.depth", "2"},
+                                               {"model.tokens", "2048"},
+                                               {"plan.tensor_parallel", "16"},
+                                               {"plan.overlap_collectives", overlaps}}}))
+        .report;
+  };
+  const traces::Report beside = prefill("true");
+  const traces::Report in_turn = prefill("false");
   CHECK(beside.collectives.size() > in_turn.collectives.size());
   CHECK(beside.cycles.total() < in_turn.cycles.total());
 
-  // On so slow a chip, even the perceptron's products are worth splitting.
+  // On so slow a chip, even a perceptron's products are worth splitting.
   const Settings slow{{"plan.tensor_parallel", "2"},     {"arch.links.collective_setup", "0"},
                       {"arch.links.latency", "0"},       {"arch.links.bandwidth", "1MB/s"},
                       {"arch.tiles.matrix.modes", "[]"}, {"arch.tiles.vector.issue_cycles", "1000"},
                       {"arch.tiles.vector.bytes", "4"},  {"arch.tiles.vector.row_bytes", "4"},
                       {"arch.tiles.count", "1"}};
-  std::string wide = kPerceptron;
-  wide.replace(wide.find("units: 16"), 9, "units: 64");
+  const std::string wide =
+      "inputs: {x: {shape: [4, 8]}}\nlayers: [{op: dense, units: 64, activation: tanh}, {name: y, op: dense, "
+      "units: 8}]\n";
   Settings whole = slow;
   whole["plan.overlap_collectives"] = "false";
   const auto collectives = [&](const Settings& settings) {

@@ -52,14 +52,13 @@ TEST_CASE("Keras: a user's layer is refused by name, even if one of Keras's has 
 TEST_CASE("TensorFlow: a SavedModel's export gives the values of the folder") {
   const ModelFile model = saved_model();
   add_variables(model);
-  const sim::NamedTensors feeds{{"features", float_tensor({1, 5}, {1, -2, 3, 0.5, 0})}};
+  const sim::NamedTensors feeds{{"features", float_tensor({1, 5}, {1, -2, 3, 0.5, 0})},
+                                {"targets", float_tensor({1, 3}, {0, 0, 0})}};
   REQUIRE(
       cli({"export", model.folder.path(), "--fetch", "prediction", "--out", model.folder.path("frozen.pb")})
           .status == 0);
-  sim::NamedTensors with_targets = feeds;
-  with_targets["targets"] = float_tensor({1, 3}, {0, 0, 0});
   CHECK(ModelFile("frozen.pb", model.folder.read("frozen.pb")).fetch("prediction", feeds) ==
-        model.fetch("prediction", with_targets));
+        model.fetch("prediction", feeds));
 }
 
 TEST_CASE("TensorFlow: a SavedModel with missing or damaged variables is refused") {

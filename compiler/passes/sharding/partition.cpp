@@ -139,7 +139,8 @@ class Partitioner {
              "an op's part has the shape that its iteration space gives");
       if (held.part.info().name.empty()) held.part.info().name = whole.name;
       parts_[node.outputs[output]] = {whole.type.shape, node.origin, held, held};
-      if (site.is_product() && has_summands(held.sharding))
+      // A backward pass that reads the parts needs smaller strips, and loses more than they gain.
+      if (site.is_product() && has_summands(held.sharding) && gradients_.empty())
         parts_[node.outputs[output]].product = graph_.nodes().back();
     }
   }
