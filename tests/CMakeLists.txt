@@ -38,6 +38,11 @@ add_test(NAME "Installed: the library's examples build and run"
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/library_examples ${PROJECT_BINARY_DIR})
 add_test(NAME "Installed: the .deb runs outside the checkout, with its man page and completion"
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/debian_package ${PROJECT_BINARY_DIR})
+add_test(NAME "Installed: the first release's library examples build and run"
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/library_examples ${PROJECT_BINARY_DIR}
+                 ${CMAKE_CURRENT_SOURCE_DIR}/released/library)
+add_test(NAME "Installed: the first release's main memory, op package and files work"
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/released/check.py ${PROJECT_BINARY_DIR})
 add_test(NAME "Capped: input past a limit is refused in little memory"
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/limits/refusals.py $<TARGET_FILE:tilesim_cli>)
 

@@ -1,0 +1,3 @@
+#include <tilesim/op_package.hpp>
+
+DEF_OP_PACKAGE("Example")
