@@ -1,4 +1,4 @@
-# The decoder that most other families extend. docs/language-models.md explains these files.
+# The decoder that most other families extend. docs/extending.md explains these files.
 format: 1
 config:
   vocab_size: 32000

@@ -8,7 +8,7 @@ namespace tilesim::frontends {
 
 inline constexpr Shelf kFamilies{"families", "model_type"};
 
-/// A config.json, seen through the file of its family. docs/language-models.md explains such files.
+/// A config.json, seen through the file of its family. docs/extending.md explains such files.
 class Config {
  public:
   /// `settings` replace keys of the file.

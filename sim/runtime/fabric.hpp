@@ -1,4 +1,4 @@
-// Puts a SystemC module of your own in place of the network on the chip. docs/own-parts.md has an example.
+// Puts a SystemC module of your own in place of the network on the chip. docs/library.md has an example.
 #pragma once
 
 #include <cstdint>

@@ -28,7 +28,7 @@ void add_package(const kernels::OpPackage& package, compiler::Model& model) {
 
 Job load_job(const JobSpec& spec) {
   Job job{.target = load_target(spec.arch, spec.settings),
-          .model = compiler::Model(),  // Not left out: see "A fault of GCC 12" in docs/robustness.md.
+          .model = compiler::Model(),  // Not left out: see "A fault of GCC 12" in docs/extending.md.
           .settings = spec.settings,
           .request = spec.request,
           .session = spec.session,

@@ -1,4 +1,4 @@
-// Puts a TLM-2.0 target of your own in place of tilesim's main memory. docs/own-parts.md has an example.
+// Puts a TLM-2.0 target of your own in place of tilesim's main memory. docs/library.md has an example.
 #pragma once
 
 #include <cstdint>
