@@ -17,6 +17,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 PRESETS = ROOT / "configs" / "arch"
+MEASUREMENTS = ROOT / "configs" / "measurements"
 
 Result = dict[str, Any]
 
@@ -145,7 +146,8 @@ def main() -> int:
     for fit in FITS:
         if fit.family in options.fit:
             refit(options.tilesim, fit)
-    results = validate(options.tilesim, *options.sets)["sets"]
+    files = [path for path in sorted(MEASUREMENTS.rglob("*.json")) if not options.sets or path.stem in options.sets]
+    results = validate(options.tilesim, *map(str, files))["sets"]
     for result in results:
         store_figures(result)
     return int(not all(result["within_bound"] for result in results))

@@ -108,6 +108,7 @@ void Chip::run_steps() {
     std::visit([this](const auto& action) { perform(action); }, program_.steps[step_].action);
   }
   pass_skipped_time();
+  catch_up();
   show(std::nullopt);
   ++setup_.position.step;
 }
@@ -130,12 +131,12 @@ void Chip::record(int step, Engine engine, Activity activity, Cycles began) {
 
 void Chip::spend(Activity activity, Cycles cycles) {
   if (cycles == 0) return;
-  const Cycles began = run_start_ + times_.cycles.total();
-  show(activity);
+  if (log_) log_->spend(step_, Engine::Tiles, activity, times_.cycles.total(), cycles);
+  if (setup_.waveform != nullptr) show(activity);
   times_.cycles[activity] += cycles;
   path_[activity] += cycles;
-  catch_up();
-  record(step_, Engine::Tiles, activity, began);
+  // Otherwise the chip runs ahead of the kernel until it meets another process.
+  if (setup_.waveform != nullptr || datapath_) catch_up();
 }
 
 void Chip::perform(const Exchange& exchange) {

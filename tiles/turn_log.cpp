@@ -65,7 +65,8 @@ void TurnLog::begin_turn(Index turn, Cycles now) {
   if (is_repeat && is_summarising()) tell_summary(now);
   open_.back().turn = turn;
   // Where turns meet other chips, the trace is to show how they interleave.
-  const bool may_summarise = loop.period > 0 || !loop.draws_anew;
+  constexpr Index kMostTurnsInterleaved = 128;
+  const bool may_summarise = loop.period > 0 || !loop.draws_anew || turn >= kMostTurnsInterleaved;
   if (is_summarising() || !may_summarise || turn < (is_repeat ? kRepeatsInDetail : kTurnsInDetail)) return;
   summary_depth_ = static_cast<int>(open_.size()) - 1;
   summary_start_ = now;
@@ -80,11 +81,15 @@ void TurnLog::end_loop(Cycles now) {
 
 void TurnLog::tell_summary(Cycles now) {
   std::vector<traces::Event> events;
-  std::map<std::pair<int, std::size_t>, std::size_t> positions;
+  std::map<std::tuple<int, std::size_t, bool>, std::size_t> positions;
   const OpenLoop& loop = open_[summary_depth_];
   for (int step = loop.first; step <= loop.last; ++step) {
     if (summed_[step] == told_[step]) continue;
     const int layer = layer_of(step);
+    const auto* wait = std::get_if<Wait>(&program_.steps[step].action);
+    const auto* links =
+        wait != nullptr ? std::get_if<LinkStart>(&program_.steps[wait->step].action) : nullptr;
+    const bool is_bubble = links != nullptr && links->between_stages;
     for (std::size_t kind = 0; kind <= kStores; ++kind) {
       const Cycles cycles = summed_[step][kind] - told_[step][kind];
       if (cycles == 0) continue;
@@ -100,7 +105,7 @@ void TurnLog::tell_summary(Cycles now) {
                                 layer,
                                 true};
       if (of_tiles) sink_.count(event);
-      const auto [position, is_new] = positions.try_emplace({layer, kind}, events.size());
+      const auto [position, is_new] = positions.try_emplace({layer, kind, is_bubble}, events.size());
       is_new ? events.push_back(event) : void(events[position->second].cycles += cycles);
     }
     told_[step] = summed_[step];

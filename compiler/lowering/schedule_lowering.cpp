@@ -22,6 +22,7 @@ class ScheduleLowering {
         copies_(graph_.buffers.size()) {}
 
   Stage lower(const std::function<void(double)>& progress) {
+    const std::vector<bool> is_called = kinds_in_several_layers();
     for (const Group& group : schedule_.groups) {
       progress(static_cast<double>(group.first) / static_cast<double>(graph_.tasks.size()));
       const Task& task = problem_.task(group.last);
@@ -31,7 +32,7 @@ class ScheduleLowering {
       } else if (task.ends_repeat) {
         end_repeat();
       } else {
-        group.cut.is_whole() ? lower_task(group) : lower_loop(group);
+        is_called[task.kind] ? lower_call(group) : lower_group(group);
       }
     }
     return lowering_.finish();
@@ -42,6 +43,35 @@ class ScheduleLowering {
     std::optional<Value> tcm;
     std::optional<Value> main;
   };
+
+  /// What several layers do alike is a function, whose exchanges have one copy of their code.
+  std::vector<bool> kinds_in_several_layers() const {
+    const auto layer_of = [&](int node) { return problem_.job.graph.nodes()[node].origin.layer; };
+    std::vector<bool> several(graph_.kinds.size());
+    for (const Task& task : graph_.tasks) {
+      if (layer_of(task.node) != layer_of(graph_.kinds[task.kind].node)) several[task.kind] = true;
+    }
+    return several;
+  }
+
+  void lower_group(const Group& group) { group.cut.is_whole() ? lower_task(group) : lower_loop(group); }
+
+  void lower_call(const Group& group) {
+    const Task& task = problem_.task(group.last);
+    // A function runs on the same tiles each time, unless that would pile weights up on them.
+    const auto is_weight = [&](int buffer) { return graph_.buffers[buffer].persistent; };
+    const int next_tile = builder_.next_tile();
+    const auto [first, is_first] = first_tiles_.try_emplace(task.kind, next_tile);
+    const bool returns = !is_first && std::ranges::none_of(task.operands, is_weight);
+    if (returns) builder_.next_tile() = first->second;
+    std::vector<tiles::Step>& steps = builder_.program().steps;
+    const std::size_t first_step = steps.size();
+    lower_group(group);
+    if (returns) builder_.next_tile() = next_tile;
+    for (std::size_t step = first_step; step < steps.size(); ++step) {
+      if (auto* exchange = std::get_if<tiles::Exchange>(&steps[step].action)) exchange->outlined = true;
+    }
+  }
 
   bool held(int buffer, int task) const { return is_held(graph_, schedule_.residency, buffer, task); }
   bool stored(int buffer) const { return needs_main_memory(graph_, schedule_.residency, buffer); }
@@ -274,6 +304,7 @@ class ScheduleLowering {
   std::vector<Copies> copies_;
   std::unordered_map<TensorId, Value> resolved_;
   std::set<VariableId> own_homes_;  ///< Variables in main memory that only one buffer shows.
+  std::map<int, int> first_tiles_;  ///< By kind.
   const Repeat* repeat_ = nullptr;
   std::vector<std::pair<int, Copies>> outside_repeat_;  ///< Of the buffers that stand for their families.
 };

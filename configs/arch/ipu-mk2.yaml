@@ -16,6 +16,7 @@ evidence:
   - {set: mk1-links, work: transfers, chips: 16, error_percent: 0}
   - {set: c600-models, work: models, dtypes: [float16, float32], error_percent: 0}
   - {set: pod-resnet50-training, work: models, dtypes: [float16], training: true, chips: 256, error_percent: 0}
+  - {set: pod-bert-training, work: models, dtypes: [float16], training: true, chips: 16, error_percent: 0}
 
 clock: 1.33 GHz                       # published: Jia
 placement: tcm

@@ -12,6 +12,10 @@ evidence:
   - {set: v4-vector, work: vector, dtypes: [float16], error_percent: 0}
   - {set: v4-core, work: vector, dtypes: [float32], error_percent: 0}
   - {set: v6e-decoder-layer, work: models, dtypes: [bfloat16], error_percent: 0}
+  - {set: v4-all-reduce, work: transfers, chips: 4, error_percent: 0}
+  - {set: tpu-training, work: models, dtypes: [bfloat16], training: true, chips: 2048, error_percent: 0}
+  - {set: palm-prefill, work: models, dtypes: [bfloat16], chips: 64, error_percent: 0}
+  - {set: palm-decode, work: models, dtypes: [bfloat16], chips: 64, error_percent: 0}
 
 clock: 1.5 GHz                        # published: Book
 placement: auto

@@ -5,6 +5,10 @@
 format: 1
 description: Tenstorrent Wormhole n150
 validation: Checked on traces of its network (wormhole-noc, wormhole-dram) and on products (tenstorrent-matmul), and on no whole model.
+evidence:
+  - {set: wormhole-noc, work: transfers, error_percent: 0}
+  - {set: wormhole-dram, work: transfers, error_percent: 0}
+  - {set: tenstorrent-matmul, work: products, dtypes: [bfloat16], error_percent: 0}
 
 clock: 1 GHz                          # published: Metal
 placement: auto

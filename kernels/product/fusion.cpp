@@ -128,5 +128,59 @@ DEF_OPT(fuse_into_product, Fuse, kMiddle,
                 Pattern::Operands::AnyOne),
         fits_in_epilogue, fuse_into_product);
 
+bool joins_phases(const Op& op) {
+  return op.name() == "reshape" || op.name() == "slice" || op.name() == "concat";
+}
+
+/// Lists the tensors from the products up to this one. False unless views that keep the channels lead there.
+bool list_phases(const Match& match, Tensor tensor, Tensors& inner, int depth = 0) {
+  constexpr int kDeepest = 6;
+  const Node node = match.producer(tensor);
+  if (!node.op || tensor.rank() == 0 || depth > kDeepest) return false;
+  inner.push_back(tensor);
+  if (is_product(*node.op)) return true;
+  return joins_phases(*node.op) && std::ranges::all_of(match.graph().tensors(node.inputs), [&](Tensor input) {
+           return input.rank() > 0 && input.shape().back() == tensor.shape().back() &&
+                  list_phases(match, input, inner, depth + 1);
+         });
+}
+
+bool works_on_each_phase(const Match& match) {
+  const Tensor joined = match["joined"];
+  Tensors inner;
+  const auto is_concat = [&](Tensor tensor) { return match.producer(tensor).op->name() == "concat"; };
+  const auto suits = [&](Tensor operand) {
+    const Index elements = operand.shape().product();
+    return operand == joined || elements == 1 ||
+           (elements == operand.shape().back() && elements == joined.shape().back());
+  };
+  return match.graph().info(match.root().outputs[0]).type.shape == joined.shape() &&
+         std::ranges::all_of(match.graph().tensors(match.root().inputs), suits) &&
+         list_phases(match, joined, inner) && std::ranges::any_of(inner, is_concat) &&
+         match.may_absorb(inner);
+}
+
+Tensor with_map_on_phases(const Match& match, Tensor tensor) {
+  const Node node = match.producer(tensor);
+  Graph& graph = match.graph();
+  Tensors inputs;
+  if (!is_product(*node.op)) {
+    for (const Tensor input : graph.tensors(node.inputs)) inputs.push_back(with_map_on_phases(match, input));
+    return graph.add(node.op, inputs)[0];
+  }
+  for (const Tensor operand : graph.tensors(match.root().inputs))
+    inputs.push_back(operand == match["joined"] ? tensor
+                     : operand.rank() > 1       ? reshape(operand, {-1})
+                                                : operand);
+  return graph.add(match.root().op, inputs)[0];
+}
+
+// A transposed convolution interleaves one product for each phase, and each of them can take its bias.
+DEF_OPT(fuse_into_phases, Fuse, kMiddle,
+        Pattern(is_one_formula, {Pattern(joins_phases, {}, Pattern::Operands::Unchecked).as("joined")},
+                Pattern::Operands::AnyOne),
+        works_on_each_phase,
+        [](const Match& match) { return Tensors{with_map_on_phases(match, match["joined"])}; });
+
 }  // namespace
 }  // namespace tilesim::kernels

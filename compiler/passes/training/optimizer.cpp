@@ -27,7 +27,9 @@ Tensor Updater::with_moments(const std::string& name, Tensor weight, Tensor grad
         weight.graph->state(weight.info().name + "/" + role, {training_.state_dtype, weight.shape()});
     moment.info().offloaded = offloads_;
     moments.push_back(moment);
-    inputs.push_back(copies_state_ ? kernels::load_offloaded(moment, gradient) : moment);
+    // The state is loaded once the last operand is ready, and a share of a bucket is made after its gradient.
+    const Tensor last = weight.info().role == Role::Result ? weight : gradient;
+    inputs.push_back(copies_state_ ? kernels::load_offloaded(moment, last) : moment);
   }
   inputs.insert(inputs.end(), more.begin(), more.end());
   const Tensors outputs = map(name, inputs, results);

@@ -263,16 +263,22 @@ TEST_CASE("Presets mark every number, fit few, and cite only sets that ship") {
       CAPTURE(preset, line);
       if (std::regex_search(line, number) && !line.starts_with("format:") && !line.starts_with("  - {set:"))
         CHECK(std::regex_search(line, marked));
-      fitted[preset.substr(0, preset.find('-'))] += line.find("# fitted") != std::string::npos ? 1 : 0;
+      const bool is_of_pods = std::regex_search(line, std::regex("collective_setup|barrier:"));
+      fitted[is_of_pods ? "pods" : preset.substr(0, preset.find('-'))] +=
+          line.find("# fitted") != std::string::npos ? 1 : 0;
     }
     for (const tiles::Evidence& evidence : load_target(preset).evidence) {
-      CHECK(std::ranges::count(shelf_names(kMeasurements), evidence.set) == 1);
+      CHECK((std::ranges::count(shelf_names(kMeasurements), evidence.set) == 1 ||
+             std::filesystem::exists(TILESIM_SOURCE_DIR "/configs/measurements/slow/" + evidence.set +
+                                     ".json")));
       CHECK(evidence.error > 0);
     }
   }
   CHECK(fitted["ipu"] <= 12);
   CHECK(fitted["hexagon"] <= 8);
   CHECK(fitted["tpu"] <= 8);
+  CHECK(fitted["wormhole"] + fitted["blackhole"] <= 6);
+  CHECK(fitted["pods"] <= 4);
 }
 
 }  // namespace tilesim::sim
