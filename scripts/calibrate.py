@@ -37,7 +37,7 @@ FITS = [
     Fit("ipu", "ipu-mk2", "mk1-conv", "tiles.matrix.image_row_cycles"),
     Fit("ipu", "ipu-mk2", "mk1-reduce", "tiles.vector.combine_cycles tiles.vector.reduce_bytes_per_cycle"),
     Fit("ipu", "ipu-c600", "c600-models", "launch_latency"),
-    Fit("ipu", "ipu-mk2", "pod-resnet50-training", "links.collective_setup links.rack.barrier"),
+    Fit("ipu", "ipu-mk2", "pod-resnet50-training", "links.rack.barrier"),
     Fit(
         "hexagon",
         "hexagon-v75",
@@ -46,12 +46,13 @@ FITS = [
         " tiles.vector.overlap tiles.matrix.load_bytes_per_cycle tiles.matrix.start_cycles"
         " tiles.matrix.pack_bytes_per_cycle",
     ),
-    Fit("tpu", "tpu-v5e", "v4-core", "tiles.vector.issue_cycles tiles.vector.row_slots"),
-    Fit("tpu", "tpu-v5e", "v4-vector", "launch_latency tiles.vector.float16_slots"),
+    # The two sets pull the launch apart. A profile gives about 1 us, which the bound keeps it near.
+    Fit("tpu", "tpu-v5e", "v4-vector v6e-matmul", "launch_latency=400ns..2us tiles.vector.float16_slots"),
+    Fit("tpu", "tpu-v5e", "v4-core v6e-attention", "tiles.vector.issue_cycles tiles.vector.row_slots"),
     Fit(
         "tpu",
         "tpu-v5e",
-        "v6e-matmul v6e-feed-forward",
+        "v6e-matmul v6e-feed-forward v6e-attention",
         "strip_latency tiles.matrix.efficiency memory.main.efficiency",
     ),
     Fit("tpu", "tpu-v5e", "v4-all-reduce", "links.collective_setup"),

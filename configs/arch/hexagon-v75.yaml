@@ -7,13 +7,13 @@ format: 1
 description: Qualcomm Hexagon HTP v75 (Snapdragon 8 Gen 3)
 validation: Fitted to whole models at batch 1, on v73 and v75.
 evidence:
-  - {set: hexagon-zoo, work: models, dtypes: [float16, int8], error_percent: 0}
-  - {set: hexagon-models, work: models, dtypes: [float16, int8], error_percent: 0}
+  - {set: hexagon-zoo, work: models, dtypes: [float16, int8], error_percent: 30.8}
+  - {set: hexagon-models, work: models, dtypes: [float16, int8], error_percent: 10.3}
 
 clock: 1.47 GHz                       # assumed: Hao's 12.03 TFLOP/s at 4,096 multiply-adds a cycle
 placement: auto
-launch_latency: 55 us                 # fitted: hexagon-models, hexagon-zoo
-dispatch_latency: 2500                # fitted: hexagon-models, hexagon-zoo
+launch_latency: 0.227 us              # fitted: hexagon-models, hexagon-zoo
+dispatch_latency: 2570                # fitted: hexagon-models, hexagon-zoo
 
 # No unit cost is published. These are ipu-mk2's, scaled to a phone's 4 nm process, for the HTP alone.
 energy:
@@ -44,11 +44,11 @@ area:
 tiles:
   count: 1                            # published: Hao
   copy_bytes_per_cycle: 256           # assumed: half of what four vector contexts can load and store
-  shuffle_bytes_per_cycle: 32         # fitted: hexagon-models, hexagon-zoo
+  shuffle_bytes_per_cycle: 3.2        # fitted: hexagon-models, hexagon-zoo
   vector:                             # HVX
     workers: 4                        # published: Hao (4 to 6 contexts)
-    issue_cycles: 2.7                 # fitted: hexagon-models, hexagon-zoo
-    overlap: 0.3                      # fitted: hexagon-models, hexagon-zoo
+    issue_cycles: 3.19                # fitted: hexagon-models, hexagon-zoo
+    overlap: 0.721                    # fitted: hexagon-models, hexagon-zoo
     float16_slots: 1                  # assumed: it computes in its own qfloat format, and converts
     bytes: 128                        # published: Hao
     row_bytes: 32                     # assumed: a chunk lays four pixels of 8-bit channels in a vector
@@ -60,12 +60,12 @@ tiles:
       - {input: float16, partials: float32, block_in: 32, block_out: 32, row_cycles: 0.25}  # published: Hao
       - {input: int8, partials: int32, block_in: 32, block_out: 32, row_cycles: 0.0625}     # assumed
     row_grain: 32                     # published: Hao (one row costs a whole tile)
-    load_bytes_per_cycle: 39          # fitted: hexagon-models, hexagon-zoo
-    pack_bytes_per_cycle: 1.8         # fitted: hexagon-models, hexagon-zoo
+    load_bytes_per_cycle: 29.8        # fitted: hexagon-models, hexagon-zoo
+    pack_bytes_per_cycle: 1.73        # fitted: hexagon-models, hexagon-zoo
     load_overlaps: true               # assumed
     block_cycles: 0                   # assumed
     drain_cycles: 32                  # assumed
-    start_cycles: 1800                # fitted: hexagon-models, hexagon-zoo
+    start_cycles: 1826                # fitted: hexagon-models, hexagon-zoo
     output_stage: true                # published: Hao (a scale and a bias for each column)
 
 memory:

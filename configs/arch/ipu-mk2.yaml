@@ -9,13 +9,12 @@ format: 1
 description: Graphcore IPU Mk2 (GC200)
 validation: The IPUs share constants that were fitted on Mk1 and Bow.
 evidence:
-  - {set: bow-matmul, work: products, dtypes: [float16, float32], error_percent: 0}
-  - {set: mk1-conv, work: convolutions, dtypes: [float16, float32], error_percent: 0}
-  - {set: mk1-reduce, work: vector, dtypes: [float32], error_percent: 0}
-  - {set: mk1-exchange, work: transfers, error_percent: 0}
+  - {set: bow-matmul, work: products, dtypes: [float16, float32], error_percent: 6.9}
+  - {set: mk1-conv, work: convolutions, dtypes: [float16, float32], error_percent: 12.0}
+  - {set: mk1-reduce, work: vector, dtypes: [float32], error_percent: 5.3}
+  - {set: mk1-exchange, work: transfers, error_percent: 10.0}
   - {set: mk1-links, work: transfers, chips: 16, error_percent: 0}
-  - {set: c600-models, work: models, dtypes: [float16, float32], error_percent: 0}
-  - {set: pod-resnet50-training, work: models, dtypes: [float16], training: true, chips: 256, error_percent: 0}
+  - {set: c600-models, work: models, dtypes: [float16, float32], error_percent: 7.6}
   - {set: pod-bert-training, work: models, dtypes: [float16], training: true, chips: 16, error_percent: 0}
 
 clock: 1.33 GHz                       # published: Jia
@@ -57,7 +56,7 @@ tiles:
     issue_cycles: 6                   # published: Jia (the workers are served in fixed rotation)
     bytes: 8                          # published: PopLibs
     reduce_bytes_per_cycle: 4         # fitted: mk1-reduce
-    combine_cycles: 1029              # fitted: mk1-reduce
+    combine_cycles: 1087              # fitted: mk1-reduce
     reduce_slots_16: 4.5              # published: PopLibs (its general reduction vertex)
     row_slots: 30                     # published: PopLibs (likewise)
     window_slots: 6                   # assumed
@@ -79,11 +78,11 @@ tiles:
     block_cycles: 25                  # published: PopLibs (the supervisor's work for each block)
     drain_cycles: 114                 # published: PopLibs (19 slots of a worker)
     start_cycles: 157                 # fitted: bow-tile
-    image_row_cycles: 162             # fitted: mk1-conv
+    image_row_cycles: 163             # fitted: mk1-conv
     packs_operands: true              # published: PopLibs (its planner charges every operand to the exchange)
-    pack_bytes_per_cycle: 2.63        # fitted: bow-matmul
+    pack_bytes_per_cycle: 2.62        # fitted: bow-matmul
     zeroes_partials: true             # published: PopLibs
-    finish_cycles: 230                # fitted: bow-matmul
+    finish_cycles: 219                # fitted: bow-matmul
     grouped_macs_per_cycle: 16        # assumed: from PopLibs' SLIC vertex with one channel in a group
   code:
     instruction_bytes: 4              # assumed: as the exchange instructions in ipu-stack
@@ -120,7 +119,7 @@ links:
   bandwidth: 16 GB/s                  # assumed: Knowles' 320 GB/s, over ten links and both ways
   latency: 160 ns                     # published: Jia (each further hop)
   setup: 364 ns                       # published: Jia (524 ns over one link, less the hop)
-  collective_setup: 20 us             # fitted: pod-resnet50-training
+  collective_setup: 20 us             # assumed: the chips meet through their sync network, and set up the links
   rung:
     bandwidth: 48 GB/s                # assumed: three links, as within a Mk1 card
     latency: 269 ns                   # published: Jia (633 ns within a card, less the setup)
@@ -128,7 +127,7 @@ links:
     chips: 64                         # published: Datasheet (POD64)
     bandwidth: 3.125 GB/s             # published: Datasheet (a quarter of a 100 Gbit/s gateway link)
     latency: 2 us                     # assumed
-    barrier: 500 us                   # fitted: pod-resnet50-training
+    barrier: 2310 us                  # fitted: pod-resnet50-training
   host:
     bandwidth: 3.125 GB/s             # assumed: a quarter of a 100 Gbit/s network card
     latency: 8.81 us                  # published: Jia

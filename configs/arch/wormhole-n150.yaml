@@ -6,13 +6,13 @@ format: 1
 description: Tenstorrent Wormhole n150
 validation: Checked on traces of its network (wormhole-noc, wormhole-dram) and on products (tenstorrent-matmul), and on no whole model.
 evidence:
-  - {set: wormhole-noc, work: transfers, error_percent: 0}
-  - {set: wormhole-dram, work: transfers, error_percent: 0}
-  - {set: tenstorrent-matmul, work: products, dtypes: [bfloat16], error_percent: 0}
+  - {set: wormhole-noc, work: transfers, error_percent: 9.0}
+  - {set: wormhole-dram, work: transfers, error_percent: 12.1}
+  - {set: tenstorrent-matmul, work: products, dtypes: [bfloat16], error_percent: 12.2}
 
 clock: 1 GHz                          # published: Metal
 placement: auto
-launch_latency: 5000                  # fitted: tenstorrent-matmul
+launch_latency: 10255                 # fitted: tenstorrent-matmul
 
 # No unit cost is published. These are ipu-mk2's 7 nm figures, scaled to a 12 nm process.
 energy:
@@ -54,7 +54,7 @@ tiles:                                # A tile is a Tensix core.
       - {input: float16, partials: float32, block_in: 32, block_out: 32, row_cycles: 2}   # assumed: four passes (HiFi4)
       - {input: int8, partials: int32, block_in: 32, block_out: 32, row_cycles: 2}        # assumed: four passes
       - {input: float32, partials: float32, block_in: 32, block_out: 32, row_cycles: 4}   # assumed
-    efficiency: 0.72                  # fitted: tenstorrent-matmul
+    efficiency: 0.8                   # fitted: tenstorrent-matmul
     row_grain: 32                     # published: Metal (operands are tiles of 32 x 32)
     load_bytes_per_cycle: 64          # assumed: a block in the time of its 32 rows
     load_overlaps: true               # assumed: the unpackers run ahead
@@ -70,7 +70,7 @@ memory:
   main:
     size: 12 GiB                      # published: ISA
     bandwidth: 288 GB/s               # published: ISA (12 channels of 24 GB/s)
-    latency: 400                      # fitted: wormhole-dram
+    latency: 175                      # fitted: wormhole-dram
     # published: Metal (the routers at which the tiles reach each channel)
     controllers: [[0, 11], [0, 1], [0, 5], [0, 7], [5, 1], [5, 11], [5, 2], [5, 9], [5, 8], [5, 3], [5, 5], [5, 7]]
   dma:
@@ -87,7 +87,7 @@ exchange:
   latency: 10                         # published: ISA (about 5 at each end)
   latency_per_hop: 9                  # published: ISA
   sync_latency: 650                   # fitted: wormhole-noc
-  dma_bytes_per_cycle: 17             # fitted: wormhole-dram
+  dma_bytes_per_cycle: 16.5           # fitted: wormhole-dram
   cycles_per_fragment: 2              # published: ISA (a header flit, and one of data)
 
 links:                                # Ethernet

@@ -16,6 +16,32 @@ std::vector<std::string> family_sections() {
   return {"config", "spellings", "traits", "only", "only_in_training", "modules", "heads"};
 }
 
+/// The parts of a model that a family may give a checkpoint's name.
+std::vector<std::string> module_roles() {
+  return split(
+      "base embeddings words positions token_types patches class_token embedding_norm layers "
+      "before_attention "
+      "attention query key value query_key_value query_norm key_norm output after_attention "
+      "after_attention_sum "
+      "before_mlp mlp gate up gate_up down router expert_gate expert_up expert_down after_mlp after_mlp_sum "
+      "final_norm pooler head_transform head_norm head head_bias classifier",
+      ' ');
+}
+
+/// What a family may fix or derive. Those of the last lines are keys of transformers' configurations too.
+std::vector<std::string> trait_names() {
+  return split(
+      "class causal norm epsilon query_bias output_bias kernels_by_input partial_rotary scales_embeddings "
+      "slides "
+      "sparse unscaled_scores pooler_act embedding_dropout residual_dropout head_dropout "
+      "attention_bias attention_dropout attn_logit_softcapping final_logit_softcapping head_dim hidden_act "
+      "hidden_size "
+      "intermediate_size layer_types max_position_embeddings mlp_bias moe_intermediate_size norm_topk_prob "
+      "num_attention_heads num_experts_per_tok num_hidden_layers num_key_value_heads num_local_experts "
+      "query_pre_attn_scalar rope_theta sliding_window tie_word_embeddings use_sliding_window vocab_size",
+      ' ');
+}
+
 std::string family_path(const Field& type) {
   const std::vector<std::string> known = shelf_names(kFamilies);
   if (std::ranges::count(known, type.word()) == 0) {
@@ -58,6 +84,8 @@ void Config::lay_over(const Field& document) {
   for (const std::string& name : family_sections()) {
     const Field* added = document.find(name);
     if (added == nullptr) continue;
+    if (name == "modules" || name == "traits")
+      added->allow_keys(name == "modules" ? module_roles() : trait_names());
     Field merged = section(name);
     Field replaced = section(name == "config" ? "traits" : "config");
     for (const Field& entry : added->entries()) {

@@ -13,7 +13,7 @@ int generate_tokens(const Arguments& arguments, const Console& console) {
                     arguments.integer("new", 1, 1), arguments.has("every-step")};
   traces::OutputFolder folder = open_folder(output_path(arguments), arguments, console);
   ProgressBar bar(console);
-  spec.job.request.progress = [&bar](const std::string& task, double done) { bar.show(task, done); };
+  spec.job.request.progress = bar.over_attempts();
   const traces::Generation generation = generate(spec);
   bar.clear();
   traces::add_generation_files(generation, folder);

@@ -87,7 +87,7 @@ int plan_model(const Arguments& arguments, const Console& console) {
   const std::string out = output_path(arguments, "tilesim-plan");
   traces::OutputFolder folder = open_folder(out, arguments, console);
   ProgressBar bar(console);
-  spec.request.progress = [&bar](const std::string& task, double done) { bar.show(task, done); };
+  spec.request.progress = bar.over_attempts();
   const PlanResults results = find_plans(spec, goal);
   const std::optional<FoundPlan> fewest =
       results.candidates.empty() ? find_fewest_chips(spec, goal) : std::nullopt;

@@ -31,6 +31,16 @@ void ProgressBar::show(const std::string& task, double done) {
   drawn_ = true;
 }
 
+std::function<void(const std::string&, double)> ProgressBar::over_attempts() {
+  return [this](const std::string& task, double done) {
+    constexpr double kShareOfRest = 0.7;
+    const auto reached = [&] { return attempt_began_ + (1 - attempt_began_) * kShareOfRest * attempt_done_; };
+    if (done < attempt_done_) attempt_began_ = reached();
+    attempt_done_ = done;
+    show(task, reached());
+  };
+}
+
 void ProgressBar::clear() {
   const std::lock_guard lock(mutex_);
   if (std::exchange(drawn_, false)) console_.err(kEraseLine);

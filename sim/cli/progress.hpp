@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <mutex>
 #include <string>
 
@@ -19,6 +20,9 @@ class ProgressBar {
 
   /// `done` is from 0 to 1. Any thread may call it, as often as it likes.
   void show(const std::string& task, double done);
+  /// For work that may start again, as planning does: each start takes most of the bar that is left, so the
+  /// bar only moves forward.
+  std::function<void(const std::string& task, double done)> over_attempts();
   /// Call it before printing anything else.
   void clear();
 
@@ -27,6 +31,8 @@ class ProgressBar {
   std::mutex mutex_;
   std::chrono::steady_clock::time_point next_draw_;
   bool drawn_ = false;
+  double attempt_began_ = 0;
+  double attempt_done_ = 0;
 };
 
 }  // namespace tilesim::sim

@@ -44,7 +44,7 @@ int run_model(const Arguments& arguments, const Console& console) {
         at_place("--trace-tiles", [&] { return parse_tile_list(arguments.text("trace-tiles")); });
   }
   ProgressBar bar(console);
-  spec.request.progress = [&bar](const std::string& task, double done) { bar.show(task, done); };
+  spec.request.progress = bar.over_attempts();
   const std::string largest_key = arguments.text("largest");
   std::optional<Largest> largest;
   if (arguments.has("largest")) {
@@ -62,6 +62,8 @@ int run_model(const Arguments& arguments, const Console& console) {
   if (report.memory.fits) {
     report.findings.largest_key = largest_key;
   } else {
+    bar.clear();
+    if (console.is_terminal) console.tell("the model does not fit; looking for flags with which it does");
     report.findings.remedies = find_remedies(spec, report);
     report.findings.remedies_were_sought = true;
   }

@@ -323,7 +323,8 @@ std::vector<Limit> find_limits(const compiler::Executable& executable, const tra
   } else {
     limits = tile_overflows ? adviser.of_fullest_tile() : adviser.of_main_memory();
   }
-  std::erase_if(limits, [](const Limit& limit) { return limit.share <= 0; });
+  constexpr double kLeastShareNamed = 0.0005;
+  std::erase_if(limits, [](const Limit& limit) { return limit.share < kLeastShareNamed; });
   std::ranges::stable_sort(limits, std::greater{}, &Limit::share);
   limits.resize(std::min(limits.size(), kLimitsNamed));
   return limits;

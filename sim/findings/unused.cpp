@@ -11,18 +11,21 @@ std::optional<std::string> note_on_matrix_unit(const compiler::Executable& execu
   const tiles::TileSpec& tile = executable.target.tiles;
   if (tile.matrix.modes.empty()) return std::nullopt;
   std::set<std::string> lacking;
-  bool is_used = false;
+  std::set<std::string> served;
   for (const compiler::Stage& stage : executable.stages) {
     const tiles::Program& program = stage.loaded.program;
     for (std::size_t step = 0; step < program.steps.size(); ++step) {
       const auto* set = std::get_if<tiles::ComputeSet>(&program.steps[step].action);
       if (set == nullptr || set->inputs.empty() || stage.loaded.pricing.steps[step].macs == 0) continue;
       const memory::DType type = program.variables[set->inputs.front()].dtype;
-      const bool has_mode = std::ranges::count(tile.matrix.modes, type, &tiles::MatrixMode::input) > 0;
-      is_used = is_used || has_mode;
-      if (!has_mode) lacking.emplace(name_of(type));
+      // A narrow type may run in another type's mode.
+      const bool has_mode = set->codelet->uses_matrix_unit() ||
+                            std::ranges::count(tile.matrix.modes, type, &tiles::MatrixMode::input) > 0;
+      (has_mode ? served : lacking).emplace(name_of(type));
     }
   }
+  std::erase_if(lacking, [&](const std::string& type) { return served.contains(type); });
+  const bool is_used = !served.empty();
   if (lacking.empty()) return std::nullopt;
   const auto fastest = std::ranges::max_element(tile.matrix.modes, {}, &tiles::MatrixMode::macs_per_cycle);
   return fmt::format(

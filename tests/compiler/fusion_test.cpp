@@ -284,6 +284,22 @@ TEST_CASE("plans: weight_dtype narrows what is only multiplied by, behind any vi
   CHECK(weights == 64 * 64 * 3 + 128 * 4);
 }
 
+TEST_CASE("Each phase of a transposed convolution takes the bias itself") {
+  Model model;
+  Graph& graph = model.graph;
+  const Tensor x = graph.input("x", {DType::Float32, {1, 1, 2, 1}});
+  const Tensor kernel = graph.constant(floats_of({2, 2, 2, 1}, {1, 2, 3, 4, 5, 6, 7, 8}));
+  const Tensor bias = graph.constant(floats_of({2}, {100, 200}));
+  const graph::Slide slide{2, 2};
+  graph.name(conv2d_input_gradient(x, kernel, {slide, slide}, 1, {1, 2, 4, 2}) + bias, "y");
+  const testing::Simulated run =
+      testing::simulate(model, one_tile_ipu(), {{"y"}}, {{"x", floats_of({1, 1, 2, 1}, {1, 10})}});
+  // Each input element times the kernel, side by side.
+  CHECK(run.values.at("y").doubles() ==
+        std::vector<double>{101, 202, 103, 204, 110, 220, 130, 240, 105, 206, 107, 208, 150, 260, 170, 280});
+  CHECK(std::ranges::count(run.report.decisions.rewrites, "fuse_into_phases", &traces::Rewrite::rule) == 1);
+}
+
 TEST_CASE("plans: weight_dtype narrows experts") {
   const auto bytes = [](const std::string& dtype) {
     return report_of_text(

@@ -187,6 +187,39 @@ TEST_CASE("More TCM or bandwidth never costs ResNet-50 more, and no run beats th
   CHECK(bytes == Approx(2 * (25.6e6 + 224 * 224 * 3)).epsilon(0.005));
 }
 
+TEST_CASE("A shared memory takes what would spill, and leaves the values as they are") {
+  Random random(15);
+  for (int trial = 0; trial < 6; ++trial) {
+    const compiler::Model model = random_network(random, 6, DType::Float32, pick(random, 16, 28));
+    const compiler::Request request{.fetches = {"y"}};
+    tiles::Target target = preset("tpu-v4", {"arch.memory.tcm.size=48KiB", "arch.memory.shared.size=0"});
+    const testing::Simulated without = testing::simulate(model, target, request);
+    target.shared.size = pick(random, 200, 400) * kKiB;
+    const testing::Simulated with = testing::simulate(model, target, request);
+    CAPTURE(trial);
+    CHECK(with.report.traffic.shared_bytes > 0);
+    CHECK(with.report.memory.peak_shared_bytes <= target.shared.size);
+    CHECK(with.report.traffic.main_bytes < without.report.traffic.main_bytes);
+    CHECK(with.report.cycles.total() < without.report.cycles.total());
+    CHECK(testing::largest_error(with.values.at("y"), without.values.at("y").doubles()) < 1e-4);
+  }
+}
+
+TEST_CASE("Vector work hides beside a neighbouring product, up to the stated share of that") {
+  const auto compute_cycles = [](const std::string& layers, const std::string& share) {
+    const testing::CliResult result = testing::run_yaml(
+        testing::TempFolder(),
+        "format: 1\ndtype: bfloat16\ninputs: {x: [4096, 256]}\nlayers: [" + layers + "]",
+        {"--arch", "tpu-v5e", "--set", "plan.placement=tcm", "--set", "arch.tiles.vector.overlap=" + share});
+    return nlohmann::json::parse(result.out)["cycles"]["compute"].get<double>();
+  };
+  const std::string product = "{op: dense, units: 256, use_bias: false}";
+  const std::string both = product + ", {op: softmax}";
+  CHECK(compute_cycles(both, "0") - compute_cycles(both, "0.25") ==
+        Approx(compute_cycles(product, "0") / 4).margin(4));
+  CHECK(compute_cycles("{op: softmax}", "1") == compute_cycles("{op: softmax}", "0"));
+}
+
 TEST_CASE("A norm larger than the TCM runs in parts") {
   const testing::TempFolder folder;
   const testing::CliResult result =

@@ -168,6 +168,17 @@ TEST_CASE("every bundled model runs") {
   }
 }
 
+TEST_CASE("progress only moves forward, however often the work starts again") {
+  std::vector<double> shown;
+  Console console;
+  console.progress = [&](const std::string& /*task*/, double done) { shown.push_back(done); };
+  ProgressBar bar(console);
+  const auto progress = bar.over_attempts();
+  for (const double done : {0.0, 0.5, 1.0, 0.1, 0.9, 0.2, 1.0}) progress("planning", done);
+  CHECK(std::ranges::adjacent_find(shown, std::greater_equal()) == shown.end());
+  CHECK(shown.back() < 1);
+}
+
 TEST_CASE("progress shows only on a terminal, and is erased") {
   const bool is_terminal = GENERATE(false, true);
   std::string shown;
