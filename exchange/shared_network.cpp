@@ -10,7 +10,8 @@ struct LinkUse {
   double shares = 0;
   Index messages = 0;
 
-  auto operator<=>(const LinkUse&) const = default;
+  auto operator<=>(const LinkUse&) const =
+      default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's.
 };
 
 }  // namespace

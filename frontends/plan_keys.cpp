@@ -1,5 +1,7 @@
 #include "frontends/plan_keys.hpp"
 
+#include <fmt/format.h>
+
 #include "base/words.hpp"
 #include "memory/dtype_key.hpp"
 

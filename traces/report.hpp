@@ -27,7 +27,7 @@ struct LayerReport {
 /// One step of the program. A step in a loop stands once, and its figures cover all its runs.
 struct StepReport {
   std::string name;
-  std::string kind;  ///< "compute", "exchange", "dma", "wait", "link" or "host".
+  std::string kind;  ///< "compute", "exchange", "dma", "wait", "bubble", "link" or "host".
   int layer = -1;    ///< Index into Report::layers.
   Phase phase = Phase::Forward;
   int stage = 0;  ///< The pipeline stage whose program holds the step.
@@ -193,7 +193,7 @@ struct Report {
   std::vector<LinkReport> links;  ///< Those that carried anything.
   std::vector<LinkEvent> link_timeline;
   std::vector<CollectiveReport> collectives;
-  std::vector<Event> timeline;  ///< In time order for each chip and engine; the first kMostEvents of the run.
+  std::vector<Event> timeline;  ///< In time order for each chip and engine; a long run is summarised.
   bool timeline_is_whole = true;
 
   /// Tensor name to .npy file, relative to the output folder.

@@ -86,7 +86,8 @@ bool Strips::holds_for_every_block(const IndexMap& map, Holds holds) const {
 }
 
 bool Strips::are_possible() const {
-  for (const Member& member : members_ | std::views::reverse) {
+  for (auto reader = members_.rbegin(); reader != members_.rend(); ++reader) {
+    const Member& member = *reader;
     const IterationSpace& own = *member.kind->space;
     for (std::size_t dimension = 0; dimension < member.result.size(); ++dimension) {
       const Index extent = member.kind->outputs[0].shape[static_cast<Index>(dimension)];

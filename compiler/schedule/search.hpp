@@ -35,7 +35,7 @@ class Search {
   void estimate(Candidate& candidate, const Wish& wish);
   const Candidate* improve_residency(const Candidate* best);
   bool is_new_and_fits(const Candidate& candidate) const;
-  void shrink_overflowing(const Candidate& candidate, const tiles::LoadedProgram& loaded, Bytes margin);
+  void shrink_overflowing(const Candidate& candidate, const tiles::LoadedProgram& overflowing, Bytes margin);
 
   const Problem& problem_;
   Options& options_;

@@ -5,13 +5,13 @@ format: 1
 description: Google TPU v5e
 validation: No measured row is from this chip; it shares constants that were fitted on TPU v4 and v6e.
 evidence:
-  - {set: v6e-matmul, work: products, dtypes: [bfloat16], error_percent: 8.3}
-  - {set: v6e-feed-forward, work: products, dtypes: [bfloat16], error_percent: 11.6}
+  - {set: v6e-matmul, work: products, dtypes: [bfloat16], error_percent: 7.5}
+  - {set: v6e-feed-forward, work: products, dtypes: [bfloat16], error_percent: 10.8}
   - {set: v6e-attention, work: attention, dtypes: [bfloat16], error_percent: 15.0}
-  - {set: flash-attention, work: attention, dtypes: [bfloat16], error_percent: 26.2}
-  - {set: v4-vector, work: vector, dtypes: [float16], error_percent: 24.8}
+  - {set: flash-attention, work: attention, dtypes: [bfloat16], error_percent: 25.4}
+  - {set: v4-vector, work: vector, dtypes: [float16], error_percent: 25.1}
   - {set: v4-core, work: vector, dtypes: [float32], error_percent: 14.3}
-  - {set: v6e-decoder-layer, work: models, dtypes: [bfloat16], error_percent: 8.8}
+  - {set: v6e-decoder-layer, work: models, dtypes: [bfloat16], error_percent: 12.1}
   - {set: tpu-training, work: models, dtypes: [bfloat16], training: true, chips: 2048, error_percent: 0}
   - {set: palm-prefill, work: models, dtypes: [bfloat16], chips: 64, error_percent: 0}
   - {set: palm-decode, work: models, dtypes: [bfloat16], chips: 64, error_percent: 0}
@@ -19,7 +19,7 @@ evidence:
 clock: 1.5 GHz                        # published: Book
 placement: auto
 launch_latency: 400 ns                # fitted: v4-vector, v6e-matmul
-strip_latency: 4609                   # fitted: v6e-matmul, v6e-feed-forward, v6e-attention
+strip_latency: 3000                   # fitted: v6e-matmul, v6e-feed-forward, v6e-attention
 
 # No unit cost is published. These are ipu-mk2's 7 nm figures, adjusted where the design differs.
 energy:
@@ -56,7 +56,7 @@ tiles:                                # A tile is a TensorCore.
     bytes: 4096                       # published: Book (8 x 128 float32)
     row_bytes: 512                    # published: Book (each of the 8 sublanes holds a row)
     row_slots: 5.82                   # fitted: v4-core, v6e-attention
-    float16_slots: 20.3               # fitted: v4-vector (the unit lacks float16, and emulates it)
+    float16_slots: 17.9               # fitted: v4-vector (the unit lacks float16, and emulates it)
     overlap: 1                        # assumed: a bundle has slots for both units, and XLA fuses ops into products
     # A unit beside the ALUs gives one register of exp, log, tanh, reciprocal or rsqrt at a time.
     slots_32: {reciprocal: 3, divide: 6, sqrt: 5, rsqrt: 3, exp: 3, log: 3, tanh: 3, sigmoid: 7, erf: 8, gelu_tanh: 10, gelu_erf: 11}  # assumed
@@ -68,7 +68,7 @@ tiles:                                # A tile is a TensorCore.
       - {input: int8, partials: int32, block_in: 128, block_out: 128, row_cycles: 0.5}      # published: Book
       - {input: float16, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}   # assumed: as bfloat16
       - {input: float32, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}   # assumed: one bfloat16 pass, XLA's default
-    efficiency: 0.852                 # fitted: v6e-matmul, v6e-feed-forward, v6e-attention
+    efficiency: 0.899                 # fitted: v6e-matmul, v6e-feed-forward, v6e-attention
     row_grain: 8                      # published: Book
     merges_groups: false              # assumed: XLA runs the products of a batch one by one
     load_bytes_per_cycle: 1024        # assumed: a register every four cycles
@@ -87,7 +87,7 @@ memory:
   main:                               # HBM
     size: 16 GiB                      # published: Book (16 GB, read as binary)
     bandwidth: 810 GB/s               # published: Book
-    efficiency: 0.913                 # fitted: v6e-matmul, v6e-feed-forward, v6e-attention
+    efficiency: 0.873                 # fitted: v6e-matmul, v6e-feed-forward, v6e-attention
     latency: 300 ns                   # assumed
   dma:
     setup: 100                        # assumed

@@ -56,11 +56,11 @@ std::vector<Expr> Band::edges(const Expr& key, Index group) const {
   return rows;
 }
 
-Expr Band::applied(Expr score, const Expr& row, const std::vector<Expr>& edges) const {
+Expr Band::applied(const Expr& score, const Expr& row, const std::vector<Expr>& edges) const {
   const Expr too_late = call(Fn::Less, row, edges.front());
   const Expr too_early = call(Fn::GreaterEqual, row, edges.back());
   const Expr hidden = !earliest ? too_late : !latest ? too_early : call(Fn::Or, too_late, too_early);
-  return select(hidden, -std::numeric_limits<double>::infinity(), std::move(score));
+  return select(hidden, -std::numeric_limits<double>::infinity(), score);
 }
 
 }  // namespace tilesim::kernels

@@ -28,7 +28,7 @@ struct Band {
   /// Scores have `group` rows for each query. For each bound, the row at which it crosses the column `key`.
   std::vector<Expr> edges(const Expr& key, Index group) const;
   /// `score` between those edges, and -infinity outside.
-  Expr applied(Expr score, const Expr& row, const std::vector<Expr>& edges) const;
+  Expr applied(const Expr& score, const Expr& row, const std::vector<Expr>& edges) const;
 };
 
 }  // namespace tilesim::kernels

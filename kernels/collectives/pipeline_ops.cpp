@@ -97,7 +97,7 @@ class Receive : public Op {
 
 class StaggerOp : public LoopMarker {
  public:
-  explicit StaggerOp(tiles::Stagger stagger) : stagger_(stagger) {}
+  explicit StaggerOp(tiles::Stagger stagger) : stagger_(std::move(stagger)) {}
   std::string name() const override { return "micro-batches"; }
   void describe(Fingerprint& print) const override { print.add(stagger_.delay, stagger_.count); }
   Values lower(const Lowering& lowering) const override {

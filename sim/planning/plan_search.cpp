@@ -107,10 +107,13 @@ class PlanSearch {
     };
     rank();
     // A key that changes nothing makes no further plan.
-    const auto twins = std::ranges::unique(ranked, {}, [](const Entry* entry) {
+    const auto figures = [](const Entry* entry) {
       return std::tuple(entry->trial->outcome.cycles, entry->trial->outcome.samples, entry->plan.chips());
-    });
-    ranked.erase(twins.begin(), twins.end());
+    };
+    const auto are_twins = [&](const Entry* one, const Entry* other) {
+      return figures(one) == figures(other);
+    };
+    ranked.erase(std::unique(ranked.begin(), ranked.end(), are_twins), ranked.end());
     ranked.resize(std::min(ranked.size(), kPlansShown));
     run_every_chip(ranked);
     rank();

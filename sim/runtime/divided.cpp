@@ -1,7 +1,5 @@
 #include "sim/runtime/divided.hpp"
 
-#include <ranges>
-
 namespace tilesim::sim {
 namespace {
 
@@ -10,9 +8,10 @@ template <typename Visit>
 void for_each_element(const memory::HostTensor& part, const graph::Divided& divided, int copy, Visit visit) {
   const Index elements = divided.whole.product();
   const Bytes size = bytes_of(part.dtype, 1);
+  const std::vector innermost_first(divided.divisions.rbegin(), divided.divisions.rend());
   for (Index own = 0; own < std::ssize(part.bytes) / size; ++own) {
     Index place = own;
-    for (const auto& [block, parts, stride] : std::views::reverse(divided.divisions))
+    for (const auto& [block, parts, stride] : innermost_first)
       place = (place / block * parts + copy / stride % parts) * block + place % block;
     if (place < elements) visit(own * size, place * size, size);
   }

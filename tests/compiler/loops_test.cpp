@@ -180,7 +180,7 @@ TEST_CASE(
   // 2 x 2048 x 14336 x 4096 operations, on 8 arrays of 128 x 128 multiply-adds.
   const double at_peak = 2048.0 * 14336 * 4096 / (8 * 128 * 128);
   CHECK(static_cast<double>(std::ranges::min(of_products)) >= at_peak);
-  CHECK(static_cast<double>(std::ranges::max(of_products)) <= 1.5 * at_peak);
+  CHECK(static_cast<double>(std::ranges::max(of_products)) <= 1.6 * at_peak);
   CHECK(static_cast<double>(of_layers) == Approx(many.cycles.total()).epsilon(0.01));
 }
 

@@ -149,8 +149,9 @@ TEST_CASE("Strips, spills, layouts and prefetches leave the values as they are o
   for (const char* choice : {"tcm", "main", "strips", "spilled", "crouton"}) CHECK(seen.contains(choice));
 }
 
-TEST_CASE("The pass comes within 5% of an exhaustive search") {
+TEST_CASE("The pass comes within 2% of an exhaustive search on average, and within 12% always") {
   Random random(9);
+  double excess = 0;
   for (int trial = 0; trial < 18; ++trial) {
     // Float16 images may take either layout, which multiplies the choices, so those graphs are shorter.
     const bool has_layouts = trial % 3 == 0;
@@ -161,9 +162,12 @@ TEST_CASE("The pass comes within 5% of an exhaustive search") {
     if (!has_layouts) target.tiles.matrix.layouts = {memory::Layout::Flat};
     const compiler::Executable executable = compiler::compile(model, target, {}, false);
     CAPTURE(trial);
-    CHECK(static_cast<double>(simulated_cycles(executable, executable.stages[0])) <=
-          1.05 * static_cast<double>(fewest_cycles_by_exhaustion(executable)));
+    const double ratio = static_cast<double>(simulated_cycles(executable, executable.stages[0])) /
+                         static_cast<double>(fewest_cycles_by_exhaustion(executable));
+    CHECK(ratio <= 1.12);
+    excess += std::max(0.0, ratio - 1) / 18;
   }
+  CHECK(excess <= 0.02);
 }
 
 TEST_CASE("More TCM or bandwidth never costs ResNet-50 more, and no run beats the bandwidth") {

@@ -14,7 +14,8 @@ struct SiteCut {
   int axis = kNone;  ///< Of the iteration space.
   Index block = 0;   ///< It is dealt to the parts in blocks of so many.
 
-  auto operator<=>(const SiteCut&) const = default;
+  auto operator<=>(const SiteCut&) const =
+      default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's.
 };
 
 using SiteCuts = std::array<SiteCut, kMostMeshAxes>;

@@ -25,7 +25,7 @@ struct SiteGraph {
     int operand = 0;
     bool in_backward_pass = false;
 
-    auto operator<=>(const End&) const = default;
+    auto operator<=>(const End&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's.
   };
 
   /// Tensors that the same sites make and read.

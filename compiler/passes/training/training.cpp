@@ -143,7 +143,7 @@ void add_updates(Model& model, const tiles::Target& target, const Gradients& gra
   Updater updater(model, target);
   // The shares of equal layers then follow each other, and run as a loop while the buckets are still summed.
   Gradients shares_first = gradients;
-  std::ranges::stable_partition(shares_first, &Gradient::is_mean);
+  std::stable_partition(shares_first.begin(), shares_first.end(), std::mem_fn(&Gradient::is_mean));
   for (const Gradient& gradient : shares_first) {
     if (!is_updated(model, gradient)) continue;
     graph.origin = {gradient.origin.layer, Phase::Update, gradient.origin.stage};
