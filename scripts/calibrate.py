@@ -49,13 +49,10 @@ FITS = [
     # The two sets pull the launch apart. A profile gives about 1 us, which the bound keeps it near.
     Fit("tpu", "tpu-v5e", "v4-vector v6e-matmul", "launch_latency=400ns..2us tiles.vector.float16_slots"),
     Fit("tpu", "tpu-v5e", "v4-core v6e-attention", "tiles.vector.issue_cycles tiles.vector.row_slots"),
+    # Feed-forward layers of few tokens wait for HBM alone.
+    Fit("tpu", "tpu-v5e", "v6e-feed-forward", "memory.main.efficiency"),
     # These rows, of a large VMEM, barely fix the time between strips, which decides much on a small one.
-    Fit(
-        "tpu",
-        "tpu-v5e",
-        "v6e-matmul v6e-feed-forward v6e-attention",
-        "strip_latency=0..3000 tiles.matrix.efficiency memory.main.efficiency",
-    ),
+    Fit("tpu", "tpu-v5e", "v6e-matmul", "strip_latency=0..3000 tiles.matrix.efficiency"),
     Fit("tpu", "tpu-v5e", "v4-all-reduce", "links.collective_setup"),
     Fit("tenstorrent", "wormhole-n150", "wormhole-noc", "exchange.sync_latency"),
     Fit("tenstorrent", "wormhole-n150", "wormhole-dram", "memory.main.latency exchange.dma_bytes_per_cycle"),

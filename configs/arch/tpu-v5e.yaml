@@ -19,7 +19,7 @@ evidence:
 clock: 1.5 GHz                        # published: Book
 placement: auto
 launch_latency: 400 ns                # fitted: v4-vector, v6e-matmul
-strip_latency: 3000                   # fitted: v6e-matmul, v6e-feed-forward, v6e-attention
+strip_latency: 3000                   # fitted: v6e-matmul
 
 # No unit cost is published. These are ipu-mk2's 7 nm figures, adjusted where the design differs.
 energy:
@@ -68,7 +68,7 @@ tiles:                                # A tile is a TensorCore.
       - {input: int8, partials: int32, block_in: 128, block_out: 128, row_cycles: 0.5}      # published: Book
       - {input: float16, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}   # assumed: as bfloat16
       - {input: float32, partials: float32, block_in: 128, block_out: 128, row_cycles: 1}   # assumed: one bfloat16 pass, XLA's default
-    efficiency: 0.899                 # fitted: v6e-matmul, v6e-feed-forward, v6e-attention
+    efficiency: 0.89                  # fitted: v6e-matmul
     row_grain: 8                      # published: Book
     merges_groups: false              # assumed: XLA runs the products of a batch one by one
     load_bytes_per_cycle: 1024        # assumed: a register every four cycles
@@ -87,7 +87,7 @@ memory:
   main:                               # HBM
     size: 16 GiB                      # published: Book (16 GB, read as binary)
     bandwidth: 810 GB/s               # published: Book
-    efficiency: 0.873                 # fitted: v6e-matmul, v6e-feed-forward, v6e-attention
+    efficiency: 0.913                 # fitted: v6e-feed-forward
     latency: 300 ns                   # assumed
   dma:
     setup: 100                        # assumed
