@@ -106,10 +106,9 @@ void add_errors(py::module_& module) {
                                 PyExc_RuntimeError, nullptr);
   module.attr("InputError") = py::handle(input_error);
   module.attr("FitError") = py::handle(fit_error);
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature.
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const InputError& error) {
       PyErr_SetObject(input_error, to_text(error.what()).ptr());
     } catch (const FitError& error) {

@@ -11,8 +11,8 @@ ORDER = {
     "": "base traces memory exchange tiles graph kernels compiler frontends sim",
     "base": ". yaml",
     "traces": ". html",
-    "kernels": """views elementwise reduce quantise host layout dropout pooling norm softmax activations product gather dense
-                  scan loss recurrent attention experts collectives traffic package""",
+    "kernels": """views elementwise reduce quantise host layout dropout pooling norm softmax activations product
+                  gather dense scan loss recurrent attention experts collectives traffic package""",
     "kernels/package": "include .",
     "compiler": ". lowering cost schedule passes",
     "compiler/passes": "training sharding parallel fusion quantisation .",

@@ -13,9 +13,9 @@ evidence:
   - {set: mk1-conv, work: convolutions, dtypes: [float16, float32], error_percent: 12.0}
   - {set: mk1-reduce, work: vector, dtypes: [float32], error_percent: 5.3}
   - {set: mk1-exchange, work: transfers, error_percent: 10.0}
-  - {set: mk1-links, work: transfers, chips: 16, error_percent: 0}
+  - {set: mk1-links, work: transfers, chips: 16, error_percent: 6.6}
   - {set: c600-models, work: models, dtypes: [float16, float32], error_percent: 7.6}
-  - {set: pod-bert-training, work: models, dtypes: [float16], training: true, chips: 16, error_percent: 0}
+  - {set: pod-bert-training, work: models, dtypes: [float16], training: true, chips: 16, error_percent: 18.9}
 
 clock: 1.33 GHz                       # published: Jia
 placement: tcm

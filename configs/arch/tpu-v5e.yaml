@@ -6,15 +6,15 @@ description: Google TPU v5e
 validation: No measured row is from this chip; it shares constants that were fitted on TPU v4 and v6e.
 evidence:
   - {set: v6e-matmul, work: products, dtypes: [bfloat16], error_percent: 7.5}
-  - {set: v6e-feed-forward, work: products, dtypes: [bfloat16], error_percent: 10.8}
-  - {set: v6e-attention, work: attention, dtypes: [bfloat16], error_percent: 15.0}
-  - {set: flash-attention, work: attention, dtypes: [bfloat16], error_percent: 25.4}
-  - {set: v4-vector, work: vector, dtypes: [float16], error_percent: 25.1}
-  - {set: v4-core, work: vector, dtypes: [float32], error_percent: 14.3}
-  - {set: v6e-decoder-layer, work: models, dtypes: [bfloat16], error_percent: 12.1}
-  - {set: tpu-training, work: models, dtypes: [bfloat16], training: true, chips: 2048, error_percent: 0}
-  - {set: palm-prefill, work: models, dtypes: [bfloat16], chips: 64, error_percent: 0}
-  - {set: palm-decode, work: models, dtypes: [bfloat16], chips: 64, error_percent: 0}
+  - {set: v6e-feed-forward, work: products, dtypes: [bfloat16], error_percent: 12.9}
+  - {set: v6e-attention, work: attention, dtypes: [bfloat16], error_percent: 15.7}
+  - {set: flash-attention, work: attention, dtypes: [bfloat16], error_percent: 25.6}
+  - {set: v4-vector, work: vector, dtypes: [float16], error_percent: 24.2}
+  - {set: v4-core, work: vector, dtypes: [float32], error_percent: 14.6}
+  - {set: v6e-decoder-layer, work: models, dtypes: [bfloat16], error_percent: 9.8}
+  - {set: tpu-training, work: models, dtypes: [bfloat16], training: true, chips: 2048, error_percent: 6.7}
+  - {set: palm-prefill, work: models, dtypes: [bfloat16], chips: 64, error_percent: 6.1}
+  - {set: palm-decode, work: models, dtypes: [bfloat16], chips: 64, error_percent: 15.1}
 
 clock: 1.5 GHz                        # published: Book
 placement: auto

@@ -37,6 +37,6 @@ struct MainMemoryTarget {
 void use_main_memory(std::function<MainMemoryTarget(const MainMemoryRequest&)> make);
 
 /// Does what the tilesim program does with these arguments, and returns its exit status.
-int run_command_line(int count, char** words);
+int run_command_line(int count, char** words);  // NOLINT(readability-redundant-declaration)
 
 }  // namespace tilesim

@@ -89,6 +89,7 @@ bool TlmMemory::send_blocking(const std::shared_ptr<Progress>& progress, Bytes a
   if (progress->writes && progress->unawaited == 0) wait(SC_ZERO_TIME);
   Transaction& payload = prepare(progress, address, length);
   // Short runs do not wait for each other's answers: they are sent at the stated bandwidth.
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the kernel's time moves on.
   const sc_time sent = sc_time_stamp();
   sc_time delay = clock_.time_to_move(progress->unawaited, request_.bandwidth);
   socket_->b_transport(payload, delay);
