@@ -1,4 +1,5 @@
 // Plans that divide a replica over chips, against the same model on one chip.
+#include <fmt/format.h>
 #include <catch2/catch.hpp>
 
 #include "base/words.hpp"
@@ -231,7 +232,7 @@ TEST_CASE(
   CHECK(eight.parameters == one.parameters);
   CHECK(eight.flops == one.flops);
   CHECK(eight.samples == one.samples);
-  CHECK(eight.memory.peak_main_bytes <= one.memory.peak_main_bytes / 8 * 1.01);
+  CHECK(eight.memory.peak_main_bytes <= one.memory.peak_main_bytes * 1.01 / 8);
   Index runs = 0;
   for (const traces::CollectiveReport& collective : eight.collectives)
     runs += collective.name.starts_with("decoder") ? collective.runs : 0;

@@ -123,7 +123,7 @@ TEST_CASE("one field of a matrix mode can be set alone") {
   const tiles::Target target =
       load_target(path, {{"arch.tiles.matrix.mode.float16_float32.row_cycles", "2"}});
   CHECK(target.tiles.matrix.modes[0].macs_per_cycle() == 64);
-  CHECK(target.tiles.matrix.modes[1].macs_per_cycle() == 64 * 8 / 2);
+  CHECK(target.tiles.matrix.modes[1].macs_per_cycle() == 64.0 * 8 / 2);
   CHECK_THROWS_WITH(load_target(path, {{"arch.tiles.matrix.mode.float16_float64.block_in", "2"}}),
                     Contains("tiles.matrix.mode.float16_float"));
 }
