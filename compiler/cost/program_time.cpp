@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <limits>
+#include <numeric>
 #include <unordered_map>
 
 namespace tilesim::compiler {
@@ -114,6 +115,7 @@ class ProgramTimer {
       const auto& action = steps_[step].action;
       const double before = now_;
       now_ += work_[step];
+      ++steps_run_;
       if (const auto* dma = std::get_if<tiles::DmaStart>(&action)) {
         dma_.catch_up(now_);
         dma_.start(stores_[step], dma->ticket, transfer_[step], now_);
@@ -125,9 +127,26 @@ class ProgramTimer {
       if (const auto* section = std::get_if<tiles::Stagger>(&action)) {
         if (!section->runs(turn - section->delay)) step = next_edge_[step] - 1;
       } else if (const auto* loop = std::get_if<tiles::LoopBegin>(&action)) {
-        run_loop(*loop, step + 1, next_edge_[step]);
+        run_or_recall_loop(*loop, step + 1, next_edge_[step]);
         step = next_edge_[step];
       }
+    }
+  }
+
+  /// Loops in loops multiply. Once that has cost much, a loop takes what it took the last time.
+  void run_or_recall_loop(const tiles::LoopBegin& loop, int first, int end) {
+    constexpr Index kMostStepsRun = 2'000'000;
+    if (steps_run_ < kMostStepsRun) return run_loop(loop, first, end);
+    std::vector<double>& took = recalled_[first];
+    const auto spent = spent_.begin() + first;
+    if (took.empty()) {
+      took.assign(spent, spent + (end - first));
+      run_loop(loop, first, end);
+      std::transform(took.begin(), took.end(), spent, took.begin(),
+                     [](double before, double after) { return after - before; });
+    } else {
+      std::transform(took.begin(), took.end(), spent, spent, std::plus());
+      now_ += std::reduce(took.begin(), took.end());
     }
   }
 
@@ -153,6 +172,8 @@ class ProgramTimer {
   std::vector<bool> stores_;
   std::vector<double> spent_;
   std::vector<int> next_edge_;  ///< A loop's end; a section's next section, or the end of its loop.
+  std::unordered_map<int, std::vector<double>> recalled_;  ///< What a loop's steps took, by the first.
+  Index steps_run_ = 0;
   double now_ = 0;
 };
 

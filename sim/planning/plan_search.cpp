@@ -161,10 +161,12 @@ class PlanSearch {
     return entry.plan.*family.chips == goal_.chips;
   }
 
-  /// Samples a second, less for a plan that is unlikely to fit or to be quick enough.
+  /// Samples a second, less for a plan that is unlikely to fit or to be quick enough. A sketch always gains a
+  /// little from twice the batch, and a trial takes twice as long, so each doubling must promise over 1%.
   double promise(const Entry& entry) const {
+    const double toll = std::pow(static_cast<double>(entry.plan.batch), 0.02);
     const double late = goal_.max_seconds > 0 ? entry.seconds() / entry.doubt() / goal_.max_seconds : 0;
-    return entry.samples() / entry.seconds() * entry.doubt() /
+    return entry.samples() / entry.seconds() * entry.doubt() / toll /
            std::pow(std::max({1.0, entry.fullness(), late}), 4);
   }
 
