@@ -24,11 +24,12 @@ class Link : public sc_core::sc_module {
   Link(const sc_core::sc_module_name& name, const Wire& wire, const memory::Clock& clock)
       : sc_module(name), wire_(wire), clock_(clock) {}
 
-  /// Takes the message's passage at the near end, and returns that at the far end.
-  Passage carry(Bytes bytes, const Passage& near) {
+  /// Takes the message's passage at the near end, and returns that at the far end. It counts `weight` times.
+  Passage carry(Bytes bytes, const Passage& near, Index weight = 1) {
     const sc_core::sc_time start = std::max(near.head, last_.tail);
     last_ = {start, start + clock_.time_to_move(bytes, wire_.bandwidth)};
-    use_ = {use_.bytes + bytes, use_.messages + 1, use_.busy + (last_.tail - start)};
+    use_ = {use_.bytes + weight * bytes, use_.messages + weight,
+            use_.busy + sc_core::sc_time::from_value(weight * (last_.tail - start).value())};
     const sc_core::sc_time latency = clock_.time_of(wire_.latency);
     return {start + latency, std::max(last_.tail, near.tail) + latency};
   }

@@ -79,13 +79,13 @@ void Network::cross(Hop hop) {
   const Bytes bytes = (message.send.bytes + hop.route) / std::ssize(message.routes);
   const int number = route[hop.position++];
   Link& link = *links_[number];
-  hop.passage = link.carry(bytes, hop.passage);
+  hop.passage = link.carry(bytes, hop.passage, message.send.weight);
   if (message.send.traced_step >= 0) {
     const Cycles start = cycles_of(link.last().head - run_start_);
     timeline_is_whole_ = timeline_.size() < kMostLinkEvents;
     if (timeline_is_whole_)
-      timeline_.push_back(
-          {number, message.send.traced_step, start, cycles_of(link.last().tail - run_start_) - start, bytes});
+      timeline_.push_back({number, message.send.traced_step, start + message.send.skipped,
+                           cycles_of(link.last().tail - run_start_) - start, bytes});
   }
   const bool arrives = hop.position == std::ssize(route);
   std::get<0>(hop.order) = (arrives ? clock_.time_of(cycles_of(hop.passage.tail)) : hop.passage.head).value();

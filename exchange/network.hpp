@@ -33,6 +33,8 @@ struct Offer {
   traces::CyclesByActivity path;  ///< The critical path up to this offer.
   Cycles delay = 0;               ///< Of a send: before the transfer's own setup.
   const void* origin = nullptr;   ///< The part of its program that makes the offer.
+  Index weight = 1;               ///< Of a send: it is counted so many times, for skipped turns too.
+  Cycles skipped = 0;             ///< Of a send: how far its chip's time is ahead of the network's.
   /// Called as the last byte lands: the sender fills the tensor, and the receiver empties it. Empty without
   /// values.
   std::function<void(memory::HostTensor&)> copy;

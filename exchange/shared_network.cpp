@@ -92,12 +92,14 @@ void SharedNetwork::launch(Message message) {
     Kind& kind = kinds_[load.kind];
     const double start = std::max(now, kind.free_from);
     const double bytes = load.shares * static_cast<double>(message.send.bytes);
-    kind = {kind.cycles_per_byte, start + bytes * kind.cycles_per_byte, kind.bytes + bytes,
-            kind.messages + load.messages};
+    kind = {kind.cycles_per_byte, start + bytes * kind.cycles_per_byte,
+            kind.bytes + bytes * static_cast<double>(message.send.weight),
+            kind.messages + load.messages * message.send.weight};
     last_byte = std::max(last_byte, kind.free_from);
     for (const int link : load.traced_links) {
       if (message.send.traced_step < 0 || timeline_.size() == kMostLinkEvents) break;
-      timeline_.push_back({link, message.send.traced_step, whole_cycles(start) - run_start_,
+      timeline_.push_back({link, message.send.traced_step,
+                           whole_cycles(start) - run_start_ + message.send.skipped,
                            whole_cycles(kind.free_from) - whole_cycles(start), std::llround(bytes)});
     }
   }

@@ -139,21 +139,34 @@ int ProgramBuilder::begin_loop(Index count) {
 }
 
 void ProgramBuilder::end_loop() {
-  // Turns take the same time, unless they differ in their steps or meet other chips.
-  bool alike = true;
+  using Meets = tiles::LoopBegin::Meets;
+  Meets meets = Meets::Nobody;
+  bool is_regular = true;
+  Index first = 0;  // All sections run from this turn, and before `end`.
+  Index end = std::numeric_limits<Index>::max();
+  const auto changes_peer = [&](const tiles::LinkEnd& end) { return end.depth == loop_depth_ - 1; };
   auto step = program_.steps.rbegin();
   for (int inner = 0; inner > 0 || !std::holds_alternative<tiles::LoopBegin>(step->action); ++step) {
     if (std::holds_alternative<tiles::LoopEnd>(step->action)) ++inner;
     if (std::holds_alternative<tiles::LoopBegin>(step->action)) --inner;
     const auto* wait = std::get_if<tiles::Wait>(&step->action);
     const tiles::Step& started = wait != nullptr ? program_.steps[wait->step] : *step;
-    if (std::holds_alternative<tiles::LinkStart>(started.action)) alike = false;
-    if (inner == 0 && std::holds_alternative<tiles::Stagger>(step->action)) alike = false;
+    if (const auto* links = std::get_if<tiles::LinkStart>(&started.action)) {
+      meets = std::max(meets, links->between_stages ? Meets::Stages : Meets::Copies);
+      if (std::ranges::any_of(links->sends, changes_peer) ||
+          std::ranges::any_of(links->receives, changes_peer))
+        is_regular = false;
+    }
+    if (const auto* section = std::get_if<tiles::Stagger>(&step->action); section != nullptr && inner == 0) {
+      first = std::max(first, section->delay);
+      end = std::min(end, section->delay + section->count);
+      if (section->runs_at) is_regular = false;
+    }
   }
-  if (auto& loop = std::get<tiles::LoopBegin>(step->action); alike) {
-    loop.period = 1;
-    loop.alike_to = loop.count - 1;
-  }
+  auto& loop = std::get<tiles::LoopBegin>(step->action);
+  loop.meets = meets;
+  end = std::min(end, loop.count);
+  if (is_regular && first < end) loop.alike = {{1, {{first, end - first}}}};
   add_step(tiles::LoopEnd{}, "end of repeat");
   --loop_depth_;
 }

@@ -1,8 +1,8 @@
 #!/usr/bin/python3
-"""Check that ResNet-50 as a QDQ file takes, within 12%, the cycles of the float file under plan.dtype=int8.
+"""Check that ResNet-50 as a QDQ file takes, within 10%, the cycles of the float file under plan.dtype=int8.
 
 The conversions stand where ONNX Runtime's quantiser puts them, so the file also rounds the operands of each sum.
-The aim is 10%, which it misses by under a point. Needs Debian's python3-onnx.
+Needs Debian's python3-onnx.
 """
 
 import json
@@ -62,7 +62,7 @@ def main() -> int:
         file.write_bytes(with_conversions(onnx.load(str(FLOAT_FILE), load_external_data=False)).SerializeToString())
         of_file, of_plan = cycles(file, folder), cycles(FLOAT_FILE, folder, "--set", "plan.dtype=int8")
     print(f"ResNet-50 takes {of_file} cycles as a QDQ file, and {of_plan} under plan.dtype=int8")
-    return int(abs(of_file / of_plan - 1) > 0.12)
+    return int(abs(of_file / of_plan - 1) > 0.10)
 
 
 if __name__ == "__main__":

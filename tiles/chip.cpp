@@ -36,7 +36,8 @@ Chip::Chip(const sc_core::sc_module_name& name, const Setup& setup)
   if (setup.loaded.allocation.uses_dma())
     ports_.dma.bind(dma_.emplace("dma", setup.target.dma, clock_, setup.has_carrier, setup.waveform));
   if (setup.waveform != nullptr) fabric_gauge_.emplace("fabric", setup.waveform);
-  if (setup.sink != nullptr) log_.emplace(program_, *setup.sink, setup.position.chip, setup.first_step);
+  if (setup.sink != nullptr)
+    log_.emplace(program_, *setup.sink, setup.position.chip, setup.first_step, setup.traced_pipeline_turns);
   if (values) datapath_.emplace(setup.loaded, ports_);
 
   // Codelets run on this process's stack.
@@ -92,7 +93,8 @@ void Chip::run_steps() {
   run_start_ = clock_.now();
   times_ = {setup_.position.replica, setup_.position.stage};
   engine_cycles_.clear();
-  path_ = {};
+  path_ = skipped_jointly_ = {};
+  events_ = 0;
   step_ = 0;
   if (is_launched(program_)) spend(Activity::Sync, setup_.target.launch_latency);
   for (; step_ < std::ssize(program_.steps); ++step_) {
@@ -104,6 +106,7 @@ void Chip::run_steps() {
       continue;
     }
     check_interrupt();
+    ++events_;
     if (datapath_) datapath_->poison_newborns(step_);
     std::visit([this](const auto& action) { perform(action); }, program_.steps[step_].action);
   }

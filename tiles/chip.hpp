@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "tiles/datapath.hpp"
+#include "tiles/joint_skips.hpp"
 #include "tiles/link_engine.hpp"
 #include "tiles/stretches.hpp"
 #include "tiles/turn_log.hpp"
@@ -32,6 +33,8 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
     const std::vector<Stretch>& stretches;
     RunPosition position;
     exchange::ChipOrder order;
+    JointSkips& joint_skips;
+    Index traced_pipeline_turns = 0;
     /// Null: the chip is not traced, and without values it takes each stretch as one step.
     traces::EventSink* sink = nullptr;
     int first_step = 0;    ///< What the sink calls the program's step 0.
@@ -63,17 +66,26 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
   /// The chip's own time in the last run.
   const traces::ChipReport& times() const { return times_; }
   /// The critical path to the end of that run. Where the chip waited for another, it leads through that one.
-  const traces::CyclesByActivity& path() const { return path_; }
+  traces::CyclesByActivity path() const;
+  /// The steps and link transfers that were walked through in that run.
+  Index events() const { return events_; }
   /// For each step that starts the link engine, the engine's time in that run.
   const std::map<int, Cycles>& engine_cycles() const { return engine_cycles_; }
 
  private:
+  /// The chip at the start of a period.
+  struct Mark {
+    Index turn = 0;
+    traces::ChipReport times;
+    traces::CyclesByActivity path;
+    std::vector<Cycles> state;  ///< How the period before went, and what decides how this one goes.
+  };
   struct OpenLoop {
     int step = 0;
+    std::optional<Index> visit;  ///< Of a loop whose turns all chips skip together.
     Index turn = 0;
-    /// At the start of the last period: the chip's time, and what decides how the next one goes.
-    traces::CyclesByActivity time;
-    std::vector<Cycles> state;
+    Index outer_weight = 1;
+    std::vector<Mark> marks;  ///< The latest, for each length of period.
   };
   /// The DMA transfers of one ticket.
   struct Ticket {
@@ -113,7 +125,9 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
   void wait_for_links(const LinkStart& links, const InFlight& started);
   void wait_for_dma(Ticket& ticket);
   void begin_turn(OpenLoop& loop);
-  void skip_ahead(OpenLoop& loop, const LoopBegin& begin);
+  void skip_ahead(OpenLoop& loop, const LoopBegin& begin, int level);
+  /// Adds what decides how the next `cycles` go, relative to now.
+  void describe(std::vector<Cycles>& state, Cycles cycles, bool with_links);
   bool is_dma_idle() const { return dma_queues_[0].started.empty() && dma_queues_[1].started.empty(); }
   /// Other chips see the kernel's time, so what loops have skipped must pass: once no DMA would gain by that,
   /// or else at the next step that meets them.
@@ -151,6 +165,11 @@ class Chip : public sc_core::sc_module, public exchange::LinkClient {
   std::array<DmaQueue, 2> dma_queues_;
   /// Counted in the chip's time, but not yet in the kernel's: transfers under way must not notice a skip.
   Cycles skipped_ = 0;
+  /// Skipped by all chips together, and so never in the kernel's time, nor in `path_`.
+  traces::CyclesByActivity skipped_jointly_;
+  int voter_ = setup_.joint_skips.add_chip();
+  Index joint_visits_ = 0;
+  Index events_ = 0;
   std::optional<TurnLog> log_;
   LinkEngine engine_ = make_engine();
   std::map<int, Cycles> engine_cycles_;

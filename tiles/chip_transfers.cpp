@@ -66,6 +66,7 @@ std::optional<exchange::Offer> Chip::offer_of(const LinkEnd& end, bool sends, in
                                               const RunPosition& position) {
   const Index replica = end.replica(position.replica, position.counter(end.depth));
   if (replica < 0) return std::nullopt;
+  ++events_;
   const int other = setup_.order.chip(static_cast<int>(replica), end.stage);
   const Transfer& transfer = end.transfer;
   const Bytes bytes =
@@ -81,6 +82,8 @@ std::optional<exchange::Offer> Chip::offer_of(const LinkEnd& end, bool sends, in
                          .traced_step = setup_.sink != nullptr ? setup_.first_step + step : -1,
                          .path = path_,
                          .origin = &end,
+                         .weight = position.weight,
+                         .skipped = skipped_jointly_.total(),
                          .copy = datapath_ ? datapath_->link_copy(end, sends, position) : nullptr};
 }
 
@@ -95,7 +98,7 @@ LinkEngine Chip::make_engine() {
   };
   const auto finished = [this](const LinkEngine::Job& job) {
     if (datapath_) datapath_->finish(*job.links->engine, job.position);
-    engine_cycles_[job.step] += clock_.now() - job.began;
+    engine_cycles_[job.step] += job.position.weight * (clock_.now() - job.began);
     landed(job.step, {});
   };
   return {clock_, offer, finished};
@@ -137,7 +140,7 @@ void Chip::wait_for_links(const LinkStart& links, const InFlight& started) {
   // The members of a collective are alike, so the chip's own path stands for theirs.
   if (links.engine) return;
   path_ = started.path;
-  path_[Activity::Link] += times_.cycles.total() - path_.total();
+  path_[Activity::Link] += times_.cycles.total() - path().total();
 }
 
 }  // namespace tilesim::tiles

@@ -18,6 +18,7 @@ struct RunPosition {
   std::uint32_t drawing_loops = 0;  ///< Bit d is set if each turn of the loop at depth d draws anew.
   int shards = 1;                   ///< So many `replica`s in a row share one of the model's replicas.
   Index leg_turn = 0;               ///< Of the link engine.
+  Index weight = 1;  ///< This turn stands for so many: itself, and those that all chips skipped.
 
   /// Of the loop at that depth; a negative depth names no loop of the program.
   Index counter(int depth) const { return depth < 0 ? leg_turn : counters.at(depth); }

@@ -8,6 +8,13 @@ void LinkEngine::start(Job job) {
   if (queue.jobs.size() == 1) begin_job(queue);
 }
 
+void LinkEngine::describe(std::vector<Cycles>& state) const {
+  for (const auto& [number, queue] : queues_) {
+    state.push_back(std::ssize(queue.jobs));
+    if (!queue.jobs.empty()) state.push_back(clock_.now() - queue.jobs.front().began);
+  }
+}
+
 void LinkEngine::begin_job(Queue& queue) {
   Job& job = queue.jobs.front();
   job.began = clock_.now();

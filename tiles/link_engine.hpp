@@ -26,6 +26,8 @@ class LinkEngine : public exchange::LinkClient {
       : clock_(clock), offer_(std::move(offer)), finished_(std::move(finished)) {}
 
   void start(Job job);
+  /// Adds how far its work has come, relative to now.
+  void describe(std::vector<Cycles>& state) const;
   void landed(int token, const traces::CyclesByActivity& path) override;
 
  private:

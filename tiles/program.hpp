@@ -11,6 +11,7 @@
 #include "exchange/fabric_spec.hpp"
 #include "memory/mapping.hpp"
 #include "memory/view.hpp"
+#include "tiles/alike_turns.hpp"
 #include "tiles/codelet.hpp"
 #include "tiles/loop_index.hpp"
 #include "traces/event.hpp"
@@ -178,11 +179,10 @@ struct HostRead {
 /// The steps up to the matching LoopEnd run `count` times.
 struct LoopBegin {
   Index count = 1;
-  /// Each turn in [alike_from, alike_to) runs the same steps as the turn `period` later, so that timing may
-  /// skip ahead there. A period of 0 promises nothing.
-  Index period = 0;
-  Index alike_from = 0;
-  Index alike_to = 0;
+  /// Shorter periods first. No range crosses the start of a longer period.
+  std::vector<AlikeTurns> alike;
+  /// Whom its steps meet over links: nobody, only chips that run this program, or other stages too.
+  enum class Meets { Nobody, Copies, Stages } meets = Meets::Nobody;
   /// False for a loop that only states equal work once, such as strips: it changes no random number.
   bool draws_anew = true;
   /// Of a repeat of equal layers: for each layer that its steps name, the layer at each turn.

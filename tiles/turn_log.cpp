@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "tiles/liveness.hpp"
+
 namespace tilesim::tiles {
 namespace {
 
@@ -15,12 +17,15 @@ constexpr Index kRepeatsInDetail = 2;
 
 }  // namespace
 
-TurnLog::TurnLog(const Program& program, traces::EventSink& sink, int chip, int first_step)
+TurnLog::TurnLog(const Program& program, traces::EventSink& sink, int chip, int first_step,
+                 Index pipeline_turns)
     : program_(program),
       sink_(sink),
       chip_(chip),
       first_step_(first_step),
+      pipeline_turns_(pipeline_turns),
       loop_ends_(program.steps.size()),
+      layers_(layers_of_steps(program)),
       summed_(program.steps.size()),
       told_(program.steps.size()) {
   std::vector<int> open;
@@ -36,13 +41,18 @@ const LoopBegin& TurnLog::loop_of(const OpenLoop& open) const {
   return std::get<LoopBegin>(program_.steps[open.first].action);
 }
 
-int TurnLog::layer_of(int step) const {
-  const int layer = program_.steps[step].layer;
+std::span<const int> TurnLog::layers_of(int step) const {
   for (const OpenLoop& open : open_) {
     const auto& layers = loop_of(open).layers;
-    if (const auto found = layers.find(layer); found != layers.end()) return found->second[open.turn];
+    if (const auto found = layers.find(program_.steps[step].layer); found != layers.end())
+      return {&found->second[open.turn], 1};
   }
-  return layer;
+  return layers_[step];
+}
+
+int TurnLog::layer_of(int step) const {
+  const std::span<const int> layers = layers_of(step);
+  return layers.size() == 1 ? layers.front() : program_.steps[step].layer;
 }
 
 void TurnLog::spend(int step, Engine engine, Activity activity, Cycles start, Cycles cycles) {
@@ -64,10 +74,10 @@ void TurnLog::begin_turn(Index turn, Cycles now) {
   // Each turn of a repeat has layers of its own.
   if (is_repeat && is_summarising()) tell_summary(now);
   open_.back().turn = turn;
-  // Where turns meet other chips, the trace is to show how they interleave.
-  constexpr Index kMostTurnsInterleaved = 128;
-  const bool may_summarise = loop.period > 0 || !loop.draws_anew || turn >= kMostTurnsInterleaved;
-  if (is_summarising() || !may_summarise || turn < (is_repeat ? kRepeatsInDetail : kTurnsInDetail)) return;
+  const Index in_detail = loop.meets == LoopBegin::Meets::Stages ? pipeline_turns_
+                          : is_repeat                            ? kRepeatsInDetail
+                                                                 : kTurnsInDetail;
+  if (is_summarising() || turn < in_detail) return;
   summary_depth_ = static_cast<int>(open_.size()) - 1;
   summary_start_ = now;
 }
@@ -85,28 +95,30 @@ void TurnLog::tell_summary(Cycles now) {
   const OpenLoop& loop = open_[summary_depth_];
   for (int step = loop.first; step <= loop.last; ++step) {
     if (summed_[step] == told_[step]) continue;
-    const int layer = layer_of(step);
+    const std::span<const int> layers = layers_of(step);
     const auto* wait = std::get_if<Wait>(&program_.steps[step].action);
     const auto* links =
         wait != nullptr ? std::get_if<LinkStart>(&program_.steps[wait->step].action) : nullptr;
     const bool is_bubble = links != nullptr && links->between_stages;
     for (std::size_t kind = 0; kind <= kStores; ++kind) {
-      const Cycles cycles = summed_[step][kind] - told_[step][kind];
-      if (cycles == 0) continue;
       const bool of_tiles = kind < kLoads;
-      const traces::Event event{chip_,
-                                first_step_ + step,
-                                of_tiles         ? Engine::Tiles
-                                : kind == kLoads ? Engine::Loads
-                                                 : Engine::Stores,
-                                of_tiles ? static_cast<Activity>(kind) : Activity::Dma,
-                                0,
-                                cycles,
-                                layer,
-                                true};
-      if (of_tiles) sink_.count(event);
-      const auto [position, is_new] = positions.try_emplace({layer, kind, is_bubble}, events.size());
-      is_new ? events.push_back(event) : void(events[position->second].cycles += cycles);
+      Cycles untold = summed_[step][kind] - told_[step][kind];
+      for (Index left = std::ssize(layers); untold > 0; --left) {
+        const traces::Event event{chip_,
+                                  first_step_ + step,
+                                  of_tiles         ? Engine::Tiles
+                                  : kind == kLoads ? Engine::Loads
+                                                   : Engine::Stores,
+                                  of_tiles ? static_cast<Activity>(kind) : Activity::Dma,
+                                  0,
+                                  untold / left,
+                                  layers.end()[-left],
+                                  true};
+        untold -= event.cycles;
+        if (of_tiles) sink_.count(event);
+        const auto [position, is_new] = positions.try_emplace({event.layer, kind, is_bubble}, events.size());
+        is_new ? events.push_back(event) : void(events[position->second].cycles += event.cycles);
+      }
     }
     told_[step] = summed_[step];
   }
@@ -121,14 +133,15 @@ void TurnLog::tell_summary(Cycles now) {
   summary_start_ = now;
 }
 
-void TurnLog::mark() {
+void TurnLog::mark(int level) {
   OpenLoop& loop = open_.back();
-  loop.at_mark.assign(summed_.begin() + loop.first, summed_.begin() + loop.last + 1);
+  loop.at_marks.resize(loop_of(loop).alike.size());
+  loop.at_marks[level].assign(summed_.begin() + loop.first, summed_.begin() + loop.last + 1);
 }
 
-void TurnLog::repeat(Index periods, Cycles cycles, Cycles now) {
+void TurnLog::repeat(int level, Index periods, Cycles cycles, Cycles now) {
   OpenLoop& loop = open_.back();
-  std::vector<Spent> each = std::move(loop.at_mark);
+  std::vector<Spent> each = std::move(loop.at_marks[level]);
   for (std::size_t own = 0; own < each.size(); ++own) {
     for (std::size_t kind = 0; kind <= kStores; ++kind)
       each[own][kind] = summed_[loop.first + own][kind] - each[own][kind];
@@ -139,8 +152,13 @@ void TurnLog::repeat(Index periods, Cycles cycles, Cycles now) {
       for (std::size_t kind = 0; kind <= kStores; ++kind)
         summed_[loop.first + own][kind] += at_once * each[own][kind];
     }
-    begin_turn(loop.turn + at_once * loop_of(loop).period, now += at_once * cycles);
+    begin_turn(loop.turn + at_once * loop_of(loop).alike[level].period, now += at_once * cycles);
   }
+  // Told any later, the time of a repeat within it would all go to the layers of one turn.
+  const auto repeats = [](std::span<const int> layers) { return layers.size() > 1; };
+  if (loop_of(loop).layers.empty() && !repeats(layers_[loop.first]) &&
+      std::any_of(layers_.begin() + loop.first, layers_.begin() + loop.last, repeats))
+    tell_summary(now);
 }
 
 }  // namespace tilesim::tiles

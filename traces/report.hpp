@@ -206,6 +206,10 @@ struct Report {
   std::vector<double> losses;
   std::optional<double> accuracy;
 
+  /// The steps and link transfers that the host walked through: a measure of its time, and no part of the
+  /// files.
+  Index simulated_events = 0;
+
   /// Keeps trace.json within what a browser opens.
   static constexpr std::size_t kMostEvents = 200'000;
 

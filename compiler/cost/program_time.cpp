@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <limits>
-#include <numeric>
 #include <unordered_map>
 
 namespace tilesim::compiler {
@@ -115,7 +114,6 @@ class ProgramTimer {
       const auto& action = steps_[step].action;
       const double before = now_;
       now_ += work_[step];
-      ++steps_run_;
       if (const auto* dma = std::get_if<tiles::DmaStart>(&action)) {
         dma_.catch_up(now_);
         dma_.start(stores_[step], dma->ticket, transfer_[step], now_);
@@ -127,41 +125,26 @@ class ProgramTimer {
       if (const auto* section = std::get_if<tiles::Stagger>(&action)) {
         if (!section->runs(turn - section->delay)) step = next_edge_[step] - 1;
       } else if (const auto* loop = std::get_if<tiles::LoopBegin>(&action)) {
-        run_or_recall_loop(*loop, step + 1, next_edge_[step]);
+        run_loop(*loop, step + 1, next_edge_[step]);
         step = next_edge_[step];
       }
     }
   }
 
-  /// Loops in loops multiply. Once that has cost much, a loop takes what it took the last time.
-  void run_or_recall_loop(const tiles::LoopBegin& loop, int first, int end) {
-    constexpr Index kMostStepsRun = 2'000'000;
-    if (steps_run_ < kMostStepsRun) return run_loop(loop, first, end);
-    std::vector<double>& took = recalled_[first];
-    const auto spent = spent_.begin() + first;
-    if (took.empty()) {
-      took.assign(spent, spent + (end - first));
-      run_loop(loop, first, end);
-      std::transform(took.begin(), took.end(), spent, took.begin(),
-                     [](double before, double after) { return after - before; });
-    } else {
-      std::transform(took.begin(), took.end(), spent, spent, std::plus());
-      now_ += std::reduce(took.begin(), took.end());
-    }
-  }
-
   /// Of the turns that are alike, the second period stands for the rest.
   void run_loop(const tiles::LoopBegin& loop, int first, int end) {
-    std::vector<double> at_mark;
-    const Index mark = loop.period > 0 ? loop.alike_from + loop.period : loop.count;
+    std::vector<std::vector<double>> after_one(loop.alike.size());
     for (Index turn = 0; turn < loop.count; ++turn) {
-      if (turn == mark) at_mark.assign(spent_.begin() + first, spent_.begin() + end);
+      for (std::size_t level = 0; level < loop.alike.size(); ++level) {
+        const auto place = loop.alike[level].place_of(turn);
+        if (place && place->done == 1) after_one[level].assign(spent_.begin() + first, spent_.begin() + end);
+        if (!place || place->done != 2) continue;
+        const Index periods = place->left - 1;
+        for (int step = first; step < end; ++step)
+          spent_[step] += static_cast<double>(periods) * (spent_[step] - after_one[level][step - first]);
+        turn += periods * loop.alike[level].period;
+      }
       run_steps(first, end, turn);
-      if (turn + 1 != mark + loop.period || turn >= loop.alike_to) continue;
-      const Index periods = (loop.alike_to + loop.period - turn - 1) / loop.period;
-      for (int step = first; step < end; ++step)
-        spent_[step] += static_cast<double>(periods) * (spent_[step] - at_mark[step - first]);
-      turn += periods * loop.period;
     }
   }
 
@@ -172,8 +155,6 @@ class ProgramTimer {
   std::vector<bool> stores_;
   std::vector<double> spent_;
   std::vector<int> next_edge_;  ///< A loop's end; a section's next section, or the end of its loop.
-  std::unordered_map<int, std::vector<double>> recalled_;  ///< What a loop's steps took, by the first.
-  Index steps_run_ = 0;
   double now_ = 0;
 };
 

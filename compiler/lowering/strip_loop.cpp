@@ -83,7 +83,7 @@ class StripLoop {
       program_.steps[step].action = tiles::Wait{store_steps_.at(pool)};
     auto& loop = std::get<tiles::LoopBegin>(program_.steps[first].action);
     loop.draws_anew = false;
-    find_period(strips_, turns_, patterns_, loop);
+    loop.alike = find_alike(strips_, turns_, patterns_);
   }
 
  private:

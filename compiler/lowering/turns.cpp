@@ -1,5 +1,6 @@
 #include "compiler/lowering/turns.hpp"
 
+#include <set>
 #include <unordered_map>
 
 namespace tilesim::compiler {
@@ -72,24 +73,32 @@ Turns list_turns(const Problem& problem, const Group& group, const Strips& strip
   return turns;
 }
 
-void find_period(const Strips& strips, const Turns& turns, const std::vector<std::uint64_t>& patterns,
-                 tiles::LoopBegin& loop) {
-  // The machine runs about this many periods before it sees that they repeat.
-  constexpr Index kPeriodsRun = 3;
-  Index most_saved = 0;
-  for (const Index axis : strips.order()) {
-    const Index period = std::ranges::lower_bound(turns.numbers, strips.stride(axis)) - turns.numbers.begin();
-    Index from = 0;
-    for (Index turn = 0; period > 0 && turn + period < loop.count; ++turn) {
-      if (patterns[turn] != patterns[turn + period]) from = turn + 1;
-      const Index saved = turn + 1 - from - kPeriodsRun * period;
-      if (saved <= most_saved) continue;
-      most_saved = saved;
-      loop.period = period;
-      loop.alike_from = from;
-      loop.alike_to = turn + 1;
+std::vector<tiles::AlikeTurns> find_alike(const Strips& strips, const Turns& turns,
+                                          const std::vector<std::uint64_t>& patterns) {
+  // The machine runs two periods to see that they repeat, and the last one too.
+  constexpr Index kLeastPeriods = 4;
+  std::set<Index, std::greater<>> periods{1};
+  for (const Index axis : strips.order())
+    periods.insert(std::ranges::lower_bound(turns.numbers, strips.stride(axis)) - turns.numbers.begin());
+  periods.erase(0);
+  const Index count = std::ssize(patterns);
+  std::vector<bool> starts_period(count);
+  std::vector<tiles::AlikeTurns> found;
+  for (const Index period : periods) {
+    tiles::AlikeTurns alike{period};
+    for (Index first = 0, end = 1; first < count; ++end) {
+      const bool is_walled = end == count || starts_period[end];
+      if (!is_walled && (end - first < period || patterns[end] == patterns[end - period])) continue;
+      const bool is_long = end - first >= kLeastPeriods * period;
+      if (is_long) alike.ranges.push_back({first, (end - first) / period});
+      first = is_walled || is_long ? end : end - period + 1;
     }
+    for (const auto& [first, length] : alike.ranges) {
+      for (Index done = 0; done < length; ++done) starts_period[first + done * period] = true;
+    }
+    if (!alike.ranges.empty()) found.insert(found.begin(), std::move(alike));
   }
+  return found;
 }
 
 }  // namespace tilesim::compiler

@@ -19,9 +19,8 @@ struct Turns {
 Turns list_turns(const Problem& problem, const Group& group, const Strips& strips,
                  const GroupOperands& operands);
 
-/// Tells the loop where its turns repeat, given a number for each that is equal where they run the same
-/// steps.
-void find_period(const Strips& strips, const Turns& turns, const std::vector<std::uint64_t>& patterns,
-                 tiles::LoopBegin& loop);
+/// Where the turns repeat, given a number for each that is equal where they run the same steps.
+std::vector<tiles::AlikeTurns> find_alike(const Strips& strips, const Turns& turns,
+                                          const std::vector<std::uint64_t>& patterns);
 
 }  // namespace tilesim::compiler

@@ -85,8 +85,20 @@ Index Formulas::operations() const {
 bool Formulas::compares() const { return std::ranges::any_of(instructions_, gives_bool, &Instruction::fn); }
 
 double Formulas::slots(DType dtype, const tiles::VectorUnitSpec& unit) const {
+  // The instruction that makes codes also saturates them, whether they are then stored or used at once.
+  const auto bounds = [&](const Instruction& instruction, Fn fn) {
+    return instruction.fn == fn && instructions_[instruction.arguments[1]].fn == Fn::Constant;
+  };
+  const auto floors_codes = [&](const Instruction& instruction) {
+    return bounds(instruction, Fn::Max) && instructions_[instruction.arguments[0]].fn == Fn::Quantise;
+  };
   double total = 0;
-  for (const Instruction& instruction : instructions_) total += slots_of(instruction.fn, unit.slots(dtype));
+  for (const Instruction& instruction : instructions_) {
+    const bool saturates =
+        floors_codes(instruction) ||
+        (bounds(instruction, Fn::Min) && floors_codes(instructions_[instruction.arguments[0]]));
+    if (!saturates) total += slots_of(instruction.fn, unit.slots(dtype));
+  }
   return total;
 }
 

@@ -190,9 +190,9 @@ class PlanSearch {
     return chosen;
   }
 
-  std::vector<Trial> try_plans(const std::vector<Entry*>& entries, int share_from) const {
+  std::vector<Trial> try_plans(const std::vector<Entry*>& entries, const SessionOptions& options) const {
     JobSpec spec = spec_;
-    spec.session.share_from = share_from;
+    spec.session = options;
     std::vector<Settings> settings;
     for (const Entry* entry : entries) settings.push_back(space_.settings_for(entry->plan));
     return run_trials(spec, settings);
@@ -205,7 +205,7 @@ class PlanSearch {
                              std::min(1.0, std::max(traces::ratio(work_, kSearchBudget),
                                                     traces::ratio(ran_.size(), kMostPlansRun))));
     }
-    const std::vector<Trial> trials = try_plans(entries, 2);
+    const std::vector<Trial> trials = try_plans(entries, {.share_from = 2, .traced_pipeline_turns = 0});
     for (std::size_t number = 0; number < entries.size(); ++number) {
       Entry& entry = *ran_.emplace_back(entries[number]);
       entry.trial = std::make_shared<Trial>(trials[number]);
@@ -224,7 +224,7 @@ class PlanSearch {
       const int copies = entry->plan.chips() / entry->plan.stages;
       return copies == 1 || copies >= spec_.session.share_from;
     });
-    const std::vector<Trial> trials = try_plans(entries, spec_.session.share_from);
+    const std::vector<Trial> trials = try_plans(entries, spec_.session);
     for (std::size_t number = 0; number < entries.size(); ++number) *entries[number]->trial = trials[number];
   }
 

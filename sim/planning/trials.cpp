@@ -9,11 +9,13 @@ namespace {
 
 Trial trial_of(const traces::Report& report) {
   constexpr Index kWorkPerStep = 1000;
+  constexpr Index kWorkPerEvent = 1;
   const traces::MemoryReport& memory = report.memory;
   const double on_tiles = traces::ratio(memory.peak_tile_bytes, memory.tile_capacity_bytes);
   const double in_main = traces::ratio(memory.peak_main_bytes, memory.main_capacity_bytes);
   Trial trial{traces::outcome_of(report), std::max(on_tiles, in_main),
-              std::ssize(report.steps) * (report.tiles_per_chip + kWorkPerStep)};
+              std::ssize(report.steps) * (report.tiles_per_chip + kWorkPerStep) +
+                  report.simulated_events * kWorkPerEvent};
   if (memory.fits) return trial;
   trial.outcome.message =
       on_tiles > 1 ? fmt::format("the fullest tile needs {} of {}", format_bytes(memory.peak_tile_bytes),
@@ -26,7 +28,9 @@ Trial trial_of(const traces::Report& report) {
 Trial run_trial(const JobSpec& spec) {
   try {
     Job job = load_job(spec);
-    Session session(std::move(job.model), job.target, job.request, {.share_from = spec.session.share_from});
+    Session session(
+        std::move(job.model), job.target, job.request,
+        {.share_from = spec.session.share_from, .traced_pipeline_turns = spec.session.traced_pipeline_turns});
     session.step();
     return trial_of(session.report());
   } catch (const FitError& error) {

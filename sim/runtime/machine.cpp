@@ -43,6 +43,7 @@ struct Machine::Modules {
   std::vector<std::vector<tiles::Stretch>> stretches;  ///< By stage.
   std::unique_ptr<exchange::NetworkInterface> network;
   exchange::ChipOrder order;
+  tiles::JointSkips joint_skips;
   int chip_count = 1;
   bool shares_chips = false;
   std::vector<int> first_steps{0};                  ///< By stage.
@@ -111,6 +112,8 @@ Machine::Machine(const compiler::Executable& executable, const SessionOptions& o
          modules_->stretches[stage],
          {.chip = chip, .replica = copy, .stage = stage, .seed = options.seed, .shards = order.shards},
          order,
+         modules_->joint_skips,
+         options.traced_pipeline_turns,
          copy == 0 || chip < kChipsTraced ? &sink : nullptr,
          first_steps[stage],
          host});
@@ -144,6 +147,8 @@ void Machine::measure(traces::Report& report) {
   report.cycles =
       (*std::ranges::max_element(chips, {}, [](const auto& chip) { return chip->path().total(); }))->path();
   report.chip_details.clear();
+  report.simulated_events = 0;
+  for (const auto& chip : chips) report.simulated_events += chip->events();
   const exchange::ChipOrder& order = modules_->order;
   for (int stage = 0; stage < order.programs; ++stage) {
     for (const auto& [step, cycles] : modules_->chip_at(order.chip(0, stage)).engine_cycles())

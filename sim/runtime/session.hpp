@@ -25,6 +25,8 @@ struct SessionOptions {
   std::string vcd_path;           ///< Without the ".vcd" that SystemC adds; empty for none.
   /// Without values, a program's chips share one process if there are at least so many.
   int share_from = 17;
+  /// So many turns of a pipeline are traced step by step, to show how its stages interleave. None is skipped.
+  Index traced_pipeline_turns = 128;
 };
 
 /// What one run of the program gave back. Empty without values.
