@@ -76,11 +76,18 @@ std::optional<Candidate> Search::next() {
     if (best == nullptr || best->cycles * surplus >= fewest_cycles_ * (1 - kLeastPromise))
       return std::nullopt;
   }
-  Candidate candidate = problem_.is_all_on_tiles() ? on_tiles()
-                        : best != nullptr          ? *best
-                                                   : candidate_for(-1, 0);
+  Candidate candidate = problem_.is_all_on_tiles() ? on_tiles() : best != nullptr ? *best : closest();
   if (!tried_.emplace(candidate.cycles, candidate.bytes).second) return std::nullopt;
   return candidate;
+}
+
+/// Where nothing fits: the largest budget whose schedule needs no more room than the smallest strips do.
+/// Those would cut every op as finely as can be, for the sake of the one that overflows.
+const Candidate& Search::closest() {
+  const Bytes least = candidate_for(-1, 0).bytes;
+  int rung = rung_of(least);
+  while (rung >= 0 && candidate_for(rung, 0).bytes > least) --rung;
+  return candidate_for(rung, 0);
 }
 
 /// Nothing is loaded, so an op's own estimates of its variants are all that there is to compare.

@@ -30,6 +30,7 @@ class Search {
 
  private:
   Candidate on_tiles();
+  const Candidate& closest();
   const Candidate* with_main_memory();
   const Candidate& candidate_for(int rung, int style);
   void estimate(Candidate& candidate, const Wish& wish);

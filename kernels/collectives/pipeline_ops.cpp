@@ -114,6 +114,32 @@ Slot slot_of_micro_batch(const ProgramBuilder& builder, const Value& ring) {
   return Slot::whole(builder, ring.sole_piece()->variable).picked(0, slot, kMicroBatchLoop);
 }
 
+/// Whether the value lies in main memory, and is too large to pass through the tiles at once.
+bool moves_in_parts(const Lowering& lowering, const Value& value) {
+  const ProgramBuilder& builder = lowering.builder;
+  return builder.variable(value.sole_piece()->variable).space == memory::Space::Main &&
+         value.type().bytes() > working_bytes(builder.target(), lowering.options);
+}
+
+/// Both are one row.
+void write_in_parts(const Lowering& lowering, const Value& row, const Slot& slot) {
+  ProgramBuilder& builder = lowering.builder;
+  const Index length = row.shape()[1];
+  const Index part = working_bytes(builder.target(), lowering.options) / bytes_of(row.dtype(), 8) * 8;
+  const auto write = [&](Index first, Index count, int depth) {
+    Piece piece = *row.sliced(1, first, count).sole_piece();
+    Slot narrower{slot.variable, {{0, first}, {1, count}}, slot.shifts};
+    if (depth >= 0) {
+      piece.shifts.push_back({depth, count * piece.view.strides[1]});
+      narrower.shifts.push_back({depth, 0, {0, count}});
+    }
+    narrower.write(builder, {{row.dtype(), piece.view.shape}, {piece}});
+  };
+  write(0, part, builder.begin_loop(length / part));
+  builder.end_loop();
+  if (length % part > 0) write(length - length % part, length % part, -1);
+}
+
 /// Takes the ring, as [depth, elements], and the tensor.
 class Stash : public Op {
  public:
@@ -136,7 +162,9 @@ class Stash : public Op {
     }
     const Slot slot = slot_of_micro_batch(builder, ring);
     builder.program().variables[slot.variable].category = Category::Activations;
-    slot.write(builder, builder.reshape(x, slot.box.extent));
+    const Value row = builder.reshape(x, slot.box.extent);
+    const bool is_far = builder.variable(slot.variable).space == memory::Space::Main;
+    is_far&& moves_in_parts(lowering, row) ? write_in_parts(lowering, row, slot) : slot.write(builder, row);
     return {ring};
   }
 };
@@ -153,6 +181,11 @@ class Unstash : public Op {
     ProgramBuilder& builder = lowering.builder;
     const Slot slot = slot_of_micro_batch(builder, sendable(builder, lowering.inputs[0]));
     const Value kept = slot.value(builder);
+    if (moves_in_parts(lowering, kept)) {
+      const VariableId result = add_result(lowering, kept.type());
+      write_in_parts(lowering, kept, Slot::whole(builder, result));
+      return {Value(result, lowering.outputs[0])};
+    }
     Mapping mapping = builder.variable(slot.variable).mapping;
     const bool on_tiles =
         builder.variable(slot.variable).space == memory::Space::Tcm && mapping.grid.cuts(0).size() == 1;
