@@ -30,6 +30,7 @@ struct Stage {
   /// What the planner expects of one run, without waits for other chips; and each layer's part of that.
   double expected_cycles = 0;
   std::map<int, double> layer_cycles;
+  Index steps_lowered = 0;  ///< Also those of the programs that it was preferred to.
 };
 
 struct Executable {
@@ -39,6 +40,7 @@ struct Executable {
   std::vector<SentTensor> sent;
   std::vector<Stage> stages;
   RewriteLog rewritten;
+  Index steps_lowered = 0;  ///< Over all stages and attempts: a measure of the host's time.
 
   bool fits() const {
     return std::ranges::all_of(stages,

@@ -175,6 +175,12 @@ class Linker {
   }
 
   static int cut_at(const AxisCuts& cuts, Index index) {
+    // Most cuts are even.
+    const auto count = std::ssize(cuts);
+    const auto guess = static_cast<Index>(static_cast<double>(index) * static_cast<double>(count) /
+                                          static_cast<double>(cuts.back().end));
+    if (guess < count && index >= cuts[guess].begin && index < cuts[guess].end)
+      return static_cast<int>(guess);
     return static_cast<int>(std::ranges::upper_bound(cuts, index, {}, &Cut::end) - cuts.begin());
   }
 

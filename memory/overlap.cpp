@@ -160,7 +160,7 @@ Overlap measure_overlap(const Mapping& source, const View& view, const Mapping& 
                         const Box& window, int tile_count) {
   // Equal layers, and further attempts at one program, ask for the same. Small grids are quicker measured.
   constexpr int kLeastTilesRemembered = 128;
-  constexpr Index kMostTilesRemembered = 1'000'000;
+  constexpr Index kMostTilesRemembered = 3'000'000;
   const int tiles = source.grid.span() + destination.grid.span();
   if (tiles < kLeastTilesRemembered) return measure_anew(source, view, destination, window, tile_count);
   thread_local std::unordered_map<std::uint64_t, Overlap> known;

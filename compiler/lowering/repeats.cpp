@@ -55,7 +55,8 @@ class RepeatFolder {
   bool are_alike(int a, int b) const {
     const Kind& kind = graph_.kind(a);
     return graph_.tasks[a].kind == graph_.tasks[b].kind && origin_of(a).phase == origin_of(b).phase &&
-           !kind.outputs.empty() && kind.forms.size() == 1;
+           (origin_of(a).layer < 0) == (origin_of(b).layer < 0) && !kind.outputs.empty() &&
+           kind.forms.size() == 1;
   }
 
   bool is_flat(int number) const {

@@ -102,15 +102,19 @@ Executable compile(Model model, const tiles::Target& target, const Request& requ
   recognise_ops(executable, request);
   expand_generic(graph, plan);
   const bool trains = !loss_of(executable.model, request).empty();
-  return cut_stages(std::move(executable), trains, [&](Executable step) {
+  Index steps_lowered = 0;
+  Executable whole = cut_stages(std::move(executable), trains, [&](Executable step) {
     order_by_wiring(step.model, step.sent);
     build_step(step, request, expert_weights);
     make_primitive(step, request, values);
     attach_host(step.model.graph, step.sent);
     order_step(step.model, step.target);
     lower_stages(step, request, values);
+    for (const Stage& stage : step.stages) steps_lowered += stage.steps_lowered;
     return step;
   });
+  whole.steps_lowered = steps_lowered;
+  return whole;
 }
 
 }  // namespace tilesim::compiler

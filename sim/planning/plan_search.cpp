@@ -17,9 +17,9 @@ namespace {
 constexpr std::size_t kPlansAtOnce = 4;
 constexpr std::size_t kPlansShown = 5;
 constexpr Index kMostPlansRun = 400;
-constexpr Index kLeastPlansRun = 16;
-/// In units of Trial::work: about half a minute on two cores.
-constexpr Index kSearchBudget = 400'000'000;
+constexpr Index kLeastPlansRun = 12;
+/// In units of Trial::work: about half a minute on one core.
+constexpr Index kSearchBudget = 300'000'000;
 constexpr double kFar = 1e9;
 
 double distance(const PodPlan& a, const PodPlan& b) {
@@ -71,7 +71,7 @@ class PlanSearch {
       if (next.empty()) break;
       run(next);
     }
-    if (best_ == 0) seek_any();
+    best_ > 0 ? try_nearest_batches() : seek_any();
   }
 
   /// Tries those that take the least memory.
@@ -161,12 +161,14 @@ class PlanSearch {
     return entry.plan.*family.chips == goal_.chips;
   }
 
-  /// Samples a second, less for a plan that is unlikely to fit or to be quick enough. A sketch always gains a
-  /// little from twice the batch, and a trial takes twice as long, so each doubling must promise over 1%.
-  double promise(const Entry& entry) const {
-    const double toll = std::pow(static_cast<double>(entry.plan.batch), 0.02);
-    const double late = goal_.max_seconds > 0 ? entry.seconds() / entry.doubt() / goal_.max_seconds : 0;
-    return entry.samples() / entry.seconds() * entry.doubt() / toll /
+  /// Samples a second, less for a plan that is unlikely to fit or to be quick enough. A sketch gains a little
+  /// from every doubling of the batch, up to a limit of memory that it knows badly; so each must promise over
+  /// 1%.
+  double promise(const Entry& entry, bool with_doubt = true) const {
+    const double doubt = with_doubt ? entry.doubt() : 1;
+    const double risk = std::pow(static_cast<double>(entry.plan.batch), 0.02);
+    const double late = goal_.max_seconds > 0 ? entry.seconds() / doubt / goal_.max_seconds : 0;
+    return entry.samples() / entry.seconds() * doubt / risk /
            std::pow(std::max({1.0, entry.fullness(), late}), 4);
   }
 
@@ -176,23 +178,43 @@ class PlanSearch {
     return entry.samples() / sketch_.least_seconds(entry.plan) > best_ && promise(entry) * odds > best_;
   }
 
-  /// Plans that are run together learn nothing from each other, so they are kept apart.
-  std::vector<Entry*> most_promising(std::size_t count, const std::function<bool(const Entry&)>& is_wanted) {
-    std::vector<std::pair<double, Entry*>> open;
+  /// The sketch cannot tell these from the best plan, and the search may have ended before it got to them.
+  void try_nearest_batches() {
+    const PodPlan best = std::ranges::max(ran_, {}, [&](const Entry* entry) {
+                           return meets_goal(*entry->trial) ? entry->trial->samples_per_second() : 0;
+                         })->plan;
+    std::vector<Entry*> near;
     for (Entry& entry : entries_) {
-      if (entry.is_open && is_wanted(entry)) open.emplace_back(-promise(entry), &entry);
+      const PodPlan& plan = entry.plan;
+      if (entry.is_open && plan.layout() == best.layout() && plan.recompute == best.recompute &&
+          plan.shared == best.shared && entry.fullness() <= 1)
+        near.push_back(&entry);
+    }
+    std::ranges::stable_sort(near, {}, [&](const Entry* entry) { return distance(entry->plan, best); });
+    near.resize(std::min(near.size(), kPlansAtOnce));
+    run(near);
+  }
+
+  /// Plans that are run together learn nothing from each other, so they are kept apart. Every other one gets
+  /// no benefit of the doubt, since a good plan that is found early rules out many.
+  std::vector<Entry*> most_promising(std::size_t count, const std::function<bool(const Entry&)>& is_wanted) {
+    std::vector<Entry*> open;
+    for (Entry& entry : entries_) {
+      if (entry.is_open && is_wanted(entry)) open.push_back(&entry);
     }
     std::vector<Entry*> chosen;
     while (chosen.size() < count && !open.empty()) {
-      const Entry* next = chosen.emplace_back(std::ranges::min(open).second);
-      std::erase_if(open, [&](const auto& other) { return distance(other.second->plan, next->plan) <= 1; });
+      const bool with_doubt = chosen.size() % 2 == 1;
+      const Entry* next = chosen.emplace_back(
+          std::ranges::max(open, {}, [&](const Entry* entry) { return promise(*entry, with_doubt); }));
+      std::erase_if(open, [&](const Entry* other) { return distance(other->plan, next->plan) <= 1; });
     }
     return chosen;
   }
 
-  std::vector<Trial> try_plans(const std::vector<Entry*>& entries, const SessionOptions& options) const {
+  std::vector<Trial> try_plans(const std::vector<Entry*>& entries, int share_from) const {
     JobSpec spec = spec_;
-    spec.session = options;
+    spec.session.share_from = share_from;
     std::vector<Settings> settings;
     for (const Entry* entry : entries) settings.push_back(space_.settings_for(entry->plan));
     return run_trials(spec, settings);
@@ -205,7 +227,7 @@ class PlanSearch {
                              std::min(1.0, std::max(traces::ratio(work_, kSearchBudget),
                                                     traces::ratio(ran_.size(), kMostPlansRun))));
     }
-    const std::vector<Trial> trials = try_plans(entries, {.share_from = 2, .traced_pipeline_turns = 0});
+    const std::vector<Trial> trials = try_plans(entries, 2);
     for (std::size_t number = 0; number < entries.size(); ++number) {
       Entry& entry = *ran_.emplace_back(entries[number]);
       entry.trial = std::make_shared<Trial>(trials[number]);
@@ -224,7 +246,7 @@ class PlanSearch {
       const int copies = entry->plan.chips() / entry->plan.stages;
       return copies == 1 || copies >= spec_.session.share_from;
     });
-    const std::vector<Trial> trials = try_plans(entries, spec_.session);
+    const std::vector<Trial> trials = try_plans(entries, spec_.session.share_from);
     for (std::size_t number = 0; number < entries.size(); ++number) *entries[number]->trial = trials[number];
   }
 

@@ -2,20 +2,19 @@
 
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "compiler/executable.hpp"
 #include "traces/figures.hpp"
 
 namespace tilesim::sim {
 namespace {
 
-Trial trial_of(const traces::Report& report) {
+Trial trial_of(const traces::Report& report, Index steps_lowered) {
   constexpr Index kWorkPerStep = 1000;
-  constexpr Index kWorkPerEvent = 1;
   const traces::MemoryReport& memory = report.memory;
   const double on_tiles = traces::ratio(memory.peak_tile_bytes, memory.tile_capacity_bytes);
   const double in_main = traces::ratio(memory.peak_main_bytes, memory.main_capacity_bytes);
   Trial trial{traces::outcome_of(report), std::max(on_tiles, in_main),
-              std::ssize(report.steps) * (report.tiles_per_chip + kWorkPerStep) +
-                  report.simulated_events * kWorkPerEvent};
+              steps_lowered * (report.tiles_per_chip + kWorkPerStep) + 2 * report.simulated_events};
   if (memory.fits) return trial;
   trial.outcome.message =
       on_tiles > 1 ? fmt::format("the fullest tile needs {} of {}", format_bytes(memory.peak_tile_bytes),
@@ -28,11 +27,12 @@ Trial trial_of(const traces::Report& report) {
 Trial run_trial(const JobSpec& spec) {
   try {
     Job job = load_job(spec);
-    Session session(
-        std::move(job.model), job.target, job.request,
-        {.share_from = spec.session.share_from, .traced_pipeline_turns = spec.session.traced_pipeline_turns});
+    compiler::Executable executable = compiler::compile(std::move(job.model), job.target, job.request, false);
+    const Index steps_lowered = executable.steps_lowered;
+    Session session(std::move(executable),
+                    {.share_from = spec.session.share_from, .traced_pipeline_turns = 0});
     session.step();
-    return trial_of(session.report());
+    return trial_of(session.report(), steps_lowered);
   } catch (const FitError& error) {
     return {{traces::PointStatus::DoesNotFit, error.what()}};
   } catch (const InputError& error) {
