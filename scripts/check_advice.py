@@ -23,12 +23,13 @@ def names(shelf: str) -> list[str]:
 
 
 def gains(model: str, arch: str) -> list[tuple[float, str]]:
-    """None for a model that does not fit that chip, or needs links that it lacks."""
+    """Nothing for a model that does not fit that chip, or needs links that it lacks."""
     with tempfile.TemporaryDirectory() as folder:
         line = [str(ROOT / "build/tilesim"), "run", model, "--arch", arch, "--advise", "--json", "--out", folder]
         done = subprocess.run(line, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
+    if done.returncode in (2, 3):
         return []
+    done.check_returncode()
     limits = [limit for limit in json.loads(done.stdout)["limits"] if "gain" in limit]
     return [(limit["gain"], f"{model} on {arch}, {limit['cause']}: {limit['try']}") for limit in limits]
 

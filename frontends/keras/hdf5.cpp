@@ -51,30 +51,49 @@ std::pair<ElementType, hid_t> element_of(hid_t type) {
   return {ElementType::named("float32"), H5T_NATIVE_FLOAT};
 }
 
-}  // namespace
+using Message = ChildReader::Message;
 
-Bytes most_unpacked_bytes(Bytes packed) { return std::min(8 * kGiB, 64 * kMiB + 100 * packed); }
+/// The child's side. It never closes the file, since its process ends instead.
+class Contents {
+ public:
+  explicit Contents(std::string& image) : image_(image), size_(std::ssize(image)) {}
 
-Hdf5File::Hdf5File(std::string content) : size_(std::ssize(content)) {
+  Message operator()(const Message& question) {
+    if (question[0] == "texts") return texts(question[1], question[2]);
+    return question[0] == "tensor" ? tensor(question[1]) : open();
+  }
+
+ private:
+  /// Returns the paths.
+  Message open();
+  Message texts(const std::string& path, const std::string& attribute) const;
+  /// The name of its type, its bytes, and then its extents.
+  Message tensor(const std::string& path);
+
+  std::string& image_;
+  hid_t file_ = -1;
+  Bytes size_ = 0;
+  Bytes unpacked_ = 0;
+};
+
+Message Contents::open() {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   H5PLset_loading_state(0);
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
   checked(H5Pset_fapl_core(access, kMiB, false));
-  checked(H5Pset_fclose_degree(access, H5F_CLOSE_STRONG));
-  checked(H5Pset_file_image(access, content.data(), content.size()));
+  checked(H5Pset_file_image(access, image_.data(), image_.size()));
+  std::string().swap(image_);
   // The library wants a name that no file has.
   const Handle file(H5Fopen("/dev/null/image", H5F_ACC_RDONLY, access));
   Listing listing;
   const herr_t stopped = checked(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, list_link, &listing));
   if (!listing.indirect.empty()) refuse("'{}' is a link, which may lead outside the file", listing.indirect);
   if (stopped > 0) refuse("an HDF5 file may have at most {} objects", kMostHdf5Objects);
-  paths_ = std::move(listing.paths);
   H5Iinc_ref(file_ = file);
+  return std::move(listing.paths);
 }
 
-Hdf5File::~Hdf5File() { H5Fclose(file_); }
-
-std::vector<std::string> Hdf5File::texts(const std::string& path, const std::string& attribute) const {
+Message Contents::texts(const std::string& path, const std::string& attribute) const {
   if (H5Aexists_by_name(file_, path.c_str(), attribute.c_str(), H5P_DEFAULT) <= 0) return {};
   const Handle stored(H5Aopen_by_name(file_, path.c_str(), attribute.c_str(), H5P_DEFAULT, H5P_DEFAULT));
   const Handle type(H5Aget_type(stored));
@@ -100,26 +119,55 @@ std::vector<std::string> Hdf5File::texts(const std::string& path, const std::str
   return texts;
 }
 
-StoredTensor Hdf5File::tensor(const std::string& path) {
-  return at_place(fmt::format("the dataset '{}'", path), [&] {
-    const Handle dataset(H5Dopen2(file_, path.c_str(), H5P_DEFAULT));
-    const Handle layout(H5Dget_create_plist(dataset));
-    if (H5Pget_layout(layout) == H5D_VIRTUAL || H5Pget_external_count(layout) != 0)
-      refuse("its data lies outside the file");
-    const Handle type(H5Dget_type(dataset));
-    const Handle space(H5Dget_space(dataset));
-    std::vector<hsize_t> extents(checked(H5Sget_simple_extent_ndims(space)));
-    checked(H5Sget_simple_extent_dims(space, extents.data(), nullptr));
-    const auto [element, in_memory] = element_of(type);
-    StoredTensor tensor{element, {extents.begin(), extents.end()}};
-    const Bytes size = element.bytes(tensor.shape().product());
-    unpacked_ = checked_add(unpacked_, size);
-    if (unpacked_ > most_unpacked_bytes(size_))
-      refuse("the file's weights unpack to more than {}", format_bytes(most_unpacked_bytes(size_)));
-    tensor.bytes.resize(size);
-    checked(H5Dread(dataset, in_memory, H5S_ALL, H5S_ALL, H5P_DEFAULT, tensor.bytes.data()));
-    return tensor;
-  });
+Message Contents::tensor(const std::string& path) {
+  const Handle dataset(H5Dopen2(file_, path.c_str(), H5P_DEFAULT));
+  const Handle layout(H5Dget_create_plist(dataset));
+  if (H5Pget_layout(layout) == H5D_VIRTUAL || H5Pget_external_count(layout) != 0)
+    refuse("its data lies outside the file");
+  const Handle type(H5Dget_type(dataset));
+  const Handle space(H5Dget_space(dataset));
+  std::vector<hsize_t> extents(checked(H5Sget_simple_extent_ndims(space)));
+  checked(H5Sget_simple_extent_dims(space, extents.data(), nullptr));
+  const auto [element, in_memory] = element_of(type);
+  StoredTensor tensor{element, {extents.begin(), extents.end()}};
+  const Bytes size = element.bytes(tensor.shape().product());
+  unpacked_ = checked_add(unpacked_, size);
+  if (unpacked_ > most_unpacked_bytes(size_))
+    refuse("the file's weights unpack to more than {}", format_bytes(most_unpacked_bytes(size_)));
+  tensor.bytes.resize(size);
+  checked(H5Dread(dataset, in_memory, H5S_ALL, H5S_ALL, H5P_DEFAULT, tensor.bytes.data()));
+  Message reply{element.name};
+  reply.push_back(std::move(tensor.bytes));
+  for (const Index extent : tensor.extents) reply.push_back(std::to_string(extent));
+  return reply;
+}
+
+/// Far more than a sound file takes, even if all of it is compressed.
+int seconds_to_read(const std::string& content) { return 3 + static_cast<int>(std::ssize(content) / kMiB); }
+
+}  // namespace
+
+Bytes most_unpacked_bytes(Bytes packed) { return std::min(8 * kGiB, 64 * kMiB + 100 * packed); }
+
+Hdf5File::Hdf5File(std::string content)
+    : reader_(Contents(content), seconds_to_read(content)), paths_(ask({"open"})) {}
+
+Message Hdf5File::ask(const Message& question) const {
+  std::optional<Message> reply = reader_.ask(question);
+  if (!reply) checked(-1);
+  return std::move(reply).value();
+}
+
+std::vector<std::string> Hdf5File::texts(const std::string& path, const std::string& attribute) const {
+  return ask({"texts", path, attribute});
+}
+
+StoredTensor Hdf5File::tensor(const std::string& path) const {
+  Message reply = at_place(fmt::format("the dataset '{}'", path), [&] { return ask({"tensor", path}); });
+  StoredTensor tensor{ElementType::named(reply[0])};
+  tensor.bytes = std::move(reply[1]);
+  for (std::size_t part = 2; part < reply.size(); ++part) tensor.extents.push_back(std::stoll(reply[part]));
+  return tensor;
 }
 
 }  // namespace tilesim::frontends

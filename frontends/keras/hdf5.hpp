@@ -1,6 +1,7 @@
 #pragma once
 
 #include "frontends/import/stored_tensor.hpp"
+#include "frontends/keras/child_reader.hpp"
 
 namespace tilesim::frontends {
 
@@ -8,20 +9,17 @@ namespace tilesim::frontends {
 class Hdf5File {
  public:
   explicit Hdf5File(std::string content);
-  Hdf5File(const Hdf5File&) = delete;
-  Hdf5File& operator=(const Hdf5File&) = delete;
-  ~Hdf5File();
 
   /// Of all groups and datasets, without the leading slash.
   const std::vector<std::string>& paths() const { return paths_; }
   /// An attribute's strings. None if it or its object is missing.
   std::vector<std::string> texts(const std::string& path, const std::string& attribute) const;
-  StoredTensor tensor(const std::string& path);
+  StoredTensor tensor(const std::string& path) const;
 
  private:
-  std::int64_t file_ = -1;
-  Bytes size_ = 0;
-  Bytes unpacked_ = 0;
+  ChildReader::Message ask(const ChildReader::Message& question) const;
+
+  ChildReader reader_;
   std::vector<std::string> paths_;
 };
 

@@ -42,6 +42,16 @@ TEST_CASE("Keras: a saved file that is cut short or damaged is refused") {
   CHECK_THAT(ModelFile("model.keras", changed).refusal(), Contains("damaged"));
 }
 
+TEST_CASE("Keras: a damaged heap, which hangs or crashes the HDF5 library, is refused") {
+  const std::string whole = saved_file("nested.h5");
+  // After the heap's own 16 bytes, its first object has an index in 2, then 6 more, and its size in 8.
+  const std::size_t object = whole.find("GCOL") + 16;
+  const std::string free_space_of_no_size = std::string(whole).replace(object, 16, 16, '\0');
+  const std::string too_large = std::string(whole).replace(object + 8, 3, 3, '\x7f');
+  for (const std::string& damaged : {free_space_of_no_size, too_large})
+    CHECK_THAT(ModelFile("model.h5", damaged).refusal(), Contains("damaged"));
+}
+
 TEST_CASE("Keras: a user's layer is refused by name, even if one of Keras's has that name") {
   const ModelFile file("model.json", R"({"class_name": "Sequential", "config": {"layers": [
       {"class_name": "InputLayer", "config": {"name": "x", "batch_shape": [1, 2]}},
