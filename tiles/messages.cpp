@@ -51,7 +51,7 @@ class Messages {
   }
 
   void route(const Mesh& mesh, exchange::LoadBuilder& load) const {
-    ensure(std::ssize(mesh.tiles()) == tiles_, "a mesh is laid out for its chip's tiles");
+    ensure(std::ssize(mesh.tiles()) >= tiles_, "a mesh is laid out for its chip's tiles");
     if (from_memory() && to_memory()) return;
     std::vector<Sender> from;
     std::vector<Place> to;

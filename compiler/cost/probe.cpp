@@ -326,11 +326,11 @@ Option probe_whole(const Problem& problem, const Group& group, const Holding& ho
     }
   }
   const std::vector<Index> runs = count_runs(bench.program());
-  bool has_computed = false;
+  // Any load of an operand can start ahead of the op, unless a loop lies between.
+  bool has_looped = false;
   for (int step = kEnclosingLoops; step < bench.steps(); ++step) {
     const auto& action = bench.program().steps[step].action;
-    has_computed = has_computed || std::holds_alternative<tiles::ComputeSet>(action) ||
-                   std::holds_alternative<tiles::LoopBegin>(action);
+    has_looped = has_looped || std::holds_alternative<tiles::LoopBegin>(action);
     const auto [work, dma] = bench.price(step);
     const auto times = static_cast<double>(runs[step]);
     cost.work += work * times;
@@ -340,7 +340,7 @@ Option probe_whole(const Problem& problem, const Group& group, const Holding& ho
     const tiles::Transfer& transfer = std::get<tiles::DmaStart>(action).transfers[0];
     if (step >= first_store) {
       cost.last_stores.cycles += dma;
-    } else if (!has_computed && bench.operand_of(transfer.source) >= 0 &&
+    } else if (!has_looped && bench.operand_of(transfer.source) >= 0 &&
                builder.variable(transfer.source).space == Space::Main) {
       cost.first_loads.push_back({transfer.source, dma, bench.bytes_of(transfer.destination)});
     } else {

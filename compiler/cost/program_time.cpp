@@ -2,12 +2,18 @@
 
 #include <deque>
 #include <limits>
+#include <numeric>
 #include <unordered_map>
 
 namespace tilesim::compiler {
 namespace {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
+
+bool is_store(const tiles::Program& program, const tiles::Step& step) {
+  const auto* dma = std::get_if<tiles::DmaStart>(&step.action);
+  return dma != nullptr && program.variables[dma->transfers[0].destination].space != memory::Space::Tcm;
+}
 
 /// A queue of loads and one of stores, which share main memory equally while both move.
 class DmaQueues {
@@ -83,17 +89,15 @@ class DmaQueues {
 
 class ProgramTimer {
  public:
-  ProgramTimer(const tiles::LoadedProgram& loaded, const tiles::Target& target)
-      : steps_(loaded.program.steps), dma_(target), spent_(steps_.size()), next_edge_(steps_.size()) {
+  ProgramTimer(const tiles::Program& program, const tiles::Pricing& pricing, const tiles::Target& target)
+      : steps_(program.steps), dma_(target), spent_(steps_.size()), next_edge_(steps_.size()) {
     std::vector<std::pair<int, int>> open;  // Each loop's beginning, and its latest section's.
     for (int step = 0; step < std::ssize(steps_); ++step) {
-      const tiles::StepPrice& price = loaded.pricing.steps[step];
+      const tiles::StepPrice& price = pricing.steps[step];
       work_.push_back(static_cast<double>(step_cycles(price, target)));
       transfer_.push_back(price.bus_bytes > 0 ? dma_cycles(target, price) : dma_cycles(target, 0));
       const auto& action = steps_[step].action;
-      const auto* dma = std::get_if<tiles::DmaStart>(&action);
-      stores_.push_back(dma != nullptr &&
-                        loaded.program.variables[dma->transfers[0].destination].space != memory::Space::Tcm);
+      stores_.push_back(is_store(program, steps_[step]));
       if (std::holds_alternative<tiles::LoopBegin>(action)) open.emplace_back(step, step);
       if (std::holds_alternative<tiles::Stagger>(action))
         next_edge_[std::exchange(open.back().second, step)] = step;
@@ -113,7 +117,7 @@ class ProgramTimer {
     for (int step = first; step < end; ++step) {
       const auto& action = steps_[step].action;
       const double before = now_;
-      now_ += work_[step];
+      if (!std::holds_alternative<tiles::LoopBegin>(action)) now_ += work_[step];
       if (const auto* dma = std::get_if<tiles::DmaStart>(&action)) {
         dma_.catch_up(now_);
         dma_.start(stores_[step], dma->ticket, transfer_[step], now_);
@@ -125,13 +129,14 @@ class ProgramTimer {
       if (const auto* section = std::get_if<tiles::Stagger>(&action)) {
         if (!section->runs(turn - section->delay)) step = next_edge_[step] - 1;
       } else if (const auto* loop = std::get_if<tiles::LoopBegin>(&action)) {
-        run_loop(*loop, step + 1, next_edge_[step]);
+        run_loop(*loop, step, next_edge_[step]);
         step = next_edge_[step];
       }
     }
   }
 
-  /// Of the turns that are alike, the second period stands for the rest.
+  /// Of the turns that are alike, the second period stands for the rest. The first step, which begins the
+  /// loop, takes its time between turns.
   void run_loop(const tiles::LoopBegin& loop, int first, int end) {
     std::vector<std::vector<double>> after_one(loop.alike.size());
     for (Index turn = 0; turn < loop.count; ++turn) {
@@ -144,7 +149,11 @@ class ProgramTimer {
           spent_[step] += static_cast<double>(periods) * (spent_[step] - after_one[level][step - first]);
         turn += periods * loop.alike[level].period;
       }
-      run_steps(first, end, turn);
+      if (turn > 0) {
+        now_ += work_[first];
+        spent_[first] += work_[first];
+      }
+      run_steps(first + 1, end, turn);
     }
   }
 
@@ -160,8 +169,29 @@ class ProgramTimer {
 
 }  // namespace
 
-std::vector<double> time_program(const tiles::LoadedProgram& loaded, const tiles::Target& target) {
-  return ProgramTimer(loaded, target).run();
+std::vector<double> time_program(const tiles::Program& program, const tiles::Pricing& pricing,
+                                 const tiles::Target& target) {
+  return ProgramTimer(program, pricing, target).run();
+}
+
+double least_cycles(const tiles::Program& program, const tiles::Pricing& pricing,
+                    const tiles::Target& target) {
+  const std::vector<Index> runs = count_runs(program);
+  double work = 0;
+  double loading = 0;
+  for (std::size_t step = 0; step < runs.size(); ++step) {
+    const tiles::StepPrice& price = pricing.steps[step];
+    work += static_cast<double>(runs[step] * step_cycles(price, target));
+    if (price.bus_bytes > 0 && !is_store(program, program.steps[step]))
+      loading += static_cast<double>(runs[step]) * dma_cycles(target, price);
+  }
+  return std::max(work, loading);
+}
+
+double program_cycles(const tiles::Program& program, const tiles::Pricing& pricing,
+                      const tiles::Target& target) {
+  const std::vector<double> spent = time_program(program, pricing, target);
+  return std::reduce(spent.begin(), spent.end());
 }
 
 }  // namespace tilesim::compiler

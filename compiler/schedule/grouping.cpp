@@ -30,7 +30,9 @@ std::vector<Choice> choose_groups(const Problem& problem, Options& options, cons
     Bytes held = occupancy.held[first];
     for (int task = first + 1; task <= last; ++task) held += occupancy.arriving[task];
     const Holding holding = Holding::of(problem, residency, first, last);
-    return Choice{first, last, options.best(first, last, holding, {wish.room - held, wish.exposure}), held};
+    return Choice{first, last,
+                  options.best(first, last, holding, {wish.room - held, wish.exposure, wish.avoids_strips}),
+                  held};
   };
   const auto cycles = [&](const Choice& choice) {
     return cycles_of(choice.option->cost, wish, problem.job.target);

@@ -196,6 +196,7 @@ const Option* Options::best(int first, int last, const Holding& holding, const W
   const bool cuttable = may_cut(known);
   Leader leader{wish};
   if (first == last) leader.offer(whole(known, nullptr), problem_.job.target);
+  if (wish.avoids_strips && leader.fits()) return leader.option;
   // An op with a loop of its own chooses by its variants what that keeps in the TCM.
   const bool loops = !leader.fits() && kind.op->turns(kind.inputs) > 1;
   const bool loads_nothing = std::ranges::count(holding.operands, Holding::Place::Main) == 0;

@@ -12,6 +12,9 @@ namespace tilesim::compiler {
 struct Wish {
   Bytes room = 0;       ///< Beside the buffers that are held.
   double exposure = 1;  ///< The share of its first loads and last stores that its neighbours will not hide.
+  /// A loop that loads keeps all later loads from starting before it, which may cost more than its strips
+  /// gain.
+  bool avoids_strips = false;
 };
 
 double cycles_of(const GroupCost& cost, const Wish& wish, const tiles::Target& target);

@@ -1,19 +1,21 @@
 #include "compiler/schedule/placement.hpp"
 
+#include <bit>
+
 #include "base/suggest.hpp"
 #include "compiler/cost/program_time.hpp"
-#include "compiler/lowering/prefetch.hpp"
 #include "compiler/lowering/repeats.hpp"
 #include "compiler/lowering/schedule_lowering.hpp"
 #include "compiler/schedule/explanation.hpp"
 #include "compiler/schedule/forms.hpp"
+#include "compiler/schedule/prefetch.hpp"
 #include "compiler/schedule/shared_memory.hpp"
 
 namespace tilesim::compiler {
 namespace {
 
 void add_expectations(const tiles::Target& target, Stage& stage) {
-  const std::vector<double> spent = time_program(stage.loaded, target);
+  const std::vector<double> spent = time_program(stage.loaded.program, stage.loaded.pricing, target);
   const std::vector<std::span<const int>> layers = layers_of_steps(stage.loaded.program);
   for (std::size_t step = 0; step < spent.size(); ++step) {
     if (spent[step] == 0) continue;
@@ -64,24 +66,37 @@ Stage plan_stage(const PlacementJob& job, const tiles::Target& chip) {
   return std::move(stage);
 }
 
-/// Among few tiles, each further one changes how everything divides. And what all but fits may fit if it is
-/// cut otherwise. The constants are assumed.
+constexpr int kFewTiles = 16;
+
+/// On a small mesh, the next count that ops divide well: 4, 5, 6 or 7 times a power of two.
+int next_fewer(int tiles, const tiles::Target& chip) {
+  if (!chip.fabric.mesh || tiles <= kFewTiles) return tiles - 1;
+  const int step = static_cast<int>(std::bit_floor(static_cast<unsigned>(tiles - 1))) / 4;
+  return (tiles - 1) / step * step;
+}
+
+/// Among few tiles, each further one changes how everything divides, and on a small mesh where it lies. And
+/// what all but fits may fit if it is cut otherwise. The constants are assumed.
 bool may_gain_on(int tiles, int setbacks, const Stage& best, const tiles::Target& chip) {
-  constexpr int kFewTiles = 16;
   constexpr int kMostSetbacks = 3;
+  constexpr int kMostTilesRounded = 256;
+  constexpr Index kMostStepsRounded = 2000;
   constexpr double kLeastShareOfWork = 0.75;  // That remains when fewer tiles share it.
   constexpr double kBoundByDma = 0.9;
   constexpr double kNearMiss = 1.03;
   constexpr Index kMostStepsOfNearMisses = 2000;
   const auto& [program, pricing, allocation] = best.loaded;
-  if (tiles == 0 || chip.fabric.mesh) return false;
+  if (tiles == 0) return false;
   if (allocation.peak_tile_bytes() > chip.tcm.size) {
-    return static_cast<double>(allocation.peak_tile_bytes()) <
+    return !chip.fabric.mesh &&
+           static_cast<double>(allocation.peak_tile_bytes()) <
                kNearMiss * static_cast<double>(chip.tcm.size) &&
            (chip.tiles.count - tiles) * std::max<Index>(200, std::ssize(program.steps)) <=
                kMostStepsOfNearMisses;
   }
-  if (chip.tiles.count > kFewTiles || setbacks == kMostSetbacks) return false;
+  const bool is_rounded = chip.fabric.mesh && chip.tiles.count <= kMostTilesRounded &&
+                          std::ssize(program.steps) <= kMostStepsRounded;
+  if (setbacks >= (chip.tiles.count <= kFewTiles ? kMostSetbacks : is_rounded ? 1 : 0)) return false;
   double work = 0;
   for (const traces::TileReport& tile : allocation.tiles) work += static_cast<double>(tile.compute_cycles);
   double moving = 0;
@@ -111,7 +126,8 @@ Stage place_and_lower(const PlacementJob& asked) {
   Stage best =
       plan_stage({asked.graph, asked.target, plan, asked.keep_addresses, asked.progress}, asked.target);
   tiles::Target fewer = asked.target;
-  for (int setbacks = 0; may_gain_on(--fewer.tiles.count, setbacks, best, asked.target);) {
+  for (int setbacks = 0;
+       may_gain_on(fewer.tiles.count = next_fewer(fewer.tiles.count, fewer), setbacks, best, asked.target);) {
     Stage other =
         plan_stage({asked.graph, fewer, plan, asked.keep_addresses, [](double) {}, asked.target.tiles.count},
                    asked.target);

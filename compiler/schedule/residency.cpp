@@ -97,6 +97,9 @@ Residency Keeper::choose(Bytes budget, double working_share) const {
   Residency residency = uniform_residency(problem_.graph, false);
   std::vector<Load> loads = loads_;
   for (const Wait& wait : waits_) {
+    // Of the budget, or else a larger TCM would lack the schedules of a smaller one.
+    if (static_cast<double>(wait.bytes) > problem_.job.target.tcm.largest_kept * static_cast<double>(budget))
+      continue;
     const auto at_end = [&](int task) {
       Load load = loads[task];
       if (is_held(problem_.graph, residency, wait.buffer, task)) return load;

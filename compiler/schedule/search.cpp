@@ -28,6 +28,8 @@ constexpr double kLeastPromise = 0.01;
 constexpr int kMostTimed = 8;
 /// After this many, the next is taken to miss its estimate by as much as they did.
 constexpr int kTimedBeforeTrust = 3;
+/// Until so many steps have been lowered, an estimate may also be out by half of what the others missed by.
+constexpr Index kMostStepsInDoubt = 4000;
 /// These bound the time to the verdict that a model does not fit.
 constexpr int kMostOverflows = 10;
 constexpr int kMostVainOverflows = 2;
@@ -35,10 +37,11 @@ constexpr int kMostVainOverflows = 2;
 struct Style {
   double working_share;
   double exposure;
+  bool avoids_strips = false;
 };
 /// Small strips beside many held buffers, or large ones; and groups that hide their own transfers, or leave
-/// that to their neighbours.
-constexpr std::array<Style, 4> kStyles{{{0.25, 1}, {0.25, 0.2}, {0.55, 1}, {0.55, 0.2}}};
+/// that to their neighbours, or run whole if they can.
+constexpr std::array<Style, 5> kStyles{{{0.25, 1}, {0.25, 0.2}, {0.55, 1}, {0.55, 0.2}, {0.55, 0.2, true}}};
 
 Bytes budget_of(int rung) { return rung < 0 ? 0 : static_cast<Bytes>(std::exp2(rung / kRungsPerDoubling)); }
 
@@ -73,7 +76,8 @@ std::optional<Candidate> Search::next() {
   const Candidate* best = problem_.is_all_on_tiles() ? nullptr : with_main_memory();
   if (timed_ > 0) {
     const double surplus = timed_ < kTimedBeforeTrust ? std::min(1.0, least_surplus_) : least_surplus_;
-    if (best == nullptr || best->cycles * surplus >= fewest_cycles_ * (1 - kLeastPromise))
+    const double doubt = steps_lowered_ < kMostStepsInDoubt ? std::abs(1 - least_surplus_) / 2 : 0;
+    if (best == nullptr || best->cycles * surplus * (1 - doubt) >= fewest_cycles_ * (1 - kLeastPromise))
       return std::nullopt;
   }
   Candidate candidate = problem_.is_all_on_tiles() ? on_tiles() : best != nullptr ? *best : closest();
@@ -116,13 +120,13 @@ const Candidate& Search::candidate_for(int rung, int style) {
   const auto [entry, is_new] = candidates_.try_emplace({rung, style});
   Candidate& candidate = entry->second;
   if (!is_new) return candidate;
-  const auto [working_share, exposure] = kStyles[style];
+  const auto [working_share, exposure, avoids_strips] = kStyles[style];
   const Bytes budget = budget_of(rung);
   const bool keeps_alike = style > 0 && kStyles[style - 1].working_share == working_share;
   candidate.residency = keeps_alike ? candidate_for(rung, style - 1).residency
                         : keeper_   ? keeper_->choose(budget, working_share)
                                     : uniform_residency(problem_.graph, false);
-  estimate(candidate, {budget, exposure});
+  estimate(candidate, {budget, exposure, avoids_strips});
   return candidate;
 }
 
@@ -191,6 +195,7 @@ const Candidate* Search::with_main_memory() {
 void Search::learn(const Candidate& candidate, const Stage& stage) {
   const Bytes size = problem_.job.target.tcm.size;
   const Bytes peak = stage.loaded.allocation.peak_tile_bytes();
+  steps_lowered_ += std::ssize(stage.loaded.program.steps);
   if (peak <= size) {
     ++timed_;
     fewest_cycles_ = std::min(fewest_cycles_, stage.expected_cycles);

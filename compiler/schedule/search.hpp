@@ -51,6 +51,7 @@ class Search {
   int vain_overflows_ = 0;  ///< Those in a row that came no closer.
   Bytes least_peak_ = std::numeric_limits<Bytes>::max();
   int timed_ = 0;
+  Index steps_lowered_ = 0;
   double fewest_cycles_ = std::numeric_limits<double>::infinity();
   double least_surplus_ =
       std::numeric_limits<double>::infinity();  ///< Of a program's cycles over its estimate.

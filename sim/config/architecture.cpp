@@ -160,4 +160,10 @@ tiles::Target load_target(const std::string& name_or_path, const Settings& setti
   return target;
 }
 
+tiles::Target with_settings(tiles::Target target, const Settings& settings) {
+  architecture_keys(target).read({settings_of(settings, "arch")});
+  lay_out_fabric(target);
+  return target;
+}
+
 }  // namespace tilesim::sim

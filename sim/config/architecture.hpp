@@ -13,6 +13,9 @@ inline constexpr const char* kDefaultPreset = "ipu-mk2";
 /// Reads a preset or a file, those that it extends, and the `arch.` settings.
 tiles::Target load_target(const std::string& name_or_path, const Settings& settings = {});
 
+/// The target with the values of `arch.` settings. Refuses one out of range.
+tiles::Target with_settings(tiles::Target target, const Settings& settings);
+
 /// Every key of an architecture file, bound to `target`.
 KeyTable architecture_keys(tiles::Target& target);
 

@@ -20,21 +20,26 @@ constexpr std::size_t kRemediesNamed = 4;
 /// The host's work in planning, in units of one step on one tile. The budget is some ten seconds.
 constexpr Index kPlanningBudget = 40'000'000;
 
-Index planning_work(const traces::Report& report, bool with_main_memory) {
+Index planning_work(const traces::Report& report, bool with_main_memory, bool in_stages) {
   constexpr Index kWorkPerStep = 1000;
+  // A pipeline that hardly fits is cut several times, and each stage of each cut is lowered several times.
+  constexpr Index kLoweringsOfStages = 8;
   // That placement prices many strips and residencies of every layer, but of equal layers only once.
   constexpr Index kWorkPerLayerAndTile = 1000;
   std::set<std::tuple<std::string, Index, Index>> kinds;
   for (const traces::LayerReport& layer : report.layers)
     kinds.emplace(layer.op, layer.flops, layer.parameters);
-  return (std::ssize(report.steps) + 1) * (report.tiles_per_chip + kWorkPerStep) +
+  return (std::ssize(report.steps) + 1) * (report.tiles_per_chip + kWorkPerStep) *
+             (in_stages ? kLoweringsOfStages : 1) +
          (with_main_memory ? std::ssize(kinds) * report.tiles_per_chip * kWorkPerLayerAndTile : 0);
 }
 
 Index attempts_allowed(const Job& job, const traces::Report& report) {
   constexpr Index kMost = 14;
   return std::clamp<Index>(
-      kPlanningBudget / planning_work(report, !keeps_all_on_tiles(job.model.plan, job.target)), 1, kMost);
+      kPlanningBudget /
+          planning_work(report, !keeps_all_on_tiles(job.model.plan, job.target), report.stages > 1),
+      1, kMost);
 }
 
 /// Lists what may help, and leaves out what the report already rules out.
@@ -97,11 +102,13 @@ class Candidates {
 
   Ladder main_memory() const {
     if (!keeps_all_on_tiles(plan_, job_.target) || job_.target.main.size == 0) return {};
-    if (planning_work(report_, true) > kPlanningBudget) return {};
+    if (planning_work(report_, true, report_.stages > 1) > kPlanningBudget) return {};
     return {{{"plan.placement", "auto"}}};
   }
 
   Ladder more_stages() const {
+    // Often the only remedy in software, so it may overrun the budget.
+    if (planning_work(report_, false, true) > 2 * kPlanningBudget) return {};
     const traces::MemoryReport& memory = report_.memory;
     const Index over = excess_ > 0
                            ? ceil_div(memory.peak_tile_bytes, memory.tile_capacity_bytes)

@@ -1,6 +1,8 @@
 #include "sim/findings/forecast.hpp"
 
+#include "compiler/cost/program_time.hpp"
 #include "graph/op.hpp"
+#include "sim/config/architecture.hpp"
 #include "sim/findings/limits.hpp"
 #include "traces/figures.hpp"
 
@@ -14,6 +16,7 @@ Forecast::Forecast(const compiler::Executable& executable, const traces::Report&
     : target_(executable.target),
       plan_(executable.model.plan),
       report_(report),
+      busiest_(*std::ranges::max_element(executable.stages, {}, &compiler::Stage::expected_cycles)),
       on_tiles_(keeps_all_on_tiles(plan_, target_) || target_.main.size == 0) {
   const graph::Graph& graph = executable.model.graph;
   has_caches_ =
@@ -63,15 +66,40 @@ bool Forecast::gains_by_saving(const std::map<int, double>& cycles, double share
       report_.stages);
 }
 
-bool Forecast::gains_by_halving_traffic() const {
-  const double moving =
-      ratio(cycles_to_move(report_.traffic.main_bytes), report_.cycles.total()) / report_.stages;
-  return is_worth_a_flag(std::min(share_of(Activity::Dma), moving) / 3);
+double Forecast::share_saved_on(const tiles::Target& other) const {
+  const tiles::Program& program = busiest_.loaded.program;
+  const double cycles = compiler::program_cycles(program, price_program(program, other), other);
+  return ratio(
+      busiest_.expected_cycles - cycles + static_cast<double>(target_.launch_latency - other.launch_latency),
+      report_.cycles.total());
+}
+
+bool Forecast::gains_with_hardware(const Settings& settings) const {
+  try {
+    return is_worth_a_flag(share_saved_on(with_settings(target_, settings)));
+  } catch (const InputError&) {
+    return false;  // The value is out of its key's range.
+  }
+}
+
+bool Forecast::gains_by_narrowing_weights() const {
+  if (!streams_mostly_weights()) return false;
+  // Half the bytes, but their scales are further transfers.
+  tiles::Target other = target_;
+  other.main.bandwidth *= 2;
+  other.main.latency *= 2;
+  return is_worth_a_flag(share_saved_on(other) / 2);
 }
 
 bool Forecast::streams_mostly_weights() const {
   // At two bytes each.
   return 4 * report_.parameters * plan_.replicas * plan_.micro_batches > report_.traffic.main_bytes;
+}
+
+bool Forecast::exchanges_only_gradients() const {
+  return std::ranges::all_of(report_.collectives, [](const traces::CollectiveReport& collective) {
+    return collective.name == "gradients";
+  });
 }
 
 bool Forecast::gains_by_doubling_batch() const {
@@ -85,7 +113,7 @@ bool Forecast::gains_by_doubling_micro_batches() const {
   const auto turns = static_cast<double>(plan_.micro_batches);
   const bool trains = has_backward_pass(report_);
   double once = (plan_.stages - 1) / (turns + plan_.stages - 1);
-  if (plan_.stages == 1 && trains && plan_.shards() == 1 && !plan_.shard_weights)
+  if (plan_.stages == 1 && trains && !plan_.shard_weights && exchanges_only_gradients())
     once = share_of(Activity::Link);
   // From one on, gradients have sums of their own. Up to twice the stages, more activations may be in flight.
   const bool grows = trains && (plan_.micro_batches == 1 || plan_.micro_batches < Index{2} * plan_.stages);
@@ -105,12 +133,7 @@ bool Forecast::gains_by_doubling_links() const {
 bool Forecast::gains_with_replicas(int replicas) const {
   // A model's own collectives and experts depend on the number.
   const bool trains = has_backward_pass(report_);
-  const auto is_the_models = [](const traces::CollectiveReport& collective) {
-    return collective.name != "gradients";
-  };
-  if (replicas <= plan_.replicas ||
-      (plan_.shards() == 1 && std::ranges::any_of(report_.collectives, is_the_models)))
-    return false;
+  if (replicas <= plan_.replicas || (plan_.shards() == 1 && !exchanges_only_gradients())) return false;
   if (!trains) return true;
   const double reducing =
       ratio(4 * report_.parameters, target_.links.wire.bandwidth) * plan_.replicas / report_.chips;

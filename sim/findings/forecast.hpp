@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/yaml/settings.hpp"
 #include "compiler/executable.hpp"
 
 namespace tilesim::sim {
@@ -14,8 +15,9 @@ class Forecast {
 
   /// If the tiles spared that share of those cycles, by layer. A layer still has to wait for its traffic.
   bool gains_by_saving(const std::map<int, double>& cycles, double share) const;
-  bool gains_by_halving_traffic() const;
-  bool streams_mostly_weights() const;
+  /// If the same program ran on a chip with those `arch.` settings.
+  bool gains_with_hardware(const Settings& settings) const;
+  bool gains_by_narrowing_weights() const;
   bool gains_by_doubling_batch() const;
   bool gains_by_doubling_micro_batches() const;
   bool gains_by_doubling_links() const;
@@ -23,6 +25,9 @@ class Forecast {
 
  private:
   double share_of(traces::Activity activity) const;
+  double share_saved_on(const tiles::Target& other) const;
+  bool streams_mostly_weights() const;
+  bool exchanges_only_gradients() const;
   /// Of one chip, at main memory's full rate.
   double cycles_to_move(Bytes bytes) const;
   /// If the bytes that last, and the others, grew by those factors.
@@ -31,6 +36,7 @@ class Forecast {
   const tiles::Target& target_;
   const graph::PlanOptions& plan_;
   const traces::Report& report_;
+  const compiler::Stage& busiest_;
   bool on_tiles_;
   bool has_caches_ = false;
 };

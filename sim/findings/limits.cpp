@@ -131,50 +131,47 @@ class Adviser {
         target_(executable.target),
         plan_(executable.model.plan),
         report_(report),
+        forecast_(executable, report),
         batch_(batch_parameter(executable.model, report)) {}
 
   std::vector<Limit> of_cycles() const {
     const ComputeSplit split = split_compute(executable_, report_);
-    const Forecast forecast(executable_, report_);
     const double all_compute = split.at_peak.total() + split.unfilled.total() + split.vector.total();
     const auto compute = [&](const char* cause, const Blame& blame, Flags flags) {
       return Limit{cause, "cycles", share_of(Activity::Compute) * ratio(blame.total(), all_compute),
                    blame.worst_layer(report_), std::move(flags)};
     };
-    const auto if_it_helps = [&](const Blame& blame, double share, Flags flags) {
-      return forecast.gains_by_saving(blame.by_layer(), share) ? std::move(flags) : Flags{};
-    };
     const Flags larger_batch =
-        batch_ > 0 && forecast.gains_by_doubling_batch() ? flag("model.batch", 2 * batch_) : Flags{};
-    const bool is_generic = plan_.implementation != graph::Implementation::Optimized;
+        batch_ > 0 && forecast_.gains_by_doubling_batch() ? flag("model.batch", 2 * batch_) : Flags{};
     const bool one_tile = target_.tiles.count == 1;
     const Congestion congestion = find_congestion(executable_, report_);
     return {
         {"congestion on the fabric's links", "cycles",
          share_of(Activity::Exchange) * congestion.of_exchange + share_of(Activity::Dma) * congestion.of_dma,
          congestion.blame.worst_layer(report_),
-         if_it_helps(congestion.blame, 0.5,
-                     flag("arch.exchange.link_bytes_per_cycle", 2 * target_.fabric.link_width()))},
-        compute("arithmetic at the peak rate", split.at_peak,
-                if_it_helps(split.at_peak, 0.3, faster_arithmetic(split))),
+         flag("arch.exchange.link_bytes_per_cycle", 2 * target_.fabric.link_width())},
+        compute("arithmetic at the peak rate", split.at_peak, faster_arithmetic(split)),
         compute("matrix units that are not filled", split.unfilled, larger_batch),
-        compute("vector work", split.vector,
-                if_it_helps(split.vector, 0.2,
-                            is_generic ? Flags{{"plan.implementation", "optimized"}}
-                                       : flag("arch.tiles.vector.bytes", 2 * target_.tiles.vector.bytes))),
+        compute("vector work", split.vector, less_vector_work(split)),
         waiting(one_tile ? "copies within the tile" : "exchange between tiles", Activity::Exchange,
-                if_it_helps(
-                    blame_for(Activity::Exchange), 0.2,
-                    one_tile ? flag("arch.tiles.copy_bytes_per_cycle", 2 * target_.tiles.copy_bytes_per_cycle)
-                             : flag("arch.exchange.bytes_per_cycle", 2 * target_.fabric.bytes_per_cycle)),
+                one_tile ? flag("arch.tiles.copy_bytes_per_cycle", 2 * target_.tiles.copy_bytes_per_cycle)
+                         : flag("arch.exchange.bytes_per_cycle", 2 * target_.fabric.bytes_per_cycle),
                 congestion.of_exchange),
         waiting("barriers between steps", Activity::Sync,
-                larger_batch.empty() ? quicker_barriers(forecast) : larger_batch),
-        waiting("waiting for main memory", Activity::Dma, less_dma(forecast), congestion.of_dma),
-        waiting("waiting for other chips", Activity::Link, less_waiting_for_chips(forecast)),
+                larger_batch.empty() ? quicker_barriers() : larger_batch),
+        waiting("waiting for main memory", Activity::Dma, less_dma(), congestion.of_dma),
+        waiting("waiting for other chips", Activity::Link, less_waiting_for_chips()),
         unequal_stages(),
-        idle_chips(forecast),
+        idle_chips(),
     };
+  }
+
+  /// Pricing a program again takes time, so it is left until the limits are chosen.
+  void drop_vain_hardware(Limit& limit) const {
+    const std::string key = limit.flags.empty() ? "" : limit.flags.begin()->first;
+    if (!key.starts_with("arch.") || key.starts_with("arch.links.")) return;
+    if (!Forecast::is_worth_a_flag(limit.share) || !forecast_.gains_with_hardware(limit.flags))
+      limit.flags.clear();
   }
 
   std::vector<Limit> of_fullest_tile() const {
@@ -234,47 +231,53 @@ class Adviser {
             fmt::format("stage {}", busiest)};
   }
 
-  Limit idle_chips(const Forecast& forecast) const {
+  Limit idle_chips() const {
     const int replicas = target_.chips / (report_.chips / plan_.replicas);
     return {"idle chips", "cycles",
             target_.chips > report_.chips ? 1 - ratio(report_.chips, target_.chips) : 0, "",
-            forecast.gains_with_replicas(replicas) ? flag("plan.replicas", replicas) : Flags{}};
+            forecast_.gains_with_replicas(replicas) ? flag("plan.replicas", replicas) : Flags{}};
   }
 
-  Flags quicker_barriers(const Forecast& forecast) const {
-    const Cycles latency = target_.fabric.sync_latency;
-    const double launch = ratio(target_.launch_latency, report_.cycles.total());
-    if (launch > share_of(Activity::Sync) / 2 && Forecast::is_worth_a_flag(launch / 2))
-      return flag("arch.launch_latency", target_.launch_latency / 2);
-    return latency > 1 && forecast.gains_by_saving(blame_for(Activity::Sync).by_layer(), 0.4)
-               ? flag("arch.exchange.sync_latency", latency / 2)
-               : Flags{};
+  Flags quicker_barriers() const {
+    return 2 * target_.launch_latency > report_.cycles[Activity::Sync]
+               ? flag("arch.launch_latency", target_.launch_latency / 2)
+               : flag("arch.exchange.sync_latency", target_.fabric.sync_latency / 2);
   }
 
-  Flags less_waiting_for_chips(const Forecast& forecast) const {
+  Flags less_waiting_for_chips() const {
     if (!plan_.overlap_collectives && target_.links.engine && plan_.shard_weights)
       return {{"plan.overlap_collectives", "true"}};
-    if (forecast.gains_by_doubling_micro_batches())
+    if (forecast_.gains_by_doubling_micro_batches())
       return flag("plan.micro_batches", 2 * plan_.micro_batches);
-    return forecast.gains_by_doubling_links()
+    return forecast_.gains_by_doubling_links()
                ? flag("arch.links.bandwidth", 2 * target_.links.wire.bandwidth, Unit::Bandwidth)
                : Flags{};
   }
 
   Flags faster_arithmetic(const ComputeSplit& split) const {
-    if (split.multiplies_float32 && !plan_.dtype && !plan_.quantised) return {{"plan.dtype", "float16"}};
-    if (split.narrow_partials_are_faster) return {{"plan.partials", "float16"}};
+    if (forecast_.gains_by_saving(split.at_peak.by_layer(), 0.3)) {
+      if (split.multiplies_float32 && !plan_.dtype && !plan_.quantised) return {{"plan.dtype", "float16"}};
+      if (split.narrow_partials_are_faster) return {{"plan.partials", "float16"}};
+    }
     return flag("arch.tiles.matrix.units", 2 * target_.tiles.matrix.units);
+  }
+
+  Flags less_vector_work(const ComputeSplit& split) const {
+    if (plan_.implementation != graph::Implementation::Optimized &&
+        forecast_.gains_by_saving(split.vector.by_layer(), 0.2))
+      return {{"plan.implementation", "optimized"}};
+    return flag("arch.tiles.vector.bytes", 2 * target_.tiles.vector.bytes);
   }
 
   bool can_narrow_weights() const {
     return !plan_.weight_dtype && !plan_.quantised && !has_backward_pass(report_);
   }
 
-  Flags less_dma(const Forecast& forecast) const {
-    if (!forecast.gains_by_halving_traffic()) return {};
+  Flags less_dma() const {
+    if (!Forecast::is_worth_a_flag(share_of(Activity::Dma) / 3)) return {};
     if (plan_.placement == graph::Placement::Main) return {{"plan.placement", "auto"}};
-    if (can_narrow_weights() && forecast.streams_mostly_weights()) return {{"plan.weight_dtype", "int8"}};
+    if (can_narrow_weights() && forecast_.gains_by_narrowing_weights())
+      return {{"plan.weight_dtype", "int8"}};
     return flag("arch.memory.main.bandwidth", 2 * target_.main.bandwidth, Unit::Bandwidth);
   }
 
@@ -311,6 +314,7 @@ class Adviser {
   const tiles::Target& target_;
   const graph::PlanOptions& plan_;
   const traces::Report& report_;
+  Forecast forecast_;
   Index batch_;
 };
 
@@ -327,6 +331,9 @@ std::vector<Limit> find_limits(const compiler::Executable& executable, const tra
   std::erase_if(limits, [](const Limit& limit) { return limit.share < kLeastShareNamed; });
   std::ranges::stable_sort(limits, std::greater{}, &Limit::share);
   limits.resize(std::min(limits.size(), kLimitsNamed));
+  for (Limit& limit : limits) {
+    if (report.memory.fits) adviser.drop_vain_hardware(limit);
+  }
   return limits;
 }
 

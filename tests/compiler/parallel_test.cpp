@@ -117,6 +117,32 @@ TEST_CASE("a pipeline's backward pass draws each micro-batch's own dropout mask"
   CHECK_THAT(trained_weights("ipu-mk2", plan), Catch::Approx(on_one_chip).margin(2e-5));
 }
 
+TEST_CASE("activations that are stashed in parts train to the weights of one chip") {
+  // Each is 17 x 101 floats: six parts of 1 KiB, and a rest.
+  constexpr const char* kModel = R"(
+inputs: {x: [17, 101]}
+layers:
+  - {name: layer, op: dense, units: 101, activation: tanh, repeat: 3}
+  - {name: loss, op: reduce_mean}
+training: {loss: loss, learning_rate: 1}
+)";
+  const auto train = [&](const char* stages) {
+    const sim::Job job = yaml_job(kModel, "tpu-v4",
+                                  {{"plan.stages", stages},
+                                   {"plan.micro_batches", "5"},
+                                   {"plan.placement", "main"},
+                                   {"plan.temporary_memory", "0.01"},
+                                   {"arch.memory.tcm.size", "128 KiB"}});
+    sim::Session session(job.model, job.target, job.request, {.values = true});
+    session.step();
+    std::vector<double> all;
+    for (const std::string& name : session.weight_names())
+      std::ranges::copy(session.read_weight(name).doubles(), back_inserter(all));
+    return all;
+  };
+  CHECK_THAT(train("3"), Catch::Approx(train("1")).margin(2e-6));
+}
+
 TEST_CASE("equal stages idle for the share that one-forward-one-backward leaves") {
   const traces::Report report = time_chain({{"plan.stages", "4"}, {"plan.micro_batches", "13"}});
   CHECK_THAT(report.notes.at(0), Contains("dense_2, dense_4, dense_6"));

@@ -1,9 +1,9 @@
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
-#include "compiler/lowering/prefetch.hpp"
 #include "compiler/lowering/schedule_lowering.hpp"
 #include "compiler/schedule/grouping.hpp"
+#include "compiler/schedule/prefetch.hpp"
 #include "compiler/schedule/search.hpp"
 #include "kernels/activations/activations.hpp"
 #include "kernels/elementwise/elementwise.hpp"

@@ -69,6 +69,35 @@ TEST_CASE("ResNet-18 gains from a larger TCM") {
   check_scan("resnet18", "hexagon-v73", "arch.memory.tcm.size", {"4MiB", "5MiB"});
 }
 
+TEST_CASE("What a schedule may keep does not jump with the size of the TCM") {
+  check_scan("lstm-lm", "tpu-v4", "arch.memory.tcm.size", {"12578464", "13716714"});
+}
+
+TEST_CASE("More room for prefetching is not slower") {
+  check_scan("bert-large", "hexagon-v75", "arch.memory.tcm.size", {"9615000", "10MiB"});
+}
+
+TEST_CASE("A bias that is loaded after its product does not count as holding up later loads") {
+  check_scan("resnet18", "wormhole-n150", "arch.memory.main.bandwidth", {"238GB/s", "260GB/s"},
+             {{"arch.exchange.latency_per_hop", "0"}});
+}
+
+TEST_CASE("A mesh may leave a part of its last row idle") {
+  check_scan("vit-base", "wormhole-n150", "arch.tiles.count", {"32", "35"},
+             {{"arch.exchange.latency_per_hop", "0"}});
+}
+
+TEST_CASE("The planner expects the time that the machine takes from one strip to the next") {
+  const Job job =
+      load_job({.model = "resnet18",
+                .arch = "tpu-v4",
+                .settings = {{"arch.memory.tcm.size", "256KiB"}, {"arch.strip_latency", "5000"}}});
+  const compiler::Executable executable = compiler::compile(job.model, job.target, job.request, false);
+  const traces::Report report = testing::time_model(job.model, job.target);
+  REQUIRE(2 * report.cycles[traces::Activity::Sync] > report.cycles.total());
+  CHECK(executable.stages.at(0).expected_cycles == Approx(report.cycles.total()).epsilon(0.02));
+}
+
 TEST_CASE("A seventh tile does not slow a transformer") {
   check_scan("vit-base", "tpu-v4", "arch.tiles.count", {"6", "7"});
 }

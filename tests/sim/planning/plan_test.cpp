@@ -114,6 +114,20 @@ TEST_CASE("run --advise gives the gain that a run with the flag has") {
   CHECK(flags > 0);
 }
 
+TEST_CASE("no flag is suggested whose gain something else would take away") {
+  // Products that wait for their weights; small loads that wait for latency; collectives in each micro-batch.
+  const auto [model, arch] = GENERATE(table<std::string, std::string>(
+      {{"bert-large", "tpu-v5e"}, {"resnet18", "tpu-v5p"}, {"moe", "tpu-v4"}}));
+  const TempFolder folder;
+  const json report =
+      json::parse(cli({"run", model, "--arch", arch, "--advise", "--json", "--out", folder.path()}).out);
+  REQUIRE(!report.at("limits").empty());
+  for (const json& limit : report.at("limits")) {
+    CAPTURE(model, arch, limit);
+    CHECK((limit.at("try") == "" || limit.at("gain") >= 1.01));
+  }
+}
+
 TEST_CASE("a sweep runs each point at its best plan, and skips those that are too large") {
   const TempFolder folder;
   const std::string model = folder.write("model.yaml", kSmallModel);

@@ -63,9 +63,14 @@ TEST_CASE("Chips that skip micro-batches together give the figures of running ea
 }
 
 TEST_CASE("Skipped micro-batches count for every layer of a repeat") {
-  const Settings settings{{"model.depth", "24"},          {"model.width", "128"},
-                          {"plan.micro_batches", "40"},   {"plan.replicas", GENERATE("1", "2")},
-                          {"plan.shard_weights", "true"}, {"plan.placement", "main"}};
+  const Settings settings{{"model.depth", "24"},
+                          {"model.width", "128"},
+                          {"plan.micro_batches", "40"},
+                          {"plan.replicas", GENERATE("1", "2")},
+                          {"plan.shard_weights", "true"},
+                          {"plan.placement", "main"},
+                          {"arch.memory.tcm.size", "64 KiB"},
+                          {"arch.tiles.count", "1"}};
   CAPTURE(settings);
   require_same_figures(report_with(false, "tpu-v5e", settings), report_with(true, "tpu-v5e", settings));
 }

@@ -1,6 +1,8 @@
-#include "compiler/lowering/prefetch.hpp"
+#include "compiler/schedule/prefetch.hpp"
 
 #include <numeric>
+
+#include "compiler/cost/program_time.hpp"
 
 namespace tilesim::compiler {
 namespace {
@@ -14,6 +16,11 @@ using tiles::VariableId;
 constexpr int kCodeletsBehindStore = 2;
 /// This keeps the pass linear in a program whose every load would fit at once.
 constexpr int kMostStepsAhead = 1024;
+/// Loads take their addresses greedily, so with more room an early one may shut out a later one that gains
+/// more. While the tiles wait for this share of the time, less room is tried too. Assumed.
+constexpr double kLeastShareWaiting = 0.02;
+constexpr int kMostRoomsTried = 4;
+constexpr double kNextRoom = 0.92;
 
 bool meet(const std::vector<VariableId>& some, const std::vector<VariableId>& others) {
   return std::ranges::find_first_of(some, others) != some.end();
@@ -192,11 +199,17 @@ class Reorderer {
   int moved_ = 0;
 };
 
-void reorder(tiles::LoadedProgram& loaded, const std::vector<int>& order) {
+std::vector<int> inverse(const std::vector<int>& order) {
   std::vector<int> place_of(order.size());
   for (int place = 0; place < std::ssize(order); ++place) place_of[order[place]] = place;
+  return place_of;
+}
+
+void reorder(tiles::LoadedProgram& loaded, const std::vector<int>& order) {
+  const std::vector<int> place_of = inverse(order);
   std::vector<tiles::Step> steps = std::exchange(loaded.program.steps, {});
   const std::vector<tiles::StepPrice> prices = std::exchange(loaded.pricing.steps, {});
+  loaded.program.steps.reserve(order.size());
   for (const int step : order) {
     if (auto* wait = std::get_if<tiles::Wait>(&steps[step].action)) wait->step = place_of[wait->step];
     loaded.program.steps.push_back(std::move(steps[step]));
@@ -207,10 +220,27 @@ void reorder(tiles::LoadedProgram& loaded, const std::vector<int>& order) {
 }  // namespace
 
 void overlap_transfers(tiles::LoadedProgram& loaded, const tiles::Target& target, bool keep_addresses) {
-  std::optional<memory::Packing> packing = pack(loaded.program, loaded.allocation, target);
-  if (!packing || packing->top() > target.tcm.size) return;
-  reorder(loaded, Reorderer(loaded.program, *packing, target.tcm.size).order());
-  loaded.allocation = allocate(loaded.program, loaded.pricing.tiles, target, keep_addresses, *packing);
+  const std::optional<memory::Packing> tight = pack(loaded.program, loaded.allocation, target);
+  if (!tight || tight->top() > target.tcm.size) return;
+  const double least = least_cycles(loaded.program, loaded.pricing, target);
+  double fewest = std::numeric_limits<double>::infinity();
+  std::vector<int> best_order;
+  memory::Packing best_packing = *tight;
+  Bytes room = target.tcm.size;
+  for (int tried = 0; tried < kMostRoomsTried && room >= tight->top(); ++tried) {
+    memory::Packing packing = *tight;
+    std::vector<int> order = Reorderer(loaded.program, packing, room).order();
+    reorder(loaded, order);
+    const double cycles = program_cycles(loaded.program, loaded.pricing, target);
+    reorder(loaded, inverse(order));
+    const bool is_cramped = packing.top() > kNextRoom * static_cast<double>(room);
+    if (cycles < fewest)
+      std::tie(fewest, best_order, best_packing) = std::tuple(cycles, std::move(order), std::move(packing));
+    if (!is_cramped || fewest * (1 - kLeastShareWaiting) < least) break;
+    room = static_cast<Bytes>(kNextRoom * static_cast<double>(room));
+  }
+  reorder(loaded, best_order);
+  loaded.allocation = allocate(loaded.program, loaded.pricing.tiles, target, keep_addresses, best_packing);
 }
 
 }  // namespace tilesim::compiler
