@@ -16,20 +16,48 @@ using tiles::VariableId;
 constexpr int kCodeletsBehindStore = 2;
 /// This keeps the pass linear in a program whose every load would fit at once.
 constexpr int kMostStepsAhead = 1024;
-/// Loads take their addresses greedily, so with more room an early one may shut out a later one that gains
-/// more. While the tiles wait for this share of the time, less room is tried too. Assumed.
-constexpr double kLeastShareWaiting = 0.02;
-constexpr int kMostRoomsTried = 4;
-constexpr double kNextRoom = 0.92;
+/// Loads take their addresses greedily, so an early one may shut out a later one that gains more. While the
+/// tiles wait for this share of the time, loads are held back in further ways. All assumed.
+constexpr double kLeastShareWaiting = 0.01;
+struct Restraint {
+  double share_of_tcm;
+  bool is_just_in_time;
+};
+constexpr std::array<Restraint, 3> kRestraints{{{1, false}, {1, true}, {0.9, true}}};
+/// Just in time is this many times what the transfers take.
+constexpr double kLead = 1.25;
 
 bool meet(const std::vector<VariableId>& some, const std::vector<VariableId>& others) {
   return std::ranges::find_first_of(some, others) != some.end();
 }
 
+/// For each transfer, the latest step at which it may start, so that it and all later ones land in time.
+std::vector<int> latest_starts(const tiles::LoadedProgram& loaded, const tiles::Target& target) {
+  const std::vector<Index> runs = count_runs(loaded.program);
+  const std::vector<tiles::StepPrice>& prices = loaded.pricing.steps;
+  std::vector<double> times{0};
+  for (std::size_t step = 0; step < runs.size(); ++step)
+    times.push_back(times.back() + static_cast<double>(runs[step] * step_cycles(prices[step], target)));
+  std::vector<int> starts(runs.size());
+  double start = times.back();
+  for (std::size_t step = runs.size(); step-- > 0;) {
+    if (prices[step].bus_bytes == 0) continue;
+    const double cycles = static_cast<double>(target.dma.setup) + dma_cycles(target, prices[step]);
+    start = std::min(start, times[step]) - kLead * cycles * static_cast<double>(runs[step]);
+    starts[step] = static_cast<int>(std::ranges::upper_bound(times, start) - times.begin()) - 1;
+  }
+  return starts;
+}
+
 class Reorderer {
  public:
-  Reorderer(const Program& program, memory::Packing& packing, Bytes limit)
-      : program_(program), packing_(packing), limit_(limit), other_end_(program.steps.size(), -1) {
+  /// No load moves further than to its entry of `early_enough`.
+  Reorderer(const Program& program, memory::Packing& packing, Bytes limit, std::vector<int> early_enough)
+      : program_(program),
+        packing_(packing),
+        limit_(limit),
+        early_enough_(std::move(early_enough)),
+        other_end_(program.steps.size(), -1) {
     std::vector<int> open;
     for (int step = 0; step < std::ssize(program_.steps); ++step) {
       accesses_.push_back(accesses_of(program_, step));
@@ -142,6 +170,7 @@ class Reorderer {
         break;
       }
       stops.push_back({first, first});
+      if (first <= early_enough_[load]) break;
       step = first - 1;
     }
     return stops;
@@ -191,6 +220,7 @@ class Reorderer {
   const Program& program_;
   memory::Packing& packing_;
   Bytes limit_;
+  std::vector<int> early_enough_;
   std::vector<int> other_end_;  ///< For each edge of a loop.
   std::vector<tiles::Accesses> accesses_;
   std::vector<std::tuple<int, int, int>> positions_;
@@ -226,18 +256,21 @@ void overlap_transfers(tiles::LoadedProgram& loaded, const tiles::Target& target
   double fewest = std::numeric_limits<double>::infinity();
   std::vector<int> best_order;
   memory::Packing best_packing = *tight;
-  Bytes room = target.tcm.size;
-  for (int tried = 0; tried < kMostRoomsTried && room >= tight->top(); ++tried) {
+  for (const auto [share_of_tcm, is_just_in_time] : kRestraints) {
+    const auto room = static_cast<Bytes>(share_of_tcm * static_cast<double>(target.tcm.size));
+    if (room < tight->top()) break;
     memory::Packing packing = *tight;
-    std::vector<int> order = Reorderer(loaded.program, packing, room).order();
+    std::vector<int> order = Reorderer(loaded.program, packing, room,
+                                       is_just_in_time ? latest_starts(loaded, target)
+                                                       : std::vector<int>(loaded.program.steps.size()))
+                                 .order();
     reorder(loaded, order);
     const double cycles = program_cycles(loaded.program, loaded.pricing, target);
     reorder(loaded, inverse(order));
-    const bool is_cramped = packing.top() > kNextRoom * static_cast<double>(room);
+    const bool is_cramped = 2 * packing.top() > room;
     if (cycles < fewest)
       std::tie(fewest, best_order, best_packing) = std::tuple(cycles, std::move(order), std::move(packing));
     if (!is_cramped || fewest * (1 - kLeastShareWaiting) < least) break;
-    room = static_cast<Bytes>(kNextRoom * static_cast<double>(room));
   }
   reorder(loaded, best_order);
   loaded.allocation = allocate(loaded.program, loaded.pricing.tiles, target, keep_addresses, best_packing);
