@@ -167,6 +167,10 @@ void ProgramBuilder::end_loop() {
   loop.meets = meets;
   end = std::min(end, loop.count);
   if (is_regular && first < end) loop.alike = {{1, {{first, end - first}}}};
+  // Stages that contend for links may settle into a pace that comes round only every few turns.
+  constexpr Index kRound = 12;
+  if (is_regular && meets == Meets::Stages && end - first >= 4 * kRound)
+    loop.alike.push_back({kRound, {{first, (end - first) / kRound}}});
   add_step(tiles::LoopEnd{}, "end of repeat");
   --loop_depth_;
 }

@@ -34,6 +34,7 @@ STARTS = {
 # So that the large models fit, and more tiles are not farther apart.
 SETTINGS = {"arch.exchange.latency_per_hop": 0, "arch.memory.main.size": "256 GiB"}
 PODS = ["bert-large-train", "moe"]
+TOO_LARGE_FOR_AN_IPU = ["llama-8b", "llama-8b-train", "llama-70b", "mixtral-8x7b"]
 
 
 @dataclass
@@ -73,6 +74,8 @@ def main() -> int:
     scans = points = faults = 0
     for model, arch, key in product(models, chosen(list(STARTS)), keys):
         if key not in STARTS[arch] or (key == LINKS and model not in PODS):
+            continue
+        if arch == "ipu-mk2" and model in TOO_LARGE_FOR_AN_IPU:
             continue
         scan = run_scan(model, arch, key)
         found = list(scan.faults())

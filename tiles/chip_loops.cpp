@@ -86,10 +86,10 @@ void Chip::skip_ahead(OpenLoop& loop, const LoopBegin& begin, int level) {
   const bool repeats = !state.empty() && state == mark.state;
   // The last period is always run, so that the range ends as it would have.
   const Index spare = place->left - 1;
-  const Index periods =
-      loop.visit ? setup_.joint_skips.turns_to_skip(*loop.visit, voter_, repeats ? spent.total() : 0, spare)
-      : repeats  ? spare
-                 : 0;
+  const Index periods = loop.visit ? setup_.joint_skips.periods_to_skip(*loop.visit, period, voter_,
+                                                                        repeats ? spent.total() : 0, spare)
+                        : repeats  ? spare
+                                   : 0;
   if (periods > 0) {
     if (log_) log_->repeat(level, periods, spent.total(), times_.cycles.total());
     loop.turn += periods * period;
@@ -99,7 +99,7 @@ void Chip::skip_ahead(OpenLoop& loop, const LoopBegin& begin, int level) {
     run_start_ -= all.total();
     if (loop.visit) {
       skipped_jointly_ += repeated(on_path, periods);
-      setup_.position.weight *= periods + 1;
+      setup_.position.weight *= periods * period + 1;
     } else {
       path_ += all;
       skipped_ += all.total();

@@ -4,16 +4,18 @@
 
 namespace tilesim::tiles {
 
-Index JointSkips::turns_to_skip(Index visit, int chip, Cycles pace, Index spare) {
+Index JointSkips::periods_to_skip(Index visit, Index period, int chip, Cycles pace, Index spare) {
   Ballot& ballot = ballots_[visit];
-  ballot.votes.resize(chips_);
-  Vote& own = ballot.votes[chip];
-  if (ballot.agreed > 0) return std::exchange(own.has_skipped, true) ? 0 : ballot.agreed;
+  std::vector<Vote>& votes = ballot.votes[period];
+  votes.resize(chips_);
+  Vote& own = votes[chip];
+  if (ballot.agreed > 0)
+    return period != ballot.period || std::exchange(own.has_skipped, true) ? 0 : ballot.agreed;
   own = {pace, spare - 1};
-  if (pace == 0 || std::ranges::any_of(ballot.votes, [&](const Vote& vote) { return vote.pace != pace; }))
-    return 0;
-  ballot.agreed = std::max<Index>(0, std::ranges::min(ballot.votes, {}, &Vote::spare).spare);
-  own.has_skipped = true;
+  if (pace == 0 || std::ranges::any_of(votes, [&](const Vote& vote) { return vote.pace != pace; })) return 0;
+  ballot.agreed = std::max<Index>(0, std::ranges::min(votes, {}, &Vote::spare).spare);
+  ballot.period = period;
+  own.has_skipped = ballot.agreed > 0;
   return ballot.agreed;
 }
 

@@ -21,20 +21,20 @@ Front Fronts::plan(const Kind& kind) const {
 void Fronts::plan_all(const std::vector<Kind>& kinds) {
   std::vector<std::pair<const Kind*, Front*>> work;
   for (const Kind& kind : kinds) {
-    const auto [entry, is_new] = whole_.try_emplace(fingerprint_of(*kind.op, kind.inputs));
+    const auto [entry, is_new] = memo_.whole.try_emplace(fingerprint_of(*kind.op, kind.inputs));
     if (is_new) work.emplace_back(&kind, &entry->second);
   }
   parallel_for(std::ssize(work), [&](Index item) { *work[item].second = plan(*work[item].first); });
 }
 
 const Front& Fronts::of(const Kind& kind) {
-  const auto [entry, is_new] = whole_.try_emplace(fingerprint_of(*kind.op, kind.inputs));
+  const auto [entry, is_new] = memo_.whole.try_emplace(fingerprint_of(*kind.op, kind.inputs));
   if (is_new) entry->second = plan(kind);
   return entry->second;
 }
 
 const Variant* Fronts::fastest(const Op& op, const Types& inputs, const Types& outputs) {
-  const auto [entry, is_new] = fastest_.try_emplace(fingerprint_of(op, inputs));
+  const auto [entry, is_new] = memo_.fastest.try_emplace(fingerprint_of(op, inputs));
   Front& front = entry->second;
   if (is_new && !has_empty_tensor(inputs) && !has_empty_tensor(outputs))
     front = op.variants({job_.target, job_.plan, inputs, outputs, true});

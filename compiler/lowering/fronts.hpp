@@ -11,7 +11,13 @@ using Front = std::vector<Variant>;
 /// Ops' trade-offs of cycles against temporary memory, each planned once.
 class Fronts {
  public:
-  explicit Fronts(const PlacementJob& job) : job_(job) {}
+  /// It outlives a graph, for others with the same target and plan.
+  struct Memo {
+    std::unordered_map<std::string, Front> whole;
+    std::unordered_map<std::string, Front> fastest;
+  };
+
+  Fronts(const PlacementJob& job, Memo& memo) : job_(job), memo_(memo) {}
 
   /// Plans the fronts of all these kinds at once, on all cores.
   void plan_all(const std::vector<Kind>& kinds);
@@ -24,8 +30,7 @@ class Fronts {
   Front plan(const Kind& kind) const;
 
   const PlacementJob& job_;
-  std::unordered_map<std::string, Front> whole_;
-  std::unordered_map<std::string, Front> fastest_;
+  Memo& memo_;
 };
 
 /// The fastest variant within `bytes`, or else the smallest. Null for an empty front.

@@ -139,7 +139,7 @@ class TaskFinder {
     }
     const int number = static_cast<int>(found_.kinds.size());
     if (is_comparable) {
-      const auto [known, is_new] = kinds_.try_emplace(key_of(kind), number);
+      const auto [known, is_new] = kinds_.try_emplace(kind.key = key_of(kind), number);
       if (!is_new) return known->second;
     }
     kind.forms = op->forms({job_.target, job_.plan, kind.inputs, outputs});

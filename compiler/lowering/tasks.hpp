@@ -16,6 +16,7 @@ struct Kind {
   Values views;    ///< Each input, were those buffers dense. A piece's variable is its operand's number.
   std::vector<Form> forms;
   std::optional<IterationSpace> space;  ///< Nothing if it can only run whole.
+  std::string key;  ///< The same for equal kinds of other graphs. Empty if it cannot be compared.
 };
 
 /// A node that does work. The views between tasks have no place of their own.

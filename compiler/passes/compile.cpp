@@ -79,10 +79,11 @@ void lower_stages(Executable& executable, const Request& request, bool values) {
     if (request.progress)
       request.progress("compiling", (finished + done) / static_cast<double>(stages.size()));
   };
+  PlanningMemo memo;
   for (std::vector<Node>& nodes : stages) {
     graph.nodes() = std::move(nodes);
     executable.stages.push_back(
-        place_and_lower({graph, executable.target, executable.model.plan, values, progress}));
+        place_and_lower({graph, executable.target, executable.model.plan, values, progress}, memo));
     all.insert(all.end(), graph.nodes().begin(), graph.nodes().end());
   }
   graph.nodes() = std::move(all);

@@ -65,11 +65,18 @@ double cycles_of(const GroupCost& cost, const Wish& wish, const tiles::Target& t
          kShareOfHiddenTraffic * cost.dma;
 }
 
+Options::Options(const Problem& problem, Memo& memo) : problem_(problem), memo_(memo) {
+  for (const Kind& kind : problem.graph.kinds) {
+    const int fresh = memo.kind_count++;
+    numbers_.push_back(kind.key.empty() ? fresh : memo.kinds.try_emplace(kind.key, fresh).first->second);
+  }
+}
+
 Options::Known& Options::find(int first, int last, const Holding& holding) {
   key_.clear();
   const auto put = [&](auto number) { key_.append(reinterpret_cast<const char*>(&number), sizeof number); };
   for (int task = first; task <= last; ++task) {
-    put(problem_.task(task).kind);
+    put(numbers_[problem_.task(task).kind]);
     put(problem_.forms[task]);
     for (const int buffer : problem_.task(task).operands)
       put(problem_.layout_of(problem_.graph.buffers[buffer]));
@@ -77,7 +84,7 @@ Options::Known& Options::find(int first, int last, const Holding& holding) {
   }
   for (const Holding::Place place : holding.operands) put(place);
   for (const Holding::Result result : holding.results) put(result);
-  const auto [entry, is_new] = known_.try_emplace(key_);
+  const auto [entry, is_new] = memo_.known.try_emplace(key_);
   if (is_new) entry->second.holding = holding;
   // An earlier task of this kind may have taken another form since.
   entry->second.group = {first, last};

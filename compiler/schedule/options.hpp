@@ -24,7 +24,9 @@ double cycles_of(const GroupCost& cost, const Wish& wish, const tiles::Target& t
 /// away.
 class Options {
  public:
-  explicit Options(const Problem& problem) : problem_(problem) {}
+  struct Memo;
+
+  Options(const Problem& problem, Memo& memo);
 
   /// The fastest within the room, or else the smallest. Null for several tasks that cannot be cut together.
   const Option* best(int first, int last, const Holding& holding, const Wish& wish);
@@ -62,8 +64,16 @@ class Options {
   void descend(Known& known, bool is_frugal, Leader& leader);
 
   const Problem& problem_;
-  std::unordered_map<std::string, Known> known_;
+  Memo& memo_;
+  std::vector<int> numbers_;  ///< The memo's, for each kind.
   std::string key_;
+};
+
+/// It outlives a graph, for others with the same target, plan and Fronts::Memo.
+struct Options::Memo {
+  std::unordered_map<std::string, int> kinds;
+  int kind_count = 0;
+  std::unordered_map<std::string, Known> known;
 };
 
 }  // namespace tilesim::compiler

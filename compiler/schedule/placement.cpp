@@ -53,12 +53,13 @@ std::pair<Candidate, Stage> try_candidates(const Problem& problem, Search& searc
   return *std::move(best);
 }
 
-Stage plan_stage(const PlacementJob& job, const tiles::Target& chip) {
+Stage plan_stage(const PlacementJob& job, const tiles::Target& chip, PlanningMemo& memo) {
+  PlanningMemo::OnTiles& known = memo.by_tile_count[job.target.tiles.count];
   TaskGraph graph = find_tasks(job);
   fold_repeats(job, graph);
-  Fronts fronts(job);
+  Fronts fronts(job, known.fronts);
   Problem problem{job, graph, fronts};
-  Options options(problem);
+  Options options(problem, known.options);
   choose_forms(problem, options);
   Search search(problem, options);
   auto [candidate, stage] = try_candidates(problem, search, chip);
@@ -119,18 +120,18 @@ Placement placement_of(const PlanOptions& plan, const tiles::Target& target) {
   return Placement::Tcm;
 }
 
-Stage place_and_lower(const PlacementJob& asked) {
+Stage place_and_lower(const PlacementJob& asked, PlanningMemo& memo) {
   PlanOptions plan = asked.plan;
   plan.placement = placement_of(asked.plan, asked.target);
   asked.progress(0);
   Stage best =
-      plan_stage({asked.graph, asked.target, plan, asked.keep_addresses, asked.progress}, asked.target);
+      plan_stage({asked.graph, asked.target, plan, asked.keep_addresses, asked.progress}, asked.target, memo);
   tiles::Target fewer = asked.target;
   for (int setbacks = 0;
        may_gain_on(fewer.tiles.count = next_fewer(fewer.tiles.count, fewer), setbacks, best, asked.target);) {
     Stage other =
         plan_stage({asked.graph, fewer, plan, asked.keep_addresses, [](double) {}, asked.target.tiles.count},
-                   asked.target);
+                   asked.target, memo);
     setbacks = rank(other, asked.target) < rank(best, asked.target) ? 0 : setbacks + 1;
     other.steps_lowered = best.steps_lowered += other.steps_lowered;
     if (setbacks == 0) best = std::move(other);

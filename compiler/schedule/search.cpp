@@ -76,7 +76,7 @@ std::optional<Candidate> Search::next() {
   const Candidate* best = problem_.is_all_on_tiles() ? nullptr : with_main_memory();
   if (timed_ > 0) {
     const double surplus = timed_ < kTimedBeforeTrust ? std::min(1.0, least_surplus_) : least_surplus_;
-    const double doubt = steps_lowered_ < kMostStepsInDoubt ? std::abs(1 - least_surplus_) / 2 : 0;
+    const double doubt = steps_lowered_ < kMostStepsInDoubt ? std::max(0.0, 1 - least_surplus_) / 2 : 0;
     if (best == nullptr || best->cycles * surplus * (1 - doubt) >= fewest_cycles_ * (1 - kLeastPromise))
       return std::nullopt;
   }

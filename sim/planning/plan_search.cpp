@@ -1,5 +1,5 @@
-// Runs the plans that promise most, a few at a time. A plan's promise is its sketch, scaled as that of the
-// nearest plan that has run had to be, with the more benefit of the doubt the farther that one is.
+// Runs the plans that promise most, a few at a time. A plan's promise is its sketch, scaled as those of the
+// nearest plans that have run had to be, with the more benefit of the doubt the farther they are.
 #include "sim/planning/plan_search.hpp"
 
 #include <cmath>
@@ -20,6 +20,8 @@ constexpr Index kMostPlansRun = 400;
 constexpr Index kLeastPlansRun = 12;
 /// In units of Trial::work: about half a minute on one core.
 constexpr Index kSearchBudget = 300'000'000;
+/// A deeper pipeline takes as long to plan as dozens of other plans, so it must promise much.
+constexpr int kMostStagesToCompare = 16;
 constexpr double kFar = 1e9;
 
 double distance(const PodPlan& a, const PodPlan& b) {
@@ -62,7 +64,8 @@ class PlanSearch {
     std::vector<Entry*> obvious;
     for (const Family& family : kObviousFamilies) {
       const auto chosen = most_promising(1, [&](const Entry& entry) { return belongs(entry, family); });
-      if (!chosen.empty() && std::ranges::count(obvious, chosen[0]) == 0) obvious.push_back(chosen[0]);
+      if (chosen.empty() || chosen[0]->plan.stages > kMostStagesToCompare) continue;
+      if (std::ranges::count(obvious, chosen[0]) == 0) obvious.push_back(chosen[0]);
     }
     run(obvious);
     while (ran_.size() < kMostPlansRun && (work_ < kSearchBudget || ran_.size() < kLeastPlansRun)) {
@@ -71,7 +74,7 @@ class PlanSearch {
       if (next.empty()) break;
       run(next);
     }
-    best_ > 0 ? try_nearest_batches() : seek_any();
+    best_ > 0 ? try_nearest_plans() : seek_any();
   }
 
   /// Tries those that take the least memory.
@@ -144,13 +147,15 @@ class PlanSearch {
     double sketched_fullness = 0;
     bool is_open = true;  ///< It has not been run, nor ruled out.
     double time_distance = kFar;
-    double time_scale = 1;
+    /// The logarithms of the sketch's errors on the plans that have run, weighted by their nearness.
+    double time_error = 0;
+    double time_weight = 1e-3;
     double memory_distance = kFar;
     double memory_scale = 1;
     std::shared_ptr<Trial> trial;
 
     double samples() const { return static_cast<double>(plan.batch * plan.micro_batches * plan.replicas); }
-    double seconds() const { return sketched_seconds * time_scale; }
+    double seconds() const { return sketched_seconds * std::exp(time_error / time_weight); }
     double fullness() const { return sketched_fullness * memory_scale; }
     double doubt() const { return 1.03 + 0.05 * std::min(time_distance, 8.0); }
   };
@@ -166,7 +171,8 @@ class PlanSearch {
   /// 1%.
   double promise(const Entry& entry, bool with_doubt = true) const {
     const double doubt = with_doubt ? entry.doubt() : 1;
-    const double risk = std::pow(static_cast<double>(entry.plan.batch), 0.02);
+    const double risk = std::pow(static_cast<double>(entry.plan.batch), 0.02) *
+                        (entry.plan.stages > kMostStagesToCompare ? 1.2 : 1);
     const double late = goal_.max_seconds > 0 ? entry.seconds() / doubt / goal_.max_seconds : 0;
     return entry.samples() / entry.seconds() * doubt / risk /
            std::pow(std::max({1.0, entry.fullness(), late}), 4);
@@ -179,18 +185,19 @@ class PlanSearch {
   }
 
   /// The sketch cannot tell these from the best plan, and the search may have ended before it got to them.
-  void try_nearest_batches() {
+  void try_nearest_plans() {
+    constexpr double kNear = 2.5;
+    constexpr double kClose = 0.85;
     const PodPlan best = std::ranges::max(ran_, {}, [&](const Entry* entry) {
                            return meets_goal(*entry->trial) ? entry->trial->samples_per_second() : 0;
                          })->plan;
     std::vector<Entry*> near;
     for (Entry& entry : entries_) {
-      const PodPlan& plan = entry.plan;
-      if (entry.is_open && plan.layout() == best.layout() && plan.recompute == best.recompute &&
-          plan.shared == best.shared && entry.fullness() <= 1)
+      if (entry.is_open && entry.plan.layout() == best.layout() && distance(entry.plan, best) <= kNear &&
+          promise(entry) > kClose * best_)
         near.push_back(&entry);
     }
-    std::ranges::stable_sort(near, {}, [&](const Entry* entry) { return distance(entry->plan, best); });
+    std::ranges::stable_sort(near, std::greater(), [&](const Entry* entry) { return promise(*entry); });
     near.resize(std::min(near.size(), kPlansAtOnce));
     run(near);
   }
@@ -255,7 +262,7 @@ class PlanSearch {
     if (trial.outcome.status == traces::PointStatus::Failed) {
       other.is_open = other.plan.layout() != known.plan.layout() || other.plan.batch != known.plan.batch ||
                       other.plan.micro_batches != known.plan.micro_batches;
-      other.time_scale *= other.plan.layout() == known.plan.layout() ? 1.5 : 1;
+      other.sketched_seconds *= other.plan.layout() == known.plan.layout() ? 1.5 : 1;
       return;
     }
     // A near miss says little, since a planner's last bytes depend on more than the plan's size.
@@ -264,22 +271,26 @@ class PlanSearch {
     if (misses && needs_no_less_memory(other.plan, known.plan)) other.is_open = false;
     if (trial.outcome.seconds == 0) return;
     const double apart = distance(known.plan, other.plan);
-    if (apart < other.time_distance) {
-      other.time_distance = apart;
-      other.time_scale = trial.outcome.seconds / known.sketched_seconds;
-    }
-    if (apart >= other.memory_distance) return;
-    // A program that fits takes what room there is, so it shows only that the sketch was not too low.
-    other.memory_distance = apart;
+    other.time_distance = std::min(other.time_distance, apart);
+    const double weight = std::pow(apart + 0.1, -3);
+    other.time_error += weight * std::log(trial.outcome.seconds / known.sketched_seconds);
+    other.time_weight += weight;
     const double scale = trial.fullness / known.sketched_fullness;
-    other.memory_scale = trial.fits() ? std::min(1.0, scale) : scale;
+    if (trial.fits() && trial.is_fullest_on_tiles) {
+      // A program that fits takes what room there is, so it shows only that the sketch was not too low.
+      if (apart < other.memory_distance) other.memory_scale = std::min(other.memory_scale, scale);
+    } else if (apart < other.memory_distance) {
+      other.memory_scale = scale;
+    }
+    other.memory_distance = std::min(other.memory_distance, apart);
   }
 
   const Entry* best_of(const Family& family) const {
     const auto merit = [&](const Entry& entry) {
+      if (entry.is_open) return std::pair(1, promise(entry));
       if (!entry.trial) return std::pair(0, -sketch_.least_bytes(entry.plan));
-      if (meets_goal(*entry.trial)) return std::pair(2, entry.trial->samples_per_second());
-      return std::pair(1, -entry.trial->fullness);
+      if (meets_goal(*entry.trial)) return std::pair(3, entry.trial->samples_per_second());
+      return std::pair(2, -entry.trial->fullness);
     };
     const Entry* best = nullptr;
     for (const Entry& entry : entries_) {
@@ -290,6 +301,10 @@ class PlanSearch {
 
   std::string verdict_on(const Entry& entry, const std::vector<Entry*>& ranked) const {
     const auto bytes = [](double count) { return format_bytes(static_cast<Bytes>(count)); };
+    if (entry.is_open) {
+      return fmt::format("was not run; a rough estimate is {} samples/s",
+                         traces::scaled(entry.samples() / entry.seconds()));
+    }
     if (!entry.trial && sketch_.least_bytes(entry.plan) > sketch_.capacity_bytes()) {
       return fmt::format("does not fit: each chip must keep at least {}, and has {}",
                          bytes(sketch_.least_bytes(entry.plan)), bytes(sketch_.capacity_bytes()));

@@ -38,19 +38,25 @@ Sketch::Totals Sketch::total_up(const graph::Graph& graph) {
     is_fixed.push_back(graph.info(id).role == Role::Weight || graph.info(id).role == Role::Constant);
     if (graph.info(id).role == Role::State) totals.cache_bytes += real_bytes(graph, id);
   }
+  std::map<int, double> last_of_block;
   for (const graph::Node& node : graph.nodes()) {
     const auto fixed_inputs = std::ranges::count_if(node.inputs, [&](TensorId id) { return is_fixed[id]; });
     for (const TensorId output : node.outputs) is_fixed[output] = fixed_inputs == std::ssize(node.inputs);
     if (node.op->is_view() || node.outputs.empty() || is_fixed[node.outputs[0]]) continue;
     const double result = real_bytes(graph, node.outputs[0]);
     totals.result_bytes += result;
+    last_of_block[node.origin.layer < 0 ? -1 : graph.layers()[node.origin.layer].block] = result;
     if (!is_product(graph, node)) continue;
-    totals.product_flops +=
+    const auto flops =
         static_cast<double>(node.op->flops(graph.types(node.inputs), graph.types(node.outputs)));
+    totals.product_flops += flops;
+    totals.most_flops = std::max(totals.most_flops, flops);
     if (fixed_inputs == 0) continue;
     totals.product_bytes += result;
     totals.crossing_bytes += std::min(result, real_bytes(graph, node.inputs[0]));
   }
+  totals.block_bytes = 2 * totals.result_bytes / std::max(1.0, static_cast<double>(last_of_block.size()));
+  for (const auto& [block, bytes] : last_of_block) totals.block_bytes += bytes;
   return totals;
 }
 
@@ -95,7 +101,7 @@ Sketch::Sketch(const JobSpec& spec, const PlanSpace& space)
   keep_what_runs(doubled);
   const Totals second = total_up(doubled.graph);
   for (const auto total : {&Totals::product_flops, &Totals::result_bytes, &Totals::product_bytes,
-                           &Totals::crossing_bytes, &Totals::cache_bytes})
+                           &Totals::crossing_bytes, &Totals::block_bytes, &Totals::cache_bytes})
     per_row_.*total = (second.*total - first_.*total) / static_cast<double>(first_batch_);
 }
 
@@ -127,7 +133,9 @@ double Sketch::least_seconds(const PodPlan& plan) const {
 double Sketch::likely_bytes(const PodPlan& plan) const {
   const double results = at_batch(plan, &Totals::result_bytes) / plan.shards();
   if (!trains_) return least_bytes(plan) + results / std::max(1.0, products_);
-  const std::array kept{results / 2, at_batch(plan, &Totals::product_bytes) / plan.shards(), results / 10};
+  const double of_blocks = std::min(results / 5, at_batch(plan, &Totals::block_bytes) / plan.shards());
+  const std::array kept{0.8 * results, of_blocks + at_batch(plan, &Totals::product_bytes) / plan.shards(),
+                        of_blocks};
   const double in_flight = static_cast<double>(std::min<Index>(plan.stages, plan.micro_batches));
   const double gradients =
       (weight_bytes_ + expert_bytes_) * weight_share(plan) * (plan.micro_batches > 1 ? 1 : 0.5);
@@ -138,7 +146,6 @@ double Sketch::likely_bytes(const PodPlan& plan) const {
 double Sketch::likely_seconds(const PodPlan& plan) const {
   constexpr double kShareOfPeak = 0.7;
   constexpr double kCyclesPerNode = 1000;
-  constexpr double kUnevenness = 1.1;
   constexpr std::array kTrainingPasses{3.0, 3.2, 4.0};
   const double passes = trains_ ? kTrainingPasses.at(plan.recompute) : 1;
   const double chips = plan.shards() * plan.stages;
@@ -155,15 +162,23 @@ double Sketch::likely_seconds(const PodPlan& plan) const {
   const auto gathering = [&](double bytes, double count, int members) {
     const double start = static_cast<double>(links.collective_setup) +
                          std::sqrt(members) * static_cast<double>(links.setup + links.wire.latency);
-    return members == 1
-               ? 0
-               : bytes * (members - 1) / members / (2 * links.wire.bandwidth) + count * start / target_.clock;
+    const bool has_axes = links.topology == exchange::TopologyKind::Torus;
+    const double ways = 2 * (has_axes ? std::clamp<double>(std::log2(members) / 2, 1, links.axes) : 1);
+    return members == 1 ? 0
+                        : bytes * (members - 1) / members / (ways * links.wire.bandwidth) +
+                              count * start / target_.clock;
   };
   const double crossing = at_batch(plan, &Totals::crossing_bytes) / plan.stages;
   const double meetings = products_ / plan.stages / 2;
-  double turn = passes * (work + gathering(crossing * plan.tensor / plan.shards(), meetings, plan.tensor) +
-                          gathering(crossing / plan.shards(), meetings, plan.context * plan.expert));
+  const double within = gathering(crossing * plan.tensor / plan.shards(), meetings, plan.tensor) +
+                        gathering(crossing / plan.shards(), meetings, plan.context * plan.expert);
+  // An engine hides about half of that.
+  double turn = passes * (work + within * (links.engine ? 0.5 : 1));
   if (trains_) turn += gathering(2 * weights, 2 * meetings, plan.context * plan.expert);
+  // Stashes are written and read, and so are the sums of the gradients.
+  if (trains_ && plan.stages > 1) turn += 2 * at_batch(plan, &Totals::result_bytes) / chips / far;
+  if (trains_ && plan.micro_batches > 1)
+    turn += 2 * weights / (plan.shared == PodPlan::kWeights ? plan.replicas : 1) / far;
   double between_replicas = trains_ ? gathering(2 * weights, 2, plan.replicas) : 0;
   if (plan.shared == PodPlan::kWeights) {
     const double gathers = gathering(3 * weights, 6 * meetings, plan.replicas);
@@ -172,9 +187,11 @@ double Sketch::likely_seconds(const PodPlan& plan) const {
   }
   const double update =
       2 * state_bytes_ * weight_share(plan) / (plan.shared == PodPlan::kNoState ? 1 : plan.replicas) / far;
-  return (static_cast<double>(plan.micro_batches) * (plan.stages > 1 ? kUnevenness : 1) + plan.stages - 1) *
-             turn +
-         between_replicas + update;
+  // Stages are cut between layers, so the slowest has about half a large one too much.
+  const double largest = plan.stages * first_.most_flops / std::max(1.0, first_.product_flops);
+  const double unevenness = plan.stages > 1 ? std::max(largest, 1.1 + largest / 2) : 1;
+  return (static_cast<double>(plan.micro_batches) * unevenness + plan.stages - 1) * turn + between_replicas +
+         update;
 }
 
 }  // namespace tilesim::sim

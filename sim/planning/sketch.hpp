@@ -21,9 +21,11 @@ class Sketch {
   /// Of the forward pass of one micro-batch.
   struct Totals {
     double product_flops = 0;
+    double most_flops = 0;  ///< Of one product.
     double result_bytes = 0;
     double product_bytes = 0;   ///< The results of products with weights.
     double crossing_bytes = 0;  ///< The input or the result of each, whichever is smaller.
+    double block_bytes = 0;     ///< Each block's result, and all that one block makes in both passes.
     double cache_bytes = 0;
   };
 

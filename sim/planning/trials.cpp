@@ -13,8 +13,10 @@ Trial trial_of(const traces::Report& report, Index steps_lowered) {
   const traces::MemoryReport& memory = report.memory;
   const double on_tiles = traces::ratio(memory.peak_tile_bytes, memory.tile_capacity_bytes);
   const double in_main = traces::ratio(memory.peak_main_bytes, memory.main_capacity_bytes);
-  Trial trial{traces::outcome_of(report), std::max(on_tiles, in_main),
-              steps_lowered * (report.tiles_per_chip + kWorkPerStep) + 2 * report.simulated_events};
+  const bool counts_tiles = on_tiles > 1 || memory.main_use.weights == 0;
+  Trial trial{traces::outcome_of(report), counts_tiles ? std::max(on_tiles, in_main) : in_main,
+              steps_lowered * (report.tiles_per_chip + kWorkPerStep) + 2 * report.simulated_events,
+              counts_tiles};
   if (memory.fits) return trial;
   trial.outcome.message =
       on_tiles > 1 ? fmt::format("the fullest tile needs {} of {}", format_bytes(memory.peak_tile_bytes),

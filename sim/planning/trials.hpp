@@ -8,8 +8,9 @@ namespace tilesim::sim {
 /// A job that was run with other settings.
 struct Trial {
   traces::Outcome outcome;
-  double fullness = 0;  ///< Of the fuller of the TCM and main memory.
+  double fullness = 0;  ///< Of main memory if that has the weights and the TCM suffices; else of the fuller.
   Index work = 0;       ///< A measure of the host's time that does not depend on the host.
+  bool is_fullest_on_tiles = true;
 
   bool fits() const { return outcome.status == traces::PointStatus::Ok; }
   double samples_per_second() const { return static_cast<double>(outcome.samples) / outcome.seconds; }

@@ -68,9 +68,11 @@ Cycles fewest_cycles_by_exhaustion(const compiler::Executable& executable) {
   plan.placement = Placement::Auto;
   const compiler::PlacementJob job{executable.model.graph, executable.target, plan};
   const compiler::TaskGraph graph = compiler::find_tasks(job);
-  compiler::Fronts fronts(job);
+  compiler::Fronts::Memo known_fronts;
+  compiler::Options::Memo known_options;
+  compiler::Fronts fronts(job, known_fronts);
   compiler::Problem problem{job, graph, fronts};
-  compiler::Options options(problem);
+  compiler::Options options(problem, known_options);
   Index form_choices = 1;
   for (const compiler::Task& task : graph.tasks) form_choices *= std::ssize(graph.kinds[task.kind].forms);
   Cycles fewest = std::numeric_limits<Cycles>::max();

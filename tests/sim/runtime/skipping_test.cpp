@@ -3,6 +3,7 @@
 
 #include "tests/support/pod.hpp"
 #include "tests/support/simulate.hpp"
+#include "tiles/joint_skips.hpp"
 
 namespace tilesim::testing {
 namespace {
@@ -60,6 +61,19 @@ TEST_CASE("Chips that skip micro-batches together give the figures of running ea
   settings.insert({{"plan.micro_batches", "60"}, {"arch.tiles.count", "2"}});
   CAPTURE(arch, settings);
   require_same_figures(report_with(false, arch, settings), report_with(true, arch, settings));
+}
+
+TEST_CASE("Chips whose pace alternates agree on a longer period") {
+  tiles::JointSkips skips;
+  const int first = skips.add_chip();
+  const int second = skips.add_chip();
+  CHECK(skips.periods_to_skip(0, 12, first, 500, 9) == 0);
+  CHECK(skips.periods_to_skip(0, 1, first, 0, 110) == 0);
+  // The first chip will have 8 periods to spare when it is next asked.
+  CHECK(skips.periods_to_skip(0, 12, second, 500, 10) == 8);
+  CHECK(skips.periods_to_skip(0, 1, first, 40, 100) == 0);
+  CHECK(skips.periods_to_skip(0, 12, first, 500, 8) == 8);
+  CHECK(skips.periods_to_skip(0, 12, second, 500, 1) == 0);
 }
 
 TEST_CASE("Skipped micro-batches count for every layer of a repeat") {
