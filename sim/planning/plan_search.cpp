@@ -74,7 +74,11 @@ class PlanSearch {
       if (next.empty()) break;
       run(next);
     }
-    best_ > 0 ? try_nearest_plans() : seek_any();
+    if (best_ == 0) return seek_any();
+    constexpr int kMostClimbs = 3;
+    double before = 0;
+    for (int climb = 0; climb < kMostClimbs && std::exchange(before, best_) < best_; ++climb)
+      try_nearest_plans();
   }
 
   /// Tries those that take the least memory.
@@ -184,7 +188,7 @@ class PlanSearch {
     return entry.samples() / sketch_.least_seconds(entry.plan) > best_ && promise(entry) * odds > best_;
   }
 
-  /// The sketch cannot tell these from the best plan, and the search may have ended before it got to them.
+  /// The sketch cannot tell them from the best plan, and the search may have ended before it got to them.
   void try_nearest_plans() {
     constexpr double kNear = 2.5;
     constexpr double kClose = 0.85;
