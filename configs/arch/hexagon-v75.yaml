@@ -7,8 +7,8 @@ format: 1
 description: Qualcomm Hexagon HTP v75 (Snapdragon 8 Gen 3)
 validation: Fitted to whole models at batch 1, on v73 and v75.
 evidence:
-  - {set: hexagon-zoo, work: models, dtypes: [float16, int8], error_percent: 30.8}
-  - {set: hexagon-models, work: models, dtypes: [float16, int8], error_percent: 10.3}
+  - {set: hexagon-zoo, work: models, dtypes: [float16, int8], error_percent: 29.0}
+  - {set: hexagon-models, work: models, dtypes: [float16, int8], error_percent: 9.1}
 
 clock: 1.47 GHz                       # assumed: Hao's 12.03 TFLOP/s at 4,096 multiply-adds a cycle
 placement: auto

@@ -9,11 +9,11 @@ evidence:
   - {set: v6e-feed-forward, work: products, dtypes: [bfloat16], error_percent: 12.9}
   - {set: v6e-attention, work: attention, dtypes: [bfloat16], error_percent: 15.7}
   - {set: flash-attention, work: attention, dtypes: [bfloat16], error_percent: 25.6}
-  - {set: v4-vector, work: vector, dtypes: [float16], error_percent: 24.2}
+  - {set: v4-vector, work: vector, dtypes: [float16], error_percent: 24.1}
   - {set: v4-core, work: vector, dtypes: [float32], error_percent: 14.6}
   - {set: v6e-decoder-layer, work: models, dtypes: [bfloat16], error_percent: 9.8}
-  - {set: tpu-training, work: models, dtypes: [bfloat16], training: true, chips: 2048, error_percent: 6.7}
-  - {set: palm-prefill, work: models, dtypes: [bfloat16], chips: 64, error_percent: 6.1}
+  - {set: tpu-training, work: models, dtypes: [bfloat16], training: true, chips: 2048, error_percent: 6.6}
+  - {set: palm-prefill, work: models, dtypes: [bfloat16], chips: 64, error_percent: 6.2}
   - {set: palm-decode, work: models, dtypes: [bfloat16], chips: 64, error_percent: 15.1}
 
 clock: 1.5 GHz                        # published: Book
