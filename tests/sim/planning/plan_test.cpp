@@ -124,7 +124,7 @@ TEST_CASE("no flag is suggested whose gain something else would take away") {
   REQUIRE(!report.at("limits").empty());
   for (const json& limit : report.at("limits")) {
     CAPTURE(model, arch, limit);
-    CHECK((limit.at("try") == "" || limit.at("gain") >= 1.01));
+    CHECK((limit.at("try").get<std::string>().empty() || limit.at("gain") >= 1.01));
   }
 }
 
