@@ -35,7 +35,6 @@ std::pair<Candidate, Stage> try_candidates(const Problem& problem, Search& searc
                                            const tiles::Target& chip) {
   const PlacementJob& job = problem.job;
   std::optional<std::pair<Candidate, Stage>> best;
-  Index steps_lowered = 0;
   while (std::optional<Candidate> candidate = search.next()) {
     Stage stage = lower_schedule(problem, candidate->schedule(), [&](double done) {
       if (!best) job.progress(0.6 + 0.3 * done);
@@ -44,12 +43,11 @@ std::pair<Candidate, Stage> try_candidates(const Problem& problem, Search& searc
     stage.loaded = load_program(std::move(stage.loaded.program), chip, job.keep_addresses);
     if (!problem.is_all_on_tiles()) overlap_transfers(stage.loaded, chip, job.keep_addresses);
     add_expectations(chip, stage);
-    steps_lowered += std::ssize(stage.loaded.program.steps);
     search.learn(*candidate, stage);
     if (!best || rank(stage, chip) < rank(best->second, chip))
       best.emplace(*std::move(candidate), std::move(stage));
   }
-  best->second.steps_lowered = steps_lowered;
+  best->second.steps_lowered = search.steps_lowered();
   return *std::move(best);
 }
 

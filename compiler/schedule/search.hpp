@@ -27,6 +27,8 @@ class Search {
   /// Nothing once no other is likely to be better than those it has seen. The first call always gives one.
   std::optional<Candidate> next();
   void learn(const Candidate& candidate, const Stage& stage);
+  /// Of all the programs that it was shown.
+  Index steps_lowered() const { return steps_lowered_; }
 
  private:
   Candidate on_tiles();

@@ -331,8 +331,8 @@ std::vector<Limit> find_limits(const compiler::Executable& executable, const tra
   std::erase_if(limits, [](const Limit& limit) { return limit.share < kLeastShareNamed; });
   std::ranges::stable_sort(limits, std::greater{}, &Limit::share);
   limits.resize(std::min(limits.size(), kLimitsNamed));
-  for (Limit& limit : limits) {
-    if (report.memory.fits) adviser.drop_vain_hardware(limit);
+  if (report.memory.fits) {
+    for (Limit& limit : limits) adviser.drop_vain_hardware(limit);
   }
   return limits;
 }

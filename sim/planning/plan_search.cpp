@@ -279,14 +279,13 @@ class PlanSearch {
     const double weight = std::pow(apart + 0.1, -3);
     other.time_error += weight * std::log(trial.outcome.seconds / known.sketched_seconds);
     other.time_weight += weight;
+    if (apart >= other.memory_distance) return;
+    other.memory_distance = apart;
+    // A program that fits the tiles takes what room there is, so it shows only that the sketch was not too
+    // low.
     const double scale = trial.fullness / known.sketched_fullness;
-    if (trial.fits() && trial.is_fullest_on_tiles) {
-      // A program that fits takes what room there is, so it shows only that the sketch was not too low.
-      if (apart < other.memory_distance) other.memory_scale = std::min(other.memory_scale, scale);
-    } else if (apart < other.memory_distance) {
-      other.memory_scale = scale;
-    }
-    other.memory_distance = std::min(other.memory_distance, apart);
+    other.memory_scale =
+        trial.fits() && trial.is_fullest_on_tiles ? std::min(other.memory_scale, scale) : scale;
   }
 
   const Entry* best_of(const Family& family) const {
